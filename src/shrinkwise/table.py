@@ -1,0 +1,190 @@
+"""The user's table, whichever library made it, as checked NumPy columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from shrinkwise.arrays import Bools, Floats
+from shrinkwise.errors import ShrinkwiseError, listing, suggest
+
+_SHOWN_ROWS = 5
+_TOTALS_LABEL = re.compile(
+    r"\W*((grand|sub|overall)[ -]?)?(totals?|sum|all|overall|average|mean)(\s*\(.*\))?\W*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A view of some rows of a table. Only the columns asked for are converted.
+
+    pandas copies on write and Arrow memory is immutable, so edits made through a frame do not
+    reach this view. Edits to NumPy arrays do: `shares_memory` says when that can happen.
+    """
+
+    frame: Any  # a pandas or narwhals DataFrame
+    id: Hashable | None = None  # the column that names rows in messages
+    partition: int | None = None  # of a Dask DataFrame
+    start: int = 0  # the position of the first row in the whole table, or in its partition
+    shares_memory: bool = False
+
+    @classmethod
+    def of(cls, data: Any, id: Hashable | None = None, partition: int | None = None) -> Table:
+        """Wrap a pandas, polars or Arrow frame, or a mapping of names to arrays."""
+        if isinstance(data, Table):
+            return data
+        if isinstance(data, pd.DataFrame):
+            table = cls(data.copy(deep=False), id, partition)
+        elif isinstance(data, Mapping):
+            table = cls(_from_mapping(data), id, shares_memory=True)
+        else:
+            frame = nw.from_native(data, pass_through=True)
+            if isinstance(frame, nw.LazyFrame):
+                frame = frame.collect()
+            if not isinstance(frame, nw.DataFrame):
+                raise ShrinkwiseError(
+                    f"The data is a {type(data).__name__}, not a table. Pass a pandas, polars, "
+                    "Arrow or Dask frame, or a dict of columns."
+                )
+            table = cls(frame.clone(), id)
+        if id is not None:
+            table.require(id)
+        return table
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def columns(self) -> list[Any]:
+        """The column names, in order."""
+        return list(self.frame.columns)
+
+    def rows(self, start: int, stop: int) -> Table:
+        """A view of a run of rows."""
+        frame = self.frame.iloc if isinstance(self.frame, pd.DataFrame) else self.frame
+        return replace(self, frame=frame[start:stop], start=self.start + start)
+
+    def require(self, name: Hashable) -> None:
+        """Refuse a name that does not pick exactly one column."""
+        count = self.columns.count(name)
+        if count == 0:
+            raise ShrinkwiseError(f"There is no column {name!r}. {suggest(name, self.columns)}")
+        if count > 1:
+            raise ShrinkwiseError(f"{count} columns are named {name!r}. Rename all but one.")
+
+    def series(self, name: Hashable) -> pd.Series:
+        """One column as pandas, with its own type."""
+        self.require(name)
+        column = self.frame[name]
+        return column if isinstance(column, pd.Series) else column.to_pandas()
+
+    def numbers(self, name: Hashable) -> Floats:
+        """One column as floats, NaN where missing. May be a read-only view. Text is an error."""
+        self.require(name)
+        column = self.frame[name]
+        if not isinstance(column, pd.Series):
+            if column.dtype.is_numeric():
+                return column.cast(nw.Float64).to_numpy()
+            column = column.to_pandas()
+        if column.dtype.kind in "mMc":
+            raise ShrinkwiseError(
+                f"Column {name!r} holds {column.dtype} values. Convert it to plain numbers."
+            )
+        if column.dtype.kind not in "fiub":
+            text = column.astype(object)
+            column = pd.to_numeric(text, errors="coerce")
+            self.refuse(
+                (column.isna() & text.notna()).to_numpy(),
+                name,
+                "text among its numbers",
+                "Correct those cells, or empty them if the value is missing.",
+            )
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Every column, for output that repeats the input."""
+        if isinstance(self.frame, pd.DataFrame):
+            return self.frame.copy(deep=False)
+        return self.frame.to_pandas()
+
+    def name_rows(self, where: Bools, values: Any = None) -> str:
+        """Name the first few rows of a mask: "school 'A' (0.0), 'F' (0.0)" or "rows 3, 8"."""
+        positions = np.flatnonzero(where)
+        first = positions[:_SHOWN_ROWS]
+        noun = "row" if len(positions) == 1 else "rows"
+        if self.id is not None:
+            noun, labels = str(self.id), self.series(self.id).iloc[first].tolist()
+        elif isinstance(self.frame, pd.DataFrame):
+            noun, labels = str(self.frame.index.name or noun), self.frame.index[first].tolist()
+        else:
+            labels = (first + self.start).tolist()
+        names = [repr(label) for label in labels]
+        if values is not None:
+            shown = pd.Series(values).iloc[first].tolist()
+            names = [f"{name} ({value!r})" for name, value in zip(names, shown, strict=True)]
+        place = "" if self.partition is None else f" of partition {self.partition}"
+        return f"{noun} {listing(names, len(positions))}{place}"
+
+    def refuse(self, where: Bools, column: Hashable, problem: str, fix: str) -> None:
+        """Raise if the mask holds anywhere, naming the column, the rows, the values and the fix."""
+        if where.any():
+            rows = self.name_rows(where, self.series(column))
+            raise ShrinkwiseError(f"Column {column!r} has {problem} at {rows}. {fix}")
+
+    def refuse_totals_row(self, used: Sequence[Hashable]) -> None:
+        """Raise if the last row is labelled as a total, or adds up the `used` number columns."""
+        if len(self) < 3 or self.partition is not None:
+            return
+        reason = self._totals_label() or self._totals_sum(used)
+        if reason:
+            row = self.name_rows(np.arange(len(self)) == len(self) - 1)
+            raise ShrinkwiseError(
+                f"The last row, {row}, looks like a totals row: {reason}. Remove it or, "
+                "if it is real data, move it away from the end."
+            )
+
+    def _totals_label(self) -> str | None:
+        if isinstance(self.frame, pd.DataFrame):
+            last = self.frame.iloc[-1].tolist()
+            label = self.frame.index[-1]
+            if isinstance(label, str) and _TOTALS_LABEL.fullmatch(label):
+                return f"its label is {label!r}"
+        else:
+            last = self.frame.row(len(self) - 1)
+        for name, cell in zip(self.columns, last, strict=True):
+            labelled = isinstance(cell, str) and _TOTALS_LABEL.fullmatch(cell)
+            # A word that recurs in its column is a category, not a total.
+            if labelled and (self.series(name) == cell).sum() == 1:
+                return f"column {name!r} reads {cell!r}"
+        return None
+
+    def _totals_sum(self, used: Sequence[Hashable]) -> str | None:
+        # With fewer rows or columns, chance alone would often give such a sum.
+        if len(self) < 5 or len(used) < 2:
+            return None
+        for name in used:
+            values = self.numbers(name)
+            rest = values[:-1].sum()
+            rest = np.nansum(values[:-1]) if np.isnan(rest) else rest
+            if not abs(rest - values[-1]) < 1e-9 * abs(values[-1]):
+                return None
+            if np.count_nonzero(values[:-1]) < 2:
+                return None
+        return f"it is the sum of the rows above in {listing([repr(name) for name in used])}"
+
+
+def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(dict(columns), copy=False)
+    except ValueError as error:
+        shapes = [f"{name!r} {np.shape(values)}" for name, values in columns.items()]
+        raise ShrinkwiseError(
+            f"Columns must be flat and of one length, but their shapes are {listing(shapes)}."
+        ) from error

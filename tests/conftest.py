@@ -1,0 +1,34 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+class Shared:
+    """Public data and other programs' results, kept outside the project for licence reasons."""
+
+    folder = Path(__file__).parents[2] / "shared"
+
+    def data(self, name):
+        return pd.read_csv(self.folder / "data" / f"{name}.csv")
+
+    def reference(self, name):
+        return json.loads((self.folder / "reference" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (Shared.folder / "reference").is_dir():
+        pytest.skip("the folder of reference results is not beside the project")
+    return Shared()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2027)

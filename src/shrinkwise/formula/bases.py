@@ -1,0 +1,107 @@
+"""The ways in which one atom of a formula becomes columns. Splines have a module of their own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.errors import listing
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.expressions import Expression, Scalings
+from shrinkwise.formula.levels import factorize, find_levels, level_values
+from shrinkwise.formula.splines import Spline
+
+
+@dataclass(frozen=True)
+class Number:
+    """One column of numbers."""
+
+    label: str
+    argument: Expression
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What follows the label in each column's name."""
+        return [""]
+
+    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+        """The (1, rows) values."""
+        return self.argument.evaluate(rows, scalings)[None]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An indicator for each level. The first level is the baseline."""
+
+    label: str
+    argument: Expression
+    levels: tuple[str, ...]
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What follows the label in each column's name."""
+        return [f"[{level}]" for level in self.levels]
+
+    def columns(self, rows: Columns, scalings: Scalings, skip: Any = None) -> Floats:
+        """The (levels, rows) indicators. An unseen level is an error, unless `skip()` marks it."""
+        codes, labels = factorize(level_values(self.argument, rows, scalings), self.label)
+        found = find_levels(labels, self.levels)
+        places = np.array([*found, -1])[codes]
+        if -1 in found:
+            unseen = (places < 0) & (codes >= 0)
+            rows.table.refuse(
+                unseen & ~skip() if skip else unseen,
+                self.argument.columns[0],
+                "a level unseen in training",
+                f"The known levels are {listing([repr(level) for level in self.levels], shown=12)}."
+                " Recode or remove those rows, or fit again with them.",
+            )
+        indicators = (np.arange(len(self.levels))[:, None] == places).astype(np.float64)
+        indicators[:, places < 0] = np.nan
+        return indicators
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """Combinations of the powers 0, 1, … of (x - centre) / scale."""
+
+    label: str
+    argument: Expression
+    centre: float
+    scale: float
+    combinations: tuple[tuple[float, ...], ...]  # a row for each column
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What follows the label in each column's name."""
+        return [f"[{number + 1}]" for number in range(len(self.combinations))]
+
+    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+        """The (degree, rows) values."""
+        values = (self.argument.evaluate(rows, scalings) - self.centre) / self.scale
+        with np.errstate(invalid="ignore", over="ignore"):
+            powers = np.vander(values, len(self.combinations) + 1, increasing=True)
+            return np.array(self.combinations) @ powers.T
+
+
+Basis = Number | Factor | Polynomial | Spline
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Number, Factor, Polynomial, Spline)}
+
+
+def basis_to_dict(basis: Basis) -> dict[str, Any]:
+    """A basis as JSON values."""
+    values = {field.name: getattr(basis, field.name) for field in fields(basis)}
+    return values | {"kind": type(basis).__name__, "argument": basis.argument.code}
+
+
+def basis_from_dict(saved: dict[str, Any]) -> Basis:
+    """The inverse of `basis_to_dict`. The expression passes the allow-list again."""
+    values = {name: _frozen(value) for name, value in saved.items() if name != "kind"}
+    return _KINDS[saved["kind"]](**values | {"argument": Expression.parse(saved["argument"])})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,126 @@
+"""A run of a table's rows, cut and read without going through the table's library each time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from shrinkwise.arrays import Bools, Floats
+from shrinkwise.blocks import spans
+from shrinkwise.table import Table
+
+_NUMBER_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rows `start` to `stop` of a table, with views of the columns that NumPy can see in place."""
+
+    whole: Table
+    start: int
+    stop: int
+    views: dict[str, np.ndarray]  # each begins at the row `views_start`
+    views_start: int = 0
+
+    @classmethod
+    def of(cls, table: Table, names: Iterable[str]) -> Columns:
+        """All rows of the named columns, which must exist."""
+        labels = table.columns
+        if not all(isinstance(label, str) for label in labels):
+            labels = [str(label) for label in labels]
+            table = replace(table, frame=table.frame.set_axis(labels, axis=1))
+        counts = Counter(labels)
+        views = {}
+        for name in names:
+            if counts[name] != 1:
+                table.require(name)
+            view = _view(table.frame[name])
+            if view is not None:
+                views[name] = view
+        return cls(table, 0, len(table), views)
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def rows(self, start: int, stop: int) -> Columns:
+        """A run of these rows."""
+        stop = min(self.start + stop, self.stop)
+        return Columns(self.whole, self.start + start, stop, self.views, self.views_start)
+
+    def chunks(self, size: int, numbers: Iterable[str]) -> Iterator[Columns]:
+        """Runs of `size` rows. The columns `numbers` are converted once for all of them."""
+        block = self
+        absent = [name for name in numbers if name not in self.views]
+        if absent and len(self) > size:
+            table = self.table
+            views = {name: self._cut(view) for name, view in self.views.items()}
+            views |= {name: table.numbers(name) for name in absent}
+            block = replace(self, views=views, views_start=self.start)
+        return (block.rows(*span) for span in spans(len(self), size))
+
+    @property
+    def table(self) -> Table:
+        """These rows as a table, for conversions and messages."""
+        if len(self) == len(self.whole):
+            return self.whole
+        return self.whole.rows(self.start, self.stop)
+
+    def numbers(self, name: str) -> Floats:
+        """One column as floats, NaN where missing. Often a view: do not write to it."""
+        view = self.views.get(name)
+        if view is None:
+            return self.table.numbers(name)
+        return np.asarray(self._cut(view), dtype=np.float64)
+
+    def series(self, name: str) -> pd.Series:
+        """One column with its own type."""
+        return self.table.series(name)
+
+    def is_text(self, name: str) -> bool:
+        """Whether the column holds labels rather than numbers."""
+        if name in self.views:
+            return False
+        series = self.rows(0, 1000).series(name)
+        if series.dtype == object:
+            return pd.api.types.infer_dtype(series) not in _NUMBER_OBJECTS
+        return series.dtype.kind not in "fiubmMc"
+
+    def missing(self, names: Iterable[str]) -> Bools:
+        """The rows in which any of the columns has no value."""
+        mask = np.zeros(len(self), dtype=bool)
+        for name in names:
+            view = self.views.get(name)
+            if view is None:
+                mask |= self.series(name).isna().to_numpy()
+            elif view.dtype.kind == "f":
+                mask |= np.isnan(self._cut(view))
+        return mask
+
+    def refuse_infinite(self, names: Iterable[str]) -> None:
+        """Raise if one of these number columns holds an infinity."""
+        for name in names:
+            infinite = np.isinf(self.numbers(name))
+            if infinite.any():
+                fix = "Correct those cells, or empty them if the value is missing."
+                self.table.refuse(infinite, name, "an infinite value", fix)
+
+    def _cut(self, view: np.ndarray) -> np.ndarray:
+        return view[self.start - self.views_start : self.stop - self.views_start]
+
+
+def _view(column: Any) -> np.ndarray | None:
+    """The column's own memory, if it is one plain array of numbers."""
+    if isinstance(column, pd.Series):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+        return np.asarray(column.values) if plain else None
+    if not (column.dtype.is_integer() or column.dtype in (nw.Float64, nw.Float32)):
+        return None
+    native = column.to_native()
+    pieces = native.n_chunks() if hasattr(native, "n_chunks") else getattr(native, "num_chunks", 1)
+    return column.to_numpy() if pieces == 1 and column.null_count() == 0 else None

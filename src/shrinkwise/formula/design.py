@@ -1,0 +1,220 @@
+"""A design: the recipe, fixed by the training data, that turns any rows into columns."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Bools, Floats
+from shrinkwise.blocks import Source, header
+from shrinkwise.errors import ShrinkwiseError, listing, warn
+from shrinkwise.formula.bases import Basis, Factor, basis_from_dict, basis_to_dict
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.expressions import Scalings
+from shrinkwise.formula.learning import Learned, learn_bases
+from shrinkwise.formula.parse import Formula, parse, term_label, uses_all_columns
+from shrinkwise.formula.splines import Spline
+from shrinkwise.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.table import Table
+
+# A basis, by its place in the design, and how many leading columns it skips: 1 for a baseline.
+Part = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Design:
+    """Terms as products of bases. No method returns the intercept's column."""
+
+    bases: tuple[Basis, ...]
+    terms: tuple[tuple[Part, ...], ...]
+    has_intercept: bool
+    scalings: Scalings
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if sum(self.widths) > MAX_DESIGN_COLUMNS:
+            widest = int(np.argmax(self.widths))
+            raise ShrinkwiseError(
+                f"The design has {sum(self.widths):,} columns; the limit is "
+                f"{MAX_DESIGN_COLUMNS:,}. The largest term, {self.labels[widest]}, has "
+                f"{self.widths[widest]:,}. Leave it out, or merge rare levels."
+            )
+
+    @classmethod
+    def of(cls, formula: Formula, learned: Learned) -> Design:
+        """Code the terms as R does: a factor drops its baseline if the rest of its term is in."""
+        places = {atom: place for place, atom in enumerate(formula.atoms)}
+        present = {frozenset(term) for term in formula.terms}
+        present |= {frozenset()} if formula.has_intercept else set()
+        terms = []
+        for term in formula.terms:
+            parts = []
+            for atom in term:
+                basis, rest = learned.bases[atom], frozenset(term) - {atom}
+                parts.append((places[atom], int(isinstance(basis, Factor) and rest in present)))
+                if isinstance(basis, Factor) and not rest:
+                    present.add(rest)  # all its levels together make an intercept
+                if isinstance(basis, Spline) and basis.penalty and rest:
+                    raise ShrinkwiseError(
+                        f"A penalised spline cannot be in the interaction {term_label(term)}. "
+                        "Give it a size there, as in s(x, intervals=3)."
+                    )
+            terms.append(tuple(parts))
+        bases = tuple(learned.bases[atom] for atom in formula.atoms)
+        notes = tuple(learned.notes)
+        return cls(bases, tuple(terms), formula.has_intercept, learned.scalings, notes)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The name of each term."""
+        return [":".join(self.bases[place].label for place, _ in term) for term in self.terms]
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of columns of each basis, baseline included."""
+        return [len(basis.suffixes) for basis in self.bases]
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """The number of columns of each term."""
+        return [math.prod(self.sizes[place] - skip for place, skip in term) for term in self.terms]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of each column."""
+
+        def part_names(basis: Basis, skip: int) -> list[str]:
+            suffixes = [f"[T.{each[1:]}" for each in basis.suffixes[1:]] if skip else basis.suffixes
+            return [basis.label + suffix for suffix in suffixes]
+
+        names = [
+            ":".join(cell)
+            for term in self.terms
+            for cell in itertools.product(*(part_names(self.bases[at], skip) for at, skip in term))
+        ]
+        counts = Counter(names + ["Intercept"] * self.has_intercept)
+        if repeated := [repr(name) for name, count in counts.items() if count > 1]:
+            raise ShrinkwiseError(
+                f"Two coefficients would be named {listing(repeated)}. Rename one."
+            )
+        return names
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """The input columns used."""
+        return list(dict.fromkeys(name for basis in self.bases for name in basis.argument.columns))
+
+    @cached_property
+    def text_variables(self) -> list[str]:
+        """The input columns that are read as labels."""
+        names = [name for basis in self.bases for name in basis.argument.compared_with_text()]
+        factors = [basis.argument for basis in self.bases if isinstance(basis, Factor)]
+        names += [argument.columns[0] for argument in factors if argument.is_column]
+        return list(dict.fromkeys(names))
+
+    @cached_property
+    def number_variables(self) -> list[str]:
+        """The input columns that are read as numbers."""
+        return [name for name in self.variables if name not in self.text_variables]
+
+    def pieces(self, rows: Columns, skip: Callable[[], Bools] | None = None) -> list[Floats]:
+        """Each term's (columns, rows) values, views of the input where possible.
+
+        Infinities are not looked for. Rows that `skip()` marks may hold unseen levels.
+        """
+        values = [
+            basis.columns(rows, self.scalings, skip)
+            if isinstance(basis, Factor)
+            else basis.columns(rows, self.scalings)
+            for basis in self.bases
+        ]
+        return [
+            values[term[0][0]][term[0][1] :]
+            if len(term) == 1
+            else functools.reduce(_row_products, (values[at][first:] for at, first in term))
+            for term in self.terms
+        ]
+
+    def matrix(self, table: Table) -> Floats:
+        """The (rows, columns) matrix, NaN throughout a row that has a missing value."""
+        rows = Columns.of(table, self.variables)
+        rows.refuse_infinite(self.number_variables)
+        matrix = np.vstack([np.empty((0, len(rows))), *self.pieces(rows)]).T
+        matrix[rows.missing(self.variables)] = np.nan
+        self.beyond_splines(rows, warning=True)
+        return matrix
+
+    def beyond_splines(self, rows: Columns, warning: bool = False) -> Bools:
+        """The rows in which a spline is extended past the range of its training data."""
+        anywhere = np.zeros(len(rows), dtype=bool)
+        for basis in self.bases:
+            if isinstance(basis, Spline):
+                values, (low, high) = basis.argument.evaluate(rows, self.scalings), basis.limits
+                beyond = (values < low) | (values > high)
+                anywhere |= beyond
+                if warning and beyond.any():
+                    warn(
+                        f"{basis.argument.label!r} is beyond the range that {basis.label} was "
+                        f"fitted on, {low:g} to {high:g}, at {rows.table.name_rows(beyond, values)}"
+                        ". The curve is extended there as a straight line: treat it with care."
+                    )
+        return anywhere
+
+    def spline_of(self, term: int) -> Spline | None:
+        """The spline that makes up a term on its own, if one does."""
+        basis = self.bases[self.terms[term][0][0]]
+        return basis if isinstance(basis, Spline) and len(self.terms[term]) == 1 else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The design as JSON values."""
+        return {
+            "bases": [basis_to_dict(basis) for basis in self.bases],
+            "terms": [[list(part) for part in term] for term in self.terms],
+            "has_intercept": self.has_intercept,
+            "scalings": {code: list(pair) for code, pair in self.scalings.items()},
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Design:
+        """The inverse of `to_dict`. Expressions pass the allow-list, and no code is run."""
+        bases = tuple(map(basis_from_dict, saved["bases"]))
+        terms = tuple(tuple((int(at), int(skip)) for at, skip in term) for term in saved["terms"])
+        if not all(terms) or any(skip not in (0, 1) for term in terms for _, skip in term):
+            raise ValueError("its terms are not valid")
+        scalings = {code: (float(a), float(b)) for code, (a, b) in saved["scalings"].items()}
+        if any(
+            part.code not in scalings for each in bases for part in each.argument.scaled_parts()
+        ):
+            raise ValueError("a centre or scale is missing")
+        return cls(bases, terms, bool(saved["has_intercept"]), scalings)
+
+
+def _row_products(left: Floats, right: Floats) -> Floats:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (left[:, None] * right[None]).reshape(len(left) * len(right), left.shape[1])
+
+
+def learn_covariates(text: str, source: Source[Table]) -> Design:
+    """The design of a right-hand side such as "~ log(size) + region".
+
+    A spline with no size is a small unpenalised one, of four columns.
+    """
+    formula = parse(text)
+    if formula.response is not None or uses_all_columns(text):
+        raise ShrinkwiseError(
+            f"Covariates are named one by one after a '~', as in '~ size + region', not {text!r}."
+        )
+    names = formula.columns
+    for name in formula.removed:
+        header(source).require(name)
+    rows = source.map(lambda table: Columns.of(table, names))
+    learned = learn_bases(formula, rows, lambda block: block.missing(names), penalise=False)
+    return Design.of(formula, learned)

@@ -1,0 +1,102 @@
+"""A factor's levels, as labels that do not depend on how a file happened to type them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.arrays import Bools, Ints
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.expressions import Expression, Scalings
+from shrinkwise.limits import MAX_DESIGN_COLUMNS
+
+
+def level_label(value: object) -> str:
+    """One spelling for 3, 3.0 and "3"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_number(label: str) -> float | None:
+    """The finite number that a label spells, if any. True and false are 1 and 0."""
+    try:
+        number = float({"true": "1", "false": "0"}.get(label.casefold(), label))
+    except ValueError:
+        return None
+    return number if np.isfinite(number) and "_" not in label else None
+
+
+def find_levels(labels: Sequence[str], levels: Sequence[str]) -> list[int]:
+    """Each label's place in `levels`, by its text or else by its value; -1 if it has none."""
+    places = {level: place for place, level in enumerate(levels)}
+    if all(label in places for label in labels):
+        return [places[label] for label in labels]
+    by_value: dict[float | None, int] = {}
+    for place, value in enumerate(map(as_number, levels)):
+        by_value[value] = -1 if value in by_value else place
+    by_value[None] = -1
+    return [places.get(label, by_value.get(as_number(label), -1)) for label in labels]
+
+
+def level_values(argument: Expression, rows: Columns, scalings: Scalings) -> pd.Series:
+    """A factor's value in each row."""
+    if argument.is_column:
+        return rows.series(argument.columns[0])
+    return pd.Series(argument.evaluate(rows, scalings))
+
+
+def factorize(values: pd.Series, name: str) -> tuple[Ints, list[str]]:
+    """Each row's code, -1 where missing, and the label of each code."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise ShrinkwiseError(f"{name!r} holds lists or other objects, not labels.") from error
+    return codes, [level_label(value) for value in distinct.tolist()]
+
+
+@dataclass(frozen=True)
+class SeenLevels:
+    """The levels of one factor in some rows. Adding two gives those of both."""
+
+    name: str
+    labels: frozenset[str]
+    declared: tuple[str, ...] | None  # the order of a categorical column
+
+    def __post_init__(self) -> None:
+        if len(self.labels) > MAX_DESIGN_COLUMNS:
+            raise ShrinkwiseError(
+                f"{self.name!r} has more than {MAX_DESIGN_COLUMNS:,} levels, the limit on the "
+                "columns of a design. If it is an id, leave it out or pass it as cluster=. If it "
+                "should be numbers, correct the text in it."
+            )
+
+    @classmethod
+    def of(cls, name: str, values: pd.Series, used: Bools) -> SeenLevels:
+        """The levels in the `used` rows."""
+        declared = None
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            declared = tuple(map(level_label, values.dtype.categories))
+        _, labels = factorize(values if used.all() else values[used], name)
+        return cls(name, frozenset(labels), declared)
+
+    def __add__(self, other: SeenLevels) -> SeenLevels:
+        if not (self.labels and other.labels):
+            return self if self.labels else other
+        declared = self.declared if self.declared == other.declared else ()
+        return SeenLevels(self.name, self.labels | other.labels, declared)
+
+    def in_order(self) -> list[str]:
+        """In the declared order, or by value if all are numbers, or else alphabetically."""
+        if self.declared:
+            return [label for label in self.declared if label in self.labels]
+        labels = sorted(self.labels)
+        values = {label: as_number(label) for label in labels}
+        if all(isinstance(value, Real) for value in values.values()):
+            labels.sort(key=lambda label: values[label] or 0.0)
+        return labels

@@ -1,0 +1,265 @@
+"""From a formula's text to its terms. This is the only module that imports formulaic."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Token
+
+from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.formula.expressions import (
+    TERM_FUNCTIONS,
+    Expression,
+    function_name,
+    mask,
+    parse_tree,
+    tree_code,
+    unmask,
+)
+from shrinkwise.limits import MAX_DESIGN_COLUMNS, MAX_FORMULA_CHARACTERS
+
+_PARSER = DefaultFormulaParser(include_intercept=False)
+_OPTIONS = {
+    "s": ("knots", "intervals", "degree", "k", "bs"),
+    "C": ("reference", "levels"),
+    "poly": ("degree", "raw"),
+}
+_MOST_PRODUCTS = 50 * MAX_DESIGN_COLUMNS  # tried while expanding, repeats included
+
+
+@dataclass(frozen=True)
+class Atom:
+    """What a term multiplies: an expression, alone or inside s(), C() or poly()."""
+
+    label: str
+    argument: Expression = field(compare=False)
+    function: str | None = field(default=None, compare=False)
+    options: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def plain(cls, expression: Expression) -> Atom:
+        """An expression with no function around it."""
+        return cls(expression.label, expression)
+
+
+Term = tuple[Atom, ...]
+_Terms = dict[frozenset[Atom], Term]  # in order, and a:b is b:a
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A response, if there is one, and terms in order of degree."""
+
+    response: Expression | None
+    terms: tuple[Term, ...]
+    has_intercept: bool
+    removed: tuple[str, ...]  # columns that are named but in no term, as in `. - id`
+
+    @functools.cached_property
+    def atoms(self) -> list[Atom]:
+        """Each atom once."""
+        return list(dict.fromkeys(atom for term in self.terms for atom in term))
+
+    @functools.cached_property
+    def columns(self) -> list[str]:
+        """The columns in the response and the terms."""
+        names = list(self.response.columns) if self.response else []
+        names += [name for atom in self.atoms for name in atom.argument.columns]
+        return list(dict.fromkeys(names))
+
+
+def term_label(term: Term) -> str:
+    """A term's name in results."""
+    return ":".join(atom.label for atom in term)
+
+
+def parse(text: str, columns: Sequence[str] = ()) -> Formula:
+    """Read a formula. Its `.` stands for the `columns` that neither response nor spline uses."""
+    has_dot = uses_all_columns(text)
+    return _expand(text, tuple(columns) if has_dot else ())
+
+
+def columns_named(text: str) -> list[str]:
+    """The column names that a formula spells out."""
+    syntax = _read(_checked(text))
+    expressions = [syntax.response, *(atom.argument for atom in syntax.atoms.values())]
+    return list(dict.fromkeys(name for each in expressions if each for name in each.columns))
+
+
+def uses_all_columns(text: str) -> bool:
+    """Whether the formula has a `.`, which stands for all other columns."""
+    return _read(_checked(text)).has_dot
+
+
+@dataclass(frozen=True)
+class _Syntax:
+    response: Expression | None
+    steps: list[Any]  # formulaic's tokens and nodes, operands before their operator
+    atoms: dict[str, Atom]  # by token
+    has_dot: bool
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise ShrinkwiseError(f"A formula is text such as 'y ~ a + b', not {text!r}.")
+    if len(text) > MAX_FORMULA_CHARACTERS:
+        raise ShrinkwiseError(
+            f"The formula has {len(text):,} characters; the limit is {MAX_FORMULA_CHARACTERS:,}. "
+            "Write 'y ~ .' for all other columns."
+        )
+    return text
+
+
+@functools.lru_cache(maxsize=64)
+def _read(text: str) -> _Syntax:
+    masked, hidden = mask(text)
+    left, _, right = masked.partition("~") if "~" in masked else ("", "", masked)
+    response = None
+    if left.strip():
+        tree = parse_tree(unmask(left.strip().removeprefix("{").removesuffix("}"), hidden))
+        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add) and "{" not in left:
+            raise ShrinkwiseError(
+                f"A formula has one response. For a sum, write I({tree_code(tree)}) ~ ..."
+            )
+        response = Expression.of(tree)
+    try:
+        pending, steps = [_PARSER.get_ast(f"1 + {right}")], []
+    except (FormulaicError, SyntaxError, RecursionError, MemoryError, ValueError) as error:
+        reason = unmask(str(error).partition("\n")[0].rstrip("."), hidden)
+        raise ShrinkwiseError(
+            f"Cannot read the formula {text[:200]!r}: {reason[:200]}. Write it as 'y ~ a + b', "
+            "with backticks around a name that has spaces or signs."
+        ) from error
+    while pending:  # a long sum is too deep a tree for recursion
+        steps.append(pending.pop())
+        pending.extend(getattr(steps[-1], "args", ()))
+    steps.reverse()
+    atoms = {
+        step.token: _atom(unmask(step.token, hidden), step.kind is Token.Kind.NAME)
+        for step in steps
+        if isinstance(step, Token) and step.kind is not Token.Kind.VALUE
+    }
+    has_dot = any(isinstance(step, ASTNode) and step.operator.symbol == "." for step in steps)
+    return _Syntax(response, steps, atoms, has_dot)
+
+
+def _atom(text: str, is_name: bool) -> Atom:
+    if is_name and not set(text) & set("`'\""):
+        return Atom.plain(Expression.column(text))
+    tree = parse_tree(text)
+    function = function_name(tree)
+    if function not in TERM_FUNCTIONS or not isinstance(tree, ast.Call):
+        return Atom.plain(Expression.of(tree))
+    label, function = tree_code(tree), "C" if function == "factor" else function
+    given = {str(option.arg): option.value for option in tree.keywords}
+    if len(tree.args) == 2 and function != "s":
+        given[_OPTIONS[function][0]] = tree.args[1]
+    elif len(tree.args) != 1:
+        raise ShrinkwiseError(f"{label} takes one column. Name its options, or use several terms.")
+    for name in given:
+        if name not in _OPTIONS[function]:
+            hint = suggest(name, _OPTIONS[function])
+            raise ShrinkwiseError(f"{label} has no option {name!r}. {hint}")
+    options = {name: _literal(value, label) for name, value in given.items()}
+    return Atom(label, Expression.of(tree.args[0]), function, options)
+
+
+def _literal(node: ast.expr, label: str) -> Any:
+    if isinstance(node, ast.Call):
+        values = [*node.args, *(option.value for option in node.keywords)]
+        if function_name(node) == "c":
+            return [_literal(value, label) for value in values]
+        if function_name(node) in ("Treatment", "contr.treatment") and len(values) == 1:
+            return _literal(values[0], label)
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError) as error:
+        raise ShrinkwiseError(
+            f"The options of {label} must be written out as numbers, quoted text or lists."
+        ) from error
+
+
+@functools.lru_cache(maxsize=64)
+def _expand(text: str, columns: tuple[str, ...]) -> Formula:
+    syntax = _read(text)
+    splines = [atom.argument for atom in syntax.atoms.values() if atom.function == "s"]
+    taken = {name for each in (syntax.response, *splines) if each for name in each.columns}
+    others = [Atom.plain(Expression.column(name)) for name in columns if name not in taken]
+    stack: list[Any] = []
+    for step in syntax.steps:
+        if isinstance(step, Token):
+            atom = syntax.atoms.get(step.token)
+            stack.append({frozenset([atom]): (atom,)} if atom else step.token)
+        elif step.operator.symbol == ".":
+            stack.append({frozenset([atom]): (atom,) for atom in others})
+        else:
+            right = stack.pop()
+            left = stack.pop() if len(step.args) == 2 else {}
+            stack.append(_combine(step.operator.symbol, _as_terms(left), right))
+        if isinstance(stack[-1], dict):
+            _check_count(len(stack[-1]) - 1, MAX_DESIGN_COLUMNS + len(syntax.atoms))
+    found = _as_terms(stack.pop())
+    terms = tuple(sorted(filter(None, found.values()), key=len))
+    _check_count(len(terms), MAX_DESIGN_COLUMNS)
+    used = {name for term in terms for atom in term for name in atom.argument.columns}
+    removed = tuple(name for name in columns_named(text) if name not in used)
+    return Formula(syntax.response, terms, frozenset() in found, removed)
+
+
+def _as_terms(operand: _Terms | str) -> _Terms:
+    if operand == "1":
+        return {frozenset(): ()}
+    if isinstance(operand, str):
+        raise ShrinkwiseError(
+            f"The number {operand} cannot be a term. Put arithmetic inside I(), as in I(2 * x)."
+        )
+    return operand
+
+
+def _combine(symbol: str, left: _Terms, operand: Any) -> _Terms:
+    """Wilkinson's algebra, with the number of terms checked before each product is formed."""
+    if symbol == "**":
+        if not (isinstance(operand, str) and operand.isdigit() and 0 < int(operand[:9]) <= 20):
+            raise ShrinkwiseError("The power of a sum of terms is a whole number from 1 to 20.")
+        if len(left) == 1:
+            name = term_label(*left.values())
+            raise ShrinkwiseError(f"For a power of a column, write I({name}**{operand}).")
+        return functools.reduce(_product, [left] * int(operand))
+    right = _as_terms(operand)
+    if symbol == "+":
+        left.update((key, term) for key, term in right.items() if key not in left)
+        return left
+    if symbol == "-":
+        return {key: term for key, term in left.items() if key not in right}
+    if symbol == ":":
+        return _product(left, right)
+    if symbol == "*":
+        return _product(left, right, margins=True)
+    if symbol == "/":
+        joint = tuple(dict.fromkeys(atom for term in left.values() for atom in term))
+        return left | _product({frozenset(joint): joint}, right)
+    raise ShrinkwiseError(f"The operator {symbol!r} is not known. Use +, -, :, *, / or **.")
+
+
+def _product(left: _Terms, right: _Terms, margins: bool = False) -> _Terms:
+    _check_count(len(left) * len(right), _MOST_PRODUCTS)
+    terms = left | right if margins else {}
+    for first in left.values():
+        for second in right.values():
+            term = tuple(dict.fromkeys(first + second))
+            terms.setdefault(frozenset(term), term)
+    return terms
+
+
+def _check_count(count: int, most: int) -> None:
+    if count > most:
+        raise ShrinkwiseError(
+            f"The formula expands to more than {MAX_DESIGN_COLUMNS:,} terms, which is the limit. "
+            "Use fewer columns or interactions."
+        )

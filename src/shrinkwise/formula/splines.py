@@ -1,0 +1,249 @@
+"""B-splines: their knots, their columns and their roughness."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.expressions import Expression, Scalings
+from shrinkwise.formula.parse import Atom
+from shrinkwise.jit import kernel
+from shrinkwise.limits import MAX_SPLINE_COLUMNS
+
+MAX_DEGREE = 10
+_SAMPLED, _EXTREMES = 8_192, 32
+
+
+@dataclass(frozen=True)
+class Spline:
+    """The B-splines on `knots`, less the first, as in R's bs(). Straight beyond `limits`."""
+
+    label: str
+    argument: Expression
+    knots: tuple[float, ...]  # with `degree` more at or beyond each end
+    degree: int
+    limits: tuple[float, float]  # the range of the data
+    penalty: str | None  # "curvature" or "differences"
+
+    def __post_init__(self) -> None:
+        # The kernel does not check its indices, and these values may come from a file.
+        inner = np.array(self.knots[self.degree : len(self.knots) - self.degree], dtype=float)
+        if not (
+            1 <= self.degree <= MAX_DEGREE
+            and 2 <= len(inner) <= MAX_SPLINE_COLUMNS + 1
+            and (np.diff(inner) > 0).all()
+        ):
+            raise ValueError(f"the knots of {self.label} are not valid")
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.knots) - self.degree - 2
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What follows the label in each column's name."""
+        return [f"[{number + 1}]" for number in range(self.width)]
+
+    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+        """The (width, rows) values."""
+        values = self.argument.evaluate(rows, scalings)
+        return self.at(values)
+
+    def at(self, values: Floats) -> Floats:
+        """The (width, len(values)) values of the basis."""
+        breaks, pieces = self._pieces
+        basis = np.zeros((self.width + 1, len(values)))
+        values = np.array(values, dtype=np.float64)
+        _fill_basis(values, breaks, pieces, float(self.limits[0]), float(self.limits[1]), basis)
+        return basis[1:]
+
+    def roughness(self) -> Floats:
+        """D with width - 1 rows: |D b|² is the penalty, and is 0 just when the curve is a line."""
+        if self.penalty == "differences":
+            return np.diff(np.eye(self.width + 1), 2, axis=0)[:, 1:]
+        knots = np.array(self.knots)
+        knots = (knots - knots[0]) / (knots[-1] - knots[0])
+        degree, count = self.degree, self.width + 1
+        spans = knots[degree + 1 : count + degree] - knots[1:count]
+        slopes = degree * np.diff(np.eye(count), axis=0) / spans[:, None]
+        bends = np.diff(slopes, axis=0)[:, 1:]
+        if self.penalty is None:
+            return bends
+        # A cubic's second derivative is linear between knots, so its square integrates exactly.
+        curvature = 2 * bends / (knots[4 : count + 2] - knots[2:count])[:, None]
+        gaps = np.diff(knots[3:-3])
+        mass = np.diag(np.append(gaps, 0) + np.append(0, gaps)) / 3 + np.diag(gaps, -1) / 6
+        return np.linalg.cholesky(mass + np.tril(mass, -1).T).T @ curvature
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats]:
+        """The intervals' ends, and on each the power series of its degree + 1 B-splines."""
+        knots, degree = np.array(self.knots, dtype=np.float64), self.degree
+        breaks = knots[degree:-degree].copy()
+        starts, gaps = breaks[:-1, None], np.diff(breaks)[:, None]
+        first = np.arange(len(starts)) + degree
+        pieces = np.zeros((len(starts), degree + 1, degree + 1))
+        pieces[:, 0, 0] = 1.0
+        for order in range(1, degree + 1):  # de Boor's recurrence, in u = (x - start) / gap
+            carried = np.zeros((len(starts), degree + 1))
+            for place in range(order):
+                high, low = knots[first + place + 1, None], knots[first + place + 1 - order, None]
+                share = pieces[:, place] / (high - low)
+                times_u = np.roll(share, 1, axis=1) * gaps
+                pieces[:, place] = carried + (high - starts) * share - times_u
+                carried = (starts - low) * share + times_u
+            pieces[:, order] = carried
+        return breaks, pieces
+
+
+@kernel
+def _fill_basis(
+    values: Floats, breaks: Floats, pieces: Floats, low: float, high: float, basis: Floats
+) -> None:
+    intervals, order = pieces.shape[0], pieces.shape[1]
+    for row in range(len(values)):
+        value = values[row]
+        if not abs(value) < np.inf:
+            for column in range(basis.shape[0]):
+                basis[column, row] = np.nan
+            continue
+        inside = low if value < low else (high if value > high else value)
+        interval = 0
+        for place in range(1, intervals):  # counting beats a search, whose branches mispredict
+            interval += inside >= breaks[place]
+        per_gap = 1.0 / (breaks[interval + 1] - breaks[interval])
+        u, beyond = (inside - breaks[interval]) * per_gap, (value - inside) * per_gap
+        for place in range(order):
+            height, slope = pieces[interval, place, order - 1], 0.0
+            for power in range(order - 2, -1, -1):
+                slope = slope * u + height
+                height = height * u + pieces[interval, place, power]
+            basis[interval + place, row] = height + slope * beyond
+
+
+@dataclass(frozen=True)
+class SeenValues:
+    """A bounded sample of a column's distinct values, sorted, with the most extreme ones.
+
+    Values are picked by their hash, so the sample does not depend on the order of the rows.
+    """
+
+    values: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> SeenValues:
+        """Sample from finite values."""
+        values = np.sort(values)
+        values = values[np.append(True, values[1:] != values[:-1])[: len(values)]] + 0.0
+        if len(values) > _SAMPLED:
+            bits = values.view(np.uint64)
+            hashes = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            kept = hashes <= np.partition(hashes, _SAMPLED - 1)[_SAMPLED - 1]
+            kept[:_EXTREMES] = kept[-_EXTREMES:] = True
+            values = values.compress(kept)
+        return cls(values)
+
+    def __add__(self, other: SeenValues) -> SeenValues:
+        return SeenValues.of(np.concatenate([self.values, other.values]))
+
+
+def check_spline_options(atom: Atom) -> None:
+    """Refuse options of s() that are out of range or at odds with each other."""
+    options = atom.options
+    ranges = {"degree": (1, MAX_DEGREE), "intervals": (1, MAX_SPLINE_COLUMNS)}
+    for name, (low, high) in (ranges | {"k": (4, MAX_SPLINE_COLUMNS)}).items():
+        value = options.get(name, low)
+        if type(value) is not int or not low <= value <= high:
+            raise ShrinkwiseError(
+                f"In {atom.label}, {name}={value!r} must be a whole number from {low} to {high}, "
+                "which is the limit."
+            )
+    sized = {"knots", "intervals"} & options.keys()
+    if len(sized) > 1 or options.keys() & ({"k", "bs"} if sized else {"degree"}):
+        raise ShrinkwiseError(
+            f"The options of {atom.label} do not go together. Use s(x) or s(x, k=...) for a "
+            "penalised spline, and knots=[...] or intervals=, with degree=, for a plain one."
+        )
+    if options.get("bs", "cr") not in ("cr", "ps"):
+        raise ShrinkwiseError(f"In {atom.label}, bs must be 'cr' (the default) or 'ps'.")
+    knots = options.get("knots", [])
+    if not isinstance(knots, list | tuple) or not all(
+        isinstance(knot, int | float) and abs(knot) < 1e308 for knot in knots
+    ):
+        raise ShrinkwiseError(
+            f"In {atom.label}, knots must be a list of numbers. For a count, use intervals=."
+        )
+    width = options.get("intervals", len(knots) + 1) + options.get("degree", 3) - 1
+    if width > MAX_SPLINE_COLUMNS:
+        raise ShrinkwiseError(
+            f"{atom.label[:80]} has {width} columns; the limit is {MAX_SPLINE_COLUMNS}."
+        )
+
+
+def fit_spline(atom: Atom, values: Floats, size: int, penalise: bool) -> tuple[Spline, str | None]:
+    """Place knots among the sorted distinct `values`, with a note if the basis had to shrink.
+
+    `size` counts the B-splines of an s(x) that gives no size of its own.
+    """
+    if len(values) < 2:
+        raise ShrinkwiseError(
+            f"{atom.label} needs a column that varies, but {atom.argument.label!r} is "
+            f"{values[0]:g} in every row used. Leave the term out."
+        )
+    options: dict[str, Any] = atom.options
+    low, high = float(values[0]), float(values[-1])
+    degree, penalty = options.get("degree", 3), None
+    if "knots" in options:
+        inner = np.unique(np.array(options["knots"], dtype=float))
+        wanted = len(options["knots"]) + degree
+    elif "intervals" in options:
+        inner = np.linspace(low, high, options["intervals"] + 1)[1:-1]
+        wanted = len(inner) + degree
+    else:
+        size = options.get("k", size)
+        wanted = size - 1
+        inner = _spread_knots(values, max(min(size, len(values)) - 4, 0))
+        if penalise and len(values) > 3:
+            penalty = "differences" if options.get("bs") == "ps" else "curvature"
+    if penalty is None:
+        degree = min(degree, len(values) - 1)
+        inner = _supported_knots(inner, values, degree)
+    knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+    if penalty == "differences":  # equal steps over a slightly widened range, as mgcv has them
+        step = 1.002 * (high - low) / (len(inner) + 1)
+        knots = low - 0.001 * (high - low) + step * np.arange(-3, len(inner) + 5)
+    spline = Spline(atom.label, atom.argument, tuple(knots.tolist()), degree, (low, high), penalty)
+    if spline.width == wanted:
+        return spline, None
+    reason = f"only {len(values)} distinct values"
+    if len(values) > wanted:
+        reason = "no values in some of the intervals between knots"
+    return spline, (
+        f"{atom.label} uses a smaller basis, {spline.width} columns instead of {wanted}, "
+        f"because {atom.argument.label!r} has {reason}."
+    )
+
+
+def _spread_knots(values: Floats, count: int) -> Floats:
+    """Mostly at quantiles, where the data can resolve detail, with some left for long tails."""
+    position = 0.75 * np.linspace(0, 1, len(values))
+    position += 0.25 * (values - values[0]) / (values[-1] - values[0])
+    knots = np.unique(np.interp(np.linspace(0, 1, count + 2)[1:-1], position, values))
+    return knots[(knots > values[0]) & (knots < values[-1])]
+
+
+def _supported_knots(knots: Floats, values: Floats, degree: int) -> Floats:
+    """Drop knots until every interval holds a value and there are enough values in all."""
+    knots = knots[(knots > values[0]) & (knots < values[-1])]
+    knots = knots[np.diff(np.searchsorted(values, knots), prepend=0) > 0]
+    room = len(values) - 1 - degree
+    if len(knots) > room:
+        knots = knots[np.linspace(-1, len(knots), room + 2)[1:-1].round().astype(int)]
+    return knots

@@ -1,0 +1,189 @@
+"""Turn a file's cells into the columns that a fit needs, and keep the originals for the output."""
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.errors import ShrinkwiseError, listing, warn
+from shrinkwise.io.header import locate
+from shrinkwise.io.numerals import MISSING, Notation, Numerals, refuse_mixed_percent
+from shrinkwise.io.request import Cells, Input, Kind, Request
+from shrinkwise.table import Table
+
+WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
+
+# One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
+_MEANT_AS_NUMBER = r"[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*"
+_CODE = "0[0-9]+"
+_FIX = "Correct those cells, or empty them if the value is missing."
+
+
+def interpret(cells: Cells, request: Request) -> Input:
+    """Convert the requested columns, with errors that name the line."""
+    frame = _without_blanks(cells.frame)
+    positions = locate(request.columns, list(frame.columns))
+    if frame.empty:
+        raise ShrinkwiseError("The file has a header but no rows of data.")
+    notes = list(cells.notes)
+    unnamed = [f"column {at + 1}" for at, name in enumerate(frame.columns) if not name]
+    frame.columns = pd.Index([name or f"column {at + 1}" for at, name in enumerate(frame.columns)])
+    given = {at: name for name, at in positions.items()}
+    data = frame.set_axis([given.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
+    kinds = dict(request.columns)
+    if request.all_columns:
+        data = data.drop(columns=unnamed)
+        notes += [f"{name} has no name and is not used" for name in unnamed]
+        kinds = dict.fromkeys(data.columns, Kind.TERM) | kinds
+
+    table = Table(data.copy(deep=False))
+    numerals = {}
+    for name, kind in kinds.items():
+        column = table.series(name)
+        if kind is Kind.LABEL or kind is Kind.TEXT:
+            data[name] = _labels(column, kind)
+        elif not _has_text(column):
+            data[name] = column.infer_objects()
+        elif (truths := _truths(column)) is not None:
+            data[name] = truths
+        elif _holds_numbers(column, candidate := Numerals(_text_cells(column)), kind):
+            numerals[name] = candidate
+        else:
+            data[name] = _labels(column, Kind.TEXT)
+            notes += _factor_notes(data[name])
+
+    notation = Notation.of(numerals, cells.separator, request.decimal, request.percent)
+    for names in request.same_unit if request.percent is None else ():
+        refuse_mixed_percent(numerals, names)
+    for name, text in numerals.items():
+        data[name] = _numbers(table.series(name), text, notation, kinds[name])
+    if notation.decimal == ",":
+        notes.append("decimal commas")
+    if any(text.has_percent for text in numerals.values()):
+        notes.append(f"1% read as {1 / notation.percent_divisor:g}")
+    if notation.decimal == "," or not notation.decimal_is_known:
+        labels = [at for name, at in positions.items() if name not in numerals]
+        frame = _with_decimal_points(frame, labels, notation.decimal_is_known)
+    return Input(data, frame, tuple(notes))
+
+
+def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows with nothing in them, and the columns with neither a name nor a value."""
+    frame = frame.rename(columns=str.strip)
+    blank = np.arange(len(frame))
+    for _, column in frame.items():
+        blank = blank[_is_blank(column.iloc[blank])]
+    used = [bool(name) or not _is_blank(column).all() for name, column in frame.items()]
+    return frame.loc[:, used].drop(index=frame.index[blank])
+
+
+def _is_blank(column: pd.Series) -> np.ndarray:
+    blank = column.isna()
+    if _has_text(column):
+        blank |= _text_cells(column).str.strip() == ""
+    return blank.to_numpy()
+
+
+def _has_text(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return any(isinstance(cell, str) for cell in column)
+    return isinstance(column.dtype, pd.StringDtype)
+
+
+def _text_cells(column: pd.Series) -> pd.Series:
+    """The cells that are text. In a workbook, others of the same column may be true numbers."""
+    if column.dtype == object:
+        column = column.where([isinstance(cell, str) for cell in column])
+    return column.astype("str")
+
+
+def _truths(column: pd.Series) -> pd.Series | None:
+    """A column of TRUE and FALSE as booleans, or as 1, 0 and NaN if it has gaps."""
+    first = column.iloc[:100].astype("str").fillna("").str.strip().str.lower()
+    if not first.isin(["true", "false", *MISSING]).all():
+        return None
+    words = Numerals(column.astype("str")).tidy
+    if words.empty or not words.isin(["true", "false"]).all():
+        return None
+    truths = words == "true"
+    return truths if len(words) == len(column) else truths.astype(float).reindex(column.index)
+
+
+def _holds_numbers(column: pd.Series, text: Numerals, kind: Kind) -> bool:
+    if kind is Kind.NUMBER:
+        return True
+    if text.plain is not None:
+        return bool((text.plain % 1 > 0).any()) or not _has_codes(text.cells)
+    if kind is Kind.FACTOR:
+        return bool((text.valid(".") | text.valid(",")).all()) and not _has_codes(text.cells)
+    counts = Numerals(column.astype("str")).tidy.value_counts()
+    numeric = np.asarray(counts.index.str.fullmatch(_MEANT_AS_NUMBER))
+    if numeric.all():
+        return not _has_codes(text.cells)
+    return bool(numeric.mean() >= 0.5 or counts[numeric].sum() >= counts.sum() / 2)
+
+
+def _has_codes(cells: pd.Series) -> bool:
+    """Whether any cell is like 007, which is a name and not an amount."""
+    return bool(cells.str.fullmatch(_CODE).any())
+
+
+def _numbers(column: pd.Series, text: Numerals, notation: Notation, kind: Kind) -> pd.Series:
+    fix = _FIX if kind is Kind.NUMBER else f"{_FIX} For categories, add --text {column.name!r}."
+    numbers = notation.read(text, fix)
+    if column.dtype == object:
+        others = column.where(text.cells.isna()).to_frame()
+        numbers = numbers.fillna(pd.Series(Table(others).numbers(column.name), column.index))
+    # Whole numbers make better names for the levels of C(x).
+    whole = kind is Kind.FACTOR and ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if whole else numbers
+
+
+def _labels(column: pd.Series, kind: Kind) -> pd.Series:
+    """Text without stray spaces, with each accent stored in one way, and missing if empty."""
+    if kind is Kind.LABEL and not _has_text(column):
+        return column
+    text = column.astype("str").str.strip()
+    if kind is Kind.LABEL and text.str.fullmatch(WHOLE_NUMBER).all():
+        return text.astype("int64[pyarrow]").astype(np.int64)
+    if not text.dropna().str.isascii().all():
+        text = text.str.normalize("NFC")
+    text = text.mask(text == "")
+    _warn_of_lookalikes(text)
+    return text
+
+
+def _warn_of_lookalikes(labels: pd.Series) -> None:
+    distinct = pd.Series(labels.dropna().unique())
+    if len(distinct) == labels.count():  # ids, where "a" and "A" may well be two things
+        return
+    keys = distinct.str.normalize("NFKC").str.lower().str.rstrip(".")
+    alike = distinct[keys.duplicated(keep=False)].sort_values(key=lambda text: keys[text.index])
+    if len(alike):
+        warn(
+            f"Column {labels.name!r} has labels that differ only in letter case or form: "
+            f"{listing([repr(label) for label in alike], shown=6)}. They count as different; "
+            "if they are the same, spell them alike."
+        )
+
+
+def _factor_notes(labels: pd.Series) -> list[str]:
+    levels = pd.Series(labels.dropna().unique(), dtype="str")
+    notes = [
+        f"{level!r} in {labels.name!r} is a category, not a missing value"
+        for level in levels[levels.str.lower().isin(["na", "n/a", "#n/a", "nan", "null"])]
+    ]
+    if _has_codes(levels):
+        notes.append(f"{labels.name!r} holds categories, as its leading zeros show")
+    return notes
+
+
+def _with_decimal_points(frame: pd.DataFrame, skipped: list[int], is_known: bool) -> pd.DataFrame:
+    """Rewrite the number columns that show a decimal comma, or all if the file is known to."""
+    rewritten = frame.copy(deep=False)
+    for at, (_, column) in enumerate(frame.items()):
+        if at in skipped or not _has_text(column):
+            continue
+        text = Numerals(_text_cells(column))
+        if text.valid(",").all() and (is_known or text.votes(",")):
+            is_numeral = column.index.isin(text.bare.index)
+            rewritten.isetitem(at, column.mask(is_numeral, Notation(",").with_points(text.cells)))
+    return rewritten

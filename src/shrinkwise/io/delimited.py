@@ -1,0 +1,169 @@
+"""Read CSV and its relatives into cells of text."""
+
+import codecs
+import csv
+import re
+from collections.abc import Collection
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from shrinkwise.arrays import Ints
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.io.header import HEADER_SEARCH_ROWS, likeness
+from shrinkwise.io.request import Cells, Request
+
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+_BLOCK_BYTES = 16 << 20  # no row may be longer
+
+
+class _Header(NamedTuple):
+    cells: list[str]
+    separator: str
+    first_line: int
+    last_line: int  # later than the first if a name holds a line break
+
+
+def read_delimited(content: bytes, request: Request) -> Cells:
+    """Find the header and the separator, and split every line below into cells."""
+    text, encoding = _decode(content, request.encoding)
+    header = _find_header(text, request.columns)
+    notes = []
+    if encoding not in ("ascii", "utf_8"):
+        notes.append(f"{encoding.replace('_', '-')} text")
+    if header.separator != ",":
+        notes.append(f"separated by {_SEPARATORS[header.separator]}")
+    if header.first_line > 1:
+        notes.append(f"header on line {header.first_line}")
+    return Cells(_split(text, header), tuple(notes), header.separator)
+
+
+def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
+    try:
+        allowed = [codecs.lookup(encoding).name] if encoding else _USUAL_ENCODINGS
+    except LookupError:
+        raise ShrinkwiseError(f"--encoding {encoding!r} is not a known encoding.") from None
+    # A table is not prose, so no reading is rejected as too messy. Almost any bytes are valid
+    # cp1252, so a reading in which several bytes make one character is the better one.
+    readings = from_bytes(content, threshold=10, cp_isolation=allowed, preemptive_behaviour=False)
+    best = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
+    if best is None:
+        raise ShrinkwiseError(
+            f"The file is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text. "
+            "Save it as CSV UTF-8, or name its encoding with --encoding."
+        )
+    return str(best), best.encoding
+
+
+def _first_lines(text: str, count: int) -> list[str]:
+    return [line[0] for line in islice(_LINE.finditer(text), count)]
+
+
+def _find_header(text: str, names: Collection[str]) -> _Header:
+    lines = _first_lines(text, HEADER_SEARCH_ROWS)
+    candidates = []
+    for separator in _SEPARATORS:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        lines_read = 0
+        try:
+            for row in rows:
+                candidates.append(_Header(row, separator, lines_read + 1, rows.line_num))
+                lines_read = rows.line_num
+        except csv.Error:  # an enormous cell: the header is above it, or has another separator
+            continue
+    header = max(candidates, key=lambda each: likeness(each.cells, names), default=None)
+    if header is None or not "".join(header.cells).strip():
+        raise ShrinkwiseError("The file has no header row. Put the column names on its first line.")
+    if "\0" in "".join(header.cells):
+        raise ShrinkwiseError(
+            "The file is not a table of text. Save it as CSV UTF-8, xlsx or Parquet, "
+            "or name its encoding with --encoding."
+        )
+    return header
+
+
+def _split(text: str, header: _Header) -> pd.DataFrame:
+    lines = _first_lines(text, header.last_line)
+    body = text[sum(map(len, lines)) :].encode()
+    if lines[-1].count(f"{header.separator} ") >= len(header.cells) - 1 > 0:
+        body = _without_padding(body, header.separator)
+    table, misfits = _parse(body, header)
+    line_of_row, line_of_misfit = _line_numbers(table, misfits, header.last_line + 1, b'"' in body)
+    for misfit, line in zip(misfits, line_of_misfit, strict=True):
+        if not _is_blank(misfit, header.separator):
+            raise ShrinkwiseError(
+                f"The header has {misfit.expected_columns} fields but line {line} has "
+                f"{misfit.actual_columns}: {misfit.text[:80]!r}. Complete or remove the line, "
+                f"and put quotes around any value that has {header.separator!r} in it."
+            )
+    if table.columns[-1][-1].as_py():
+        raise ShrinkwiseError(f"A quote opens on line {line_of_row[-1]} and is never closed.")
+    frame = table.to_pandas().set_axis(header.cells, axis=1)
+    return frame.set_axis(pd.Index(line_of_row, name="line")).iloc[:-1]
+
+
+def _without_padding(body: bytes, separator: str) -> bytes:
+    """Remove the spaces that start a field, which would hide an opening quote from Arrow."""
+    quoted_or_plain = rb' *("(?:[^"]|"")*+"|[^%b\r\n]*)' % separator.encode()
+    return re.sub(quoted_or_plain, rb"\1", body)
+
+
+def _parse(body: bytes, header: _Header) -> tuple[pa.Table, list[Any]]:
+    """The rows that have the header's width, and those that do not, up to the first ragged one."""
+    misfits: list[Any] = []
+    ragged = False
+
+    def set_aside(row: Any) -> str:
+        nonlocal ragged
+        if not ragged:
+            misfits.append(row)
+            ragged = not _is_blank(row, header.separator)
+        return "skip"
+
+    names = [str(position) for position in range(len(header.cells))]
+    try:
+        table = pyarrow.csv.read_csv(
+            # The table thus ends in an empty row, unless an open quote swallows it.
+            pa.BufferReader(body + b"\n\n"),
+            # Arrow numbers the rows it sets aside only when it uses one thread.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise ShrinkwiseError(
+            f"The file cannot be split into rows ({error}). Look for a quote that is never closed."
+        ) from error
+    return table, misfits
+
+
+def _is_blank(row: Any, separator: str) -> bool:
+    return not row.text.replace(separator, "").strip()
+
+
+def _line_numbers(
+    table: pa.Table, misfits: list[Any], first_line: int, has_quotes: bool
+) -> tuple[Ints, Ints]:
+    """The line on which each row of the table starts, and each row that was set aside."""
+    in_table = np.ones(len(table) + len(misfits), bool)
+    in_table[[row.number - 1 for row in misfits]] = False
+    heights = np.ones(len(in_table), np.int64)
+    if has_quotes:
+        heights[in_table] += sum(
+            pc.count_substring(column, "\n").to_numpy() for column in table.columns
+        )
+    lines = first_line + np.cumsum(heights) - heights
+    return lines[in_table], lines[~in_table]

@@ -1,0 +1,166 @@
+"""Read numbers as people type them: 1,234.5 or 1.234,5, 12%, $3, −4."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+import pyarrow as pa
+
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.table import Table
+
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
+
+_OTHER_MARK = {".": ",", ",": "."}
+_CURRENCY = "[$€£¥₹]"
+_SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whichever the decimal mark
+
+
+def _numeral(decimal: str) -> str:
+    thousands = f"[{_OTHER_MARK[decimal]}{_SPACERS}]"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)"
+    plain = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?"
+    return f"[-+]?(?:{plain}|inf|infinity)"
+
+
+class Numerals:
+    """A column of text that should hold numbers. Missing cells are left out.
+
+    Parameters
+    ----------
+    cells : Series of str
+        Named, and indexed by line.
+    """
+
+    def __init__(self, cells: pd.Series) -> None:
+        self.cells = cells
+        self.plain = _cast(cells)
+
+    @cached_property
+    def tidy(self) -> pd.Series:
+        """The cells that are not missing, in lower case and with ordinary minus signs."""
+        text = self.cells.dropna().str.strip().str.lower().str.replace("−", "-")
+        return text[~text.isin(MISSING)]
+
+    @cached_property
+    def bare(self) -> pd.Series:
+        """`tidy` without a percent sign or a currency sign."""
+        text = self.tidy.str.replace(f"^([-+]?){_CURRENCY} ?", r"\1", regex=True)
+        return text.str.replace(f"[{_SPACERS}]?(?:%|{_CURRENCY})$", "", regex=True)
+
+    @cached_property
+    def has_percent(self) -> bool:
+        """Whether any cell is a percentage."""
+        return self.plain is None and bool(self.tidy.str.endswith("%").any())
+
+    def valid(self, decimal: str) -> pd.Series:
+        """Which cells of `bare` are numbers if this is the decimal mark."""
+        return self.bare.str.fullmatch(_numeral(decimal))
+
+    def votes(self, decimal: str) -> int:
+        """How many cells are numbers with this decimal mark and not with the other."""
+        return int((self.valid(decimal) & ~self.valid(_OTHER_MARK[decimal])).sum())
+
+    def refuse(self, where: pd.Series, problem: str, fix: str) -> None:
+        """Raise if any cell is marked, naming the column, the lines and the cells."""
+        marked = where.reindex(self.cells.index, fill_value=False).to_numpy(bool)
+        Table(self.cells.to_frame()).refuse(marked, self.cells.name, problem, fix)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How one file writes its numbers."""
+
+    decimal: str = "."
+    decimal_is_known: bool = True  # so that 1.234, or 1,234 with a decimal comma, is near 1
+    groups_thousands: bool = False  # so that the other of the two is over a thousand
+    percent_divisor: int = 1
+
+    @classmethod
+    def of(
+        cls,
+        columns: Mapping[str, Numerals],
+        separator: str | None,
+        decimal: str | None,
+        percent: str | None,
+    ) -> Notation:
+        """Learn the notation from the cells that can be read in only one way."""
+        divisor = 100 if percent == "fraction" else 1
+        if decimal is not None:
+            return cls(decimal, True, True, divisor)
+        # Semicolons are the separator of countries that write a thousand as 1.000.
+        points_are_usual = separator != ";"
+        fancy = [column for column in columns.values() if column.plain is None]
+        if points_are_usual and not any(column.bare.str.contains(",").any() for column in fancy):
+            return cls(percent_divisor=divisor)
+        votes = {mark: sum(column.votes(mark) for column in columns.values()) for mark in ".,"}
+        decimal = max(votes, key=votes.__getitem__)
+        two_marks = f"[{_OTHER_MARK[decimal]}].*[.,]"
+        grouped = any(
+            (column.valid(decimal) & column.bare.str.contains(two_marks)).any() for column in fancy
+        )
+        return cls(decimal, votes[decimal] > 0 or points_are_usual, grouped, divisor)
+
+    def read(self, column: Numerals, fix: str) -> pd.Series:
+        """The column as floats. `fix` is the advice to give about cells that are not numbers."""
+        if column.plain is not None and self.decimal == "." and self.decimal_is_known:
+            return column.plain
+        self._refuse_unreadable(column, fix)
+        divisor = self.percent_divisor if column.has_percent else 1
+        numbers = self.with_points(column.bare).astype("float64[pyarrow]").astype(float)
+        return numbers.reindex(column.cells.index) / divisor
+
+    def with_points(self, numerals: pd.Series) -> pd.Series:
+        """Numerals with a decimal point and nothing between their thousands."""
+        thousands = f"[{_OTHER_MARK[self.decimal]}{_SPACERS}]"
+        return numerals.str.replace(thousands, "", regex=True).str.replace(self.decimal, ".")
+
+    def _refuse_unreadable(self, column: Numerals, fix: str) -> None:
+        other = _OTHER_MARK[self.decimal]
+        valid, valid_otherwise = column.valid(self.decimal), column.valid(other)
+        column.refuse(~valid & ~valid_otherwise, "text among its numbers", fix)
+        column.refuse(
+            ~valid,
+            f"the decimal mark {other!r} instead of {self.decimal!r}",
+            "Use one decimal mark throughout the file, and --decimal to say which.",
+        )
+        unsettled = other * (not self.groups_thousands) + self.decimal * (not self.decimal_is_known)
+        if unsettled:
+            column.refuse(
+                valid_otherwise & column.bare.str.contains(f"[{unsettled}]"),
+                "ambiguous numbers",
+                "The mark could start the decimals or separate thousands: say which the decimal "
+                "mark is, with --decimal point or --decimal comma.",
+            )
+        if column.has_percent:
+            column.refuse(
+                ~column.tidy.str.endswith("%") & column.bare.str.contains("[1-9]"),
+                "numbers without a percent sign among its percentages",
+                "Write them all in one way.",
+            )
+        signs = column.tidy.str.replace(f"[^{_CURRENCY[1:]}", "", regex=True)
+        if len(currencies := signs[signs != ""].unique()) > 1:
+            column.refuse(signs == currencies[1], "a second currency", "Convert to one.")
+
+
+def refuse_mixed_percent(columns: Mapping[str, Numerals], same_unit: tuple[str, ...]) -> None:
+    """Refuse percentages beside bare numbers in the same unit, where 3 could be 3% or 300%."""
+    signed = [name for name in same_unit if name in columns and columns[name].has_percent]
+    bare = [name for name in same_unit if name not in signed]
+    if signed and bare:
+        raise ShrinkwiseError(
+            f"Column {signed[0]!r} has percent signs and {bare[0]!r} has none, so their scales may "
+            "differ. Use --percent points to read 12% as 12, or --percent fraction for 0.12."
+        )
+
+
+def _cast(cells: pd.Series) -> pd.Series | None:
+    """The floats of a column of plain numerals and gaps, which is the usual case and quick."""
+    try:
+        numbers = pa.array(cells.mask(cells.isin(["", "NA"]))).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), cells.index)

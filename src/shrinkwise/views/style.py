@@ -1,0 +1,166 @@
+"""The look that all plots share."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from shrinkwise.arrays import Ints
+from shrinkwise.errors import ShrinkwiseError, check_choice, suggest
+from shrinkwise.views.summary import printable
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, BLACK = "#CC79A7", "#56B4E9", "#222222"
+PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that colour is never the only cue
+GREY, PALE = "#707070", "#C8C8C8"
+
+SIZE = (6.4, 4.2)  # inches
+MOST_POINTS = 4_000  # more add ink and time, but show nothing new
+
+
+def new_figure(size: tuple[float, float] = SIZE) -> Figure:
+    """A figure that pyplot does not know of, so that it needs no display and no closing."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def new_axes(size: tuple[float, float] = SIZE) -> Axes:
+    """Styled axes on a `new_figure`."""
+    return styled(new_figure(size).add_subplot())
+
+
+def axes_for(ax: Axes | None) -> Axes:
+    """The user's axes, untouched, or styled ones that `plt.show()` and notebooks will show."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return styled(pyplot.figure(figsize=SIZE, layout="constrained").add_subplot())
+
+
+def styled(ax: Axes) -> Axes:
+    """Give axes the palette, a light grid and an open frame."""
+    ax.set_prop_cycle(color=PALETTE)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize=9)
+    ax.grid(color="#ECECEC", linewidth=0.8)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def literal(text: object, longest: int = 32) -> str:
+    """Users' text as a label: shortened, and with no dollar sign left to start mathtext."""
+    shown = printable(text)
+    if len(shown) > longest:  # the middle goes, since names often differ only at their ends
+        shown = f"{shown[: longest // 2]}…{shown[longest // 2 + 1 - longest :]}"
+    return shown.replace("$", r"\$")
+
+
+def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
+    """Set the title and the axis labels. Pass users' text through `literal` first."""
+    ax.set_title(textwrap.fill(title, 60), loc="left", fontsize=11, fontweight="bold")
+    ax.set_xlabel(x)
+    ax.set_ylabel(y)
+
+
+def legend(ax: Axes, columns: int = 3) -> None:
+    """A legend under the axes, where it hides no data."""
+    below_labels = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    box = ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below_labels,
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        columnspacing=1.2,
+        handletextpad=0.5,
+    )
+    for handle in box.legend_handles:
+        if handle is not None and hasattr(handle, "set_sizes"):  # points may be tiny and faint
+            handle.set_sizes([28])
+            handle.set_alpha(1)
+
+
+def dots(count: int) -> dict[str, float]:
+    """Options for `Axes.scatter` that keep this many points distinguishable."""
+    crowding = np.sqrt(max(count, 1))
+    return {
+        "s": float(np.clip(240 / crowding, 5, 32)),
+        "alpha": float(np.clip(18 / crowding, 0.35, 1)),
+        "linewidths": 0,
+    }
+
+
+def sample(count: int, most: int = MOST_POINTS) -> Ints:
+    """All positions, or a random `most` of them that is the same each time."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def share_shown(shown: int, total: int, noun: str) -> str:
+    """Words for a title that admit to a sample, or nothing if all are shown."""
+    return f" ({shown:,} of {total:,} {noun})" if shown < total else ""
+
+
+def draw(
+    plots: Mapping[str, Callable[..., None]],
+    kind: str,
+    ax: Axes | None,
+    *inputs: Any,
+    **options: Any,
+) -> Axes:
+    """Call `plots[kind](ax, *inputs, **options)`, having checked the kind and the options."""
+    check_choice("kind", kind, plots)
+    parameters = inspect.signature(plots[kind]).parameters.values()
+    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    for option in options.keys() - known:
+        hint = suggest(option, known) if known else "It takes none."
+        raise ShrinkwiseError(f"The {kind!r} plot has no option {option!r}. {hint}")
+    axes = axes_for(ax)
+    try:
+        plots[kind](axes, *inputs, **options)
+    except ShrinkwiseError:
+        if ax is None:  # or a notebook would show an empty figure under the error
+            from matplotlib import pyplot
+
+            pyplot.close(axes.figure.figure)
+        raise
+    return axes
+
+
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
+    """Label the heights 0, 1, 2, ... from the top down."""
+    size = 9 if len(names) <= 18 else 7.5
+    ax.set_yticks(range(len(names)), [literal(name, 26) for name in names], fontsize=size)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(False, axis="y")
+
+
+def compare_errors(ax: Axes, errors: pd.Series, se: pd.Series, chosen: str) -> None:
+    """A point and a bar of one standard error for each method, best first."""
+    errors = errors.dropna().sort_values()
+    for row, (method, error) in enumerate(errors.items()):
+        colour, marker = (BLUE, "D") if method == chosen else (GREY, "o")
+        ax.errorbar(error, row, xerr=np.nan_to_num(se[method]), color=colour, marker=marker)
+    name_rows(ax, [f"{name} (this fit)" if name == chosen else name for name in errors.index])
+
+
+def count_ticks(axis: Axis) -> None:
+    """Write an axis's ticks as whole numbers: 250,000 rather than 0.25 and 1e6."""
+    axis.set_major_locator(MaxNLocator(5, integer=True))
+    axis.set_major_formatter("{x:,.0f}")

@@ -4,10 +4,12 @@ Numba's disk cache does not notice edits in other files, so a kernel calls only 
 own file.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +20,21 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
+
+
+class _LogCompiling(event.Listener):
+    """Logs each kernel that is compiled rather than found in the cache, to explain the wait."""
+
+    def on_start(self, compiling: Any) -> None:
+        function = compiling.data["dispatcher"].py_func
+        if str(function.__module__).startswith("shrinkwise."):
+            logging.getLogger(__name__).info("Compiling %s", function.__qualname__)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _LogCompiling())
 
 
 def kernel(function: Function) -> Function:

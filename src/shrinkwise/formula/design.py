@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from shrinkwise.formula.bases import Basis, Factor, basis_from_dict, basis_to_di
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
-from shrinkwise.formula.parse import Formula, parse, term_label, uses_all_columns
+from shrinkwise.formula.parse import Formula, columns_named, parse, term_label, uses_all_columns
 from shrinkwise.formula.splines import Spline
 from shrinkwise.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.table import Table
@@ -86,6 +86,15 @@ class Design:
     def widths(self) -> list[int]:
         """The number of columns of each term."""
         return [math.prod(self.sizes[place] - skip for place, skip in term) for term in self.terms]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The first column of each term, and then the number of columns."""
+        return list(itertools.accumulate(self.widths, initial=0))
+
+    def columns_of(self, term: int) -> range:
+        """The columns of one term."""
+        return range(self.starts[term], self.starts[term + 1])
 
     @cached_property
     def names(self) -> list[str]:
@@ -173,6 +182,46 @@ class Design:
         basis = self.bases[self.terms[term][0][0]]
         return basis if isinstance(basis, Spline) and len(self.terms[term]) == 1 else None
 
+    def every_level(self, term: int) -> list[dict[int, float]]:
+        """The term's columns had no baseline been dropped, as sums of the design's columns.
+
+        Each is a map from column to multiplier, and holds up to an added constant.
+        """
+
+        def express(cell: dict[int, int]) -> dict[int, float]:
+            if not cell:
+                # Without an intercept, the first factor's indicators add up to the constant.
+                whole = (self.columns_of(at) for at in range(len(self.terms)) if is_constant(at))
+                return {} if self.has_intercept else dict.fromkeys(next(whole), 1.0)
+            owner = self.term_of(cell)
+            for place, skip in self.terms[owner]:
+                if cell[place] < skip:  # the baseline is what the other levels leave over
+                    total = express({at: level for at, level in cell.items() if at != place})
+                    for level in range(1, self.sizes[place]):
+                        for column, value in express(cell | {place: level}).items():
+                            total[column] = total.get(column, 0.0) - value
+                    return total
+            offset = 0
+            for place, skip in self.terms[owner]:
+                offset = offset * (self.sizes[place] - skip) + cell[place] - skip
+            return {self.starts[owner] + offset: 1.0}
+
+        def is_constant(at: int) -> bool:
+            (place, skip), *rest = self.terms[at]
+            return isinstance(self.bases[place], Factor) and not skip and not rest
+
+        places = [place for place, _ in self.terms[term]]
+        cells = itertools.product(*(range(self.sizes[place]) for place in places))
+        return [express(dict(zip(places, cell, strict=True))) for cell in cells]
+
+    def term_of(self, bases: Iterable[int]) -> int:
+        """The term that is the product of these bases."""
+        return self._term_places[frozenset(bases)]
+
+    @cached_property
+    def _term_places(self) -> dict[frozenset[int], int]:
+        return {frozenset(place for place, _ in term): at for at, term in enumerate(self.terms)}
+
     def to_dict(self) -> dict[str, Any]:
         """The design as JSON values."""
         return {
@@ -213,7 +262,7 @@ def learn_covariates(text: str, source: Source[Table]) -> Design:
             f"Covariates are named one by one after a '~', as in '~ size + region', not {text!r}."
         )
     names = formula.columns
-    for name in formula.removed:
+    for name in columns_named(text):
         header(source).require(name)
     rows = source.map(lambda table: Columns.of(table, names))
     learned = learn_bases(formula, rows, lambda block: block.missing(names), penalise=False)

@@ -35,7 +35,7 @@ class Learned:
 def learn_bases(
     formula: Formula,
     source: Source[Columns],
-    left_out: Callable[[Columns], Bools],
+    left_out: Callable[[Columns], Bools] | None,
     gather: Callable[[Columns, Bools], Any] | None = None,
     penalise: bool = True,
 ) -> Learned:
@@ -52,7 +52,7 @@ def learn_bases(
     scalings = _learn_scalings(formula, source)
 
     def survey(rows: Columns) -> tuple[Any, ...]:
-        used = ~left_out(rows)
+        used = ~left_out(rows) if left_out else np.ones(len(rows), dtype=bool)
         levels = ((atom.label, level_values(atom.argument, rows, scalings)) for atom in factors)
         return (
             int(used.sum()),
@@ -65,7 +65,7 @@ def learn_bases(
     notes, gathered = [], None
     if factors or splines or gather:
         count, seen_levels, seen_values, gathered = source.reduce(survey)
-        if count == 0:
+        if count == 0 or not all(len(sample.values) for sample in seen_values):
             raise no_rows_error(first, formula.columns)
         for atom, seen in zip(factors, seen_levels, strict=True):
             bases[atom] = _factor(atom, seen, count, first)
@@ -216,4 +216,4 @@ def _polynomial(atom: Atom, source: Source[Columns], scalings: Scalings) -> Poly
 
 def stack_triangles(upper: Floats, lower: Floats) -> Floats:
     """The R of a QR decomposition of two sets of rows, either of which may itself be an R."""
-    return np.linalg.qr(np.vstack([upper, lower]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([upper, lower]), mode="r"))

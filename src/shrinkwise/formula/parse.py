@@ -59,7 +59,7 @@ class Formula:
     response: Expression | None
     terms: tuple[Term, ...]
     has_intercept: bool
-    removed: tuple[str, ...]  # columns that are named but in no term, as in `. - id`
+    removed: tuple[Atom, ...]  # named but in no term, as in `. - id`
 
     @functools.cached_property
     def atoms(self) -> list[Atom]:
@@ -81,8 +81,18 @@ def term_label(term: Term) -> str:
 
 def parse(text: str, columns: Sequence[str] = ()) -> Formula:
     """Read a formula. Its `.` stands for the `columns` that neither response nor spline uses."""
-    has_dot = uses_all_columns(text)
-    return _expand(text, tuple(columns) if has_dot else ())
+    syntax = _read(_checked(text))
+    if not syntax.has_dot:
+        return _expand(text, ())
+    splines = [atom.argument for atom in syntax.atoms.values() if atom.function == "s"]
+    taken = {name for each in (syntax.response, *splines) if each for name in each.columns}
+    others = (Expression.column(name) for name in columns if name not in taken)
+    return _expand(text, tuple((Atom.plain(column),) for column in others))
+
+
+def parse_part(text: str, whole: Formula) -> Formula:
+    """Read a formula for some of the terms of `whole`. Its `.` stands for them all."""
+    return _expand(text, whole.terms if uses_all_columns(text) else ())
 
 
 def columns_named(text: str) -> list[str]:
@@ -186,18 +196,15 @@ def _literal(node: ast.expr, label: str) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _expand(text: str, columns: tuple[str, ...]) -> Formula:
+def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
     syntax = _read(text)
-    splines = [atom.argument for atom in syntax.atoms.values() if atom.function == "s"]
-    taken = {name for each in (syntax.response, *splines) if each for name in each.columns}
-    others = [Atom.plain(Expression.column(name)) for name in columns if name not in taken]
     stack: list[Any] = []
     for step in syntax.steps:
         if isinstance(step, Token):
             atom = syntax.atoms.get(step.token)
             stack.append({frozenset([atom]): (atom,)} if atom else step.token)
         elif step.operator.symbol == ".":
-            stack.append({frozenset([atom]): (atom,) for atom in others})
+            stack.append({frozenset(term): term for term in dot})
         else:
             right = stack.pop()
             left = stack.pop() if len(step.args) == 2 else {}
@@ -207,8 +214,8 @@ def _expand(text: str, columns: tuple[str, ...]) -> Formula:
     found = _as_terms(stack.pop())
     terms = tuple(sorted(filter(None, found.values()), key=len))
     _check_count(len(terms), MAX_DESIGN_COLUMNS)
-    used = {name for term in terms for atom in term for name in atom.argument.columns}
-    removed = tuple(name for name in columns_named(text) if name not in used)
+    used = {atom for term in terms for atom in term}
+    removed = tuple(atom for atom in syntax.atoms.values() if atom not in used)
     return Formula(syntax.response, terms, frozenset() in found, removed)
 
 

@@ -1,0 +1,58 @@
+"""Copy many separate columns into one matrix, in a single call that releases the GIL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from shrinkwise.arrays import Floats, Ints
+from shrinkwise.jit import kernel
+
+# About 3 MB: enough rows to hide Python's overhead, and few enough to stay in cache.
+_CHUNK_CELLS = 400_000
+
+
+def chunk_rows(width: int) -> int:
+    """How many rows of `width` columns to pack at a time."""
+    return min(max(_CHUNK_CELLS // width, 2_048), 16_384)
+
+
+def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, bool]:
+    """Stack a row of ones and the (columns, rows) float64 `pieces`, less `shift`.
+
+    Takes the rows in `order`. Also says whether every value is finite. `shift[0]` is unused.
+    """
+    layout = [(piece.ctypes.data, len(piece), *piece.strides) for piece in pieces]
+    packed = np.empty((1 + sum(map(len, pieces)), len(order)))
+    packed[0] = 1.0
+    layout_array = np.array(layout, dtype=np.int64).reshape(-1, 4)
+    total = _gather(layout_array, np.array(shift), order, packed)
+    return packed, bool(np.isfinite(total))
+
+
+@intrinsic
+def _float_at(typing_context: Any, address: Any) -> Any:
+    """Read a float64 from memory. Numba would compile anew for each count of array arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = context.get_value_type(types.float64).as_pointer()
+        return builder.load(builder.inttoptr(arguments[0], pointer), align=1)
+
+    return types.float64(types.int64), generate
+
+
+@kernel
+def _gather(layout: Ints, shift: Floats, order: Ints, packed: Floats) -> float:
+    total, column = 0.0, 1
+    for piece in range(len(layout)):
+        row_step = layout[piece, 3]
+        for within in range(layout[piece, 1]):
+            start, offset = layout[piece, 0] + within * layout[piece, 2], shift[column]
+            for row in range(len(order)):
+                value = _float_at(start + order[row] * row_step) - offset  # type: ignore[call-arg]
+                packed[column, row] = value
+                total += value
+            column += 1
+    return total

@@ -164,7 +164,10 @@ class Problem:
         levels = in_design[self.coordinates.picked[:-1]]
         aliased = np.flatnonzero(self.aliased & in_design[1:-1].any(axis=1)) + 1
         if len(aliased):
-            levels += self._in_working_columns(aliased) @ in_design[aliased]
+            stand_ins = self._in_working_columns(aliased)
+            levels += stand_ins @ in_design[aliased]
+            # An empty cell must cancel exactly, or its rounding error would be standardised.
+            levels[abs(levels) < 1e-9 * abs(stand_ins) @ abs(in_design[aliased])] = 0.0
         expansion = np.hstack([np.eye(self.size)[:, self.fixed + plain], levels])
         return expansion, np.concatenate([terms[plain], [term for term, _ in sums]])
 

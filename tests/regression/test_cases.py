@@ -158,6 +158,7 @@ def test_a_matrix_has_its_response_first(data):
     assert_allclose(fit.coef, sw.regress("y ~ x1 + x2", data).coef)
     assert_allclose(fit.predict(matrix[:, 1:]), fit.predict(matrix))
     assert_allclose(sw.regress(pd.DataFrame(matrix)).coef, fit.coef)
+    assert sw.regress(np.ma.masked_equal(matrix, matrix[0, 0])).rows_left_out == 1
 
 
 @pytest.mark.parametrize(
@@ -201,6 +202,13 @@ def test_bad_cells_are_named(data, column, value, problem):
     data.loc[7, column] = value
     with pytest.raises(sw.ShrinkwiseError, match=f"'{column}' has {problem}.* row 7"):
         sw.regress(FORMULA, data)
+
+
+def test_one_word_among_thousands_of_numbers_is_named(simulate):
+    frame = simulate(5_000, [1]).astype({"x1": str})
+    frame.loc[4_321, "x1"] = "n/a"
+    with pytest.raises(sw.ShrinkwiseError, match=r"'x1' has text among .* row 4321 \('n/a'\)"):
+        sw.regress("y ~ x1", frame)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x1", FORMULA])

@@ -91,9 +91,10 @@ def test_the_blend_is_the_weighted_sum_of_its_candidates(simulate):
     fit, total = sw.regress("y ~ .", frame), 0
     for candidate, weight in fit.blend_weights.items():
         estimator, _, select = candidate.rstrip(")").partition(" (")
-        total += (
-            weight * sw.regress("y ~ .", frame, estimator=estimator, select=select or None).coef
-        )
+        options = {"estimator": estimator, "select": select or None}
+        if estimator == "minimal":
+            options = {"estimator": "sub", "sub": "~ 1"}
+        total += weight * sw.regress("y ~ .", frame, **options).coef
     assert fit.blend_weights.sum() == pytest.approx(1)
     assert fit.blend_weights.min() >= 0
     assert_allclose(fit.coef, total, atol=1e-10)
@@ -128,6 +129,14 @@ def test_the_blend_beats_the_full_model_where_selection_does_not(simulate):
         fits = sw.regress("y ~ .", simulate(200, truth)).coefficients(["full", "positive", "blend"])
         losses += (fits[1:].sub(truth, axis=0) ** 2).sum()
     assert losses["blend"] < losses["full"] < losses["positive"]
+
+
+def test_with_two_columns_the_blend_stays_near_least_squares(simulate):
+    truth, losses = np.array([0.2, 0.2]), 0
+    for _ in range(150):
+        fits = sw.regress("y ~ .", simulate(100, truth)).coefficients(["full", "lasso", "blend"])
+        losses += (fits[1:].sub(truth, axis=0) ** 2).sum()
+    assert losses["blend"] < 1.05 * losses["full"] < losses["lasso"]
 
 
 def test_the_robust_test_holds_its_level_on_clustered_data(rng):

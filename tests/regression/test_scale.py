@@ -1,6 +1,7 @@
 """Many rows: threads, memory and Dask."""
 
 import tracemalloc
+from itertools import pairwise
 
 import dask
 import dask.dataframe as dd
@@ -31,7 +32,7 @@ def many_rows(count):
 
 def partitioned(frame):
     cuts = [0, 0, len(frame) // 7, len(frame) // 2, len(frame) // 2, len(frame)]
-    parts = [dask.delayed(frame[start:stop]) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    parts = [dask.delayed(frame[start:stop]) for start, stop in pairwise(cuts)]
     return dd.from_delayed(parts, meta=frame[:0])
 
 

@@ -33,7 +33,7 @@ def test_bands_cover_the_curve(rng):
 
 @pytest.mark.parametrize(("test", "spread"), [("F", 0), ("robust", 1.5)])
 def test_nonlinearity_test_holds_its_level(rng, monkeypatch, test, spread):
-    monkeypatch.setattr(curves, "_DRAWS", 1_999)
+    monkeypatch.setattr(curves, "_BATCHES", 1)
     p_values = []
     for _ in range(400):
         x, z = rng.normal(size=(2, 150))

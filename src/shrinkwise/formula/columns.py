@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import spans
+from shrinkwise.blocks import Source, is_dask, open_source, spans
 from shrinkwise.table import Table
 
 _NUMBER_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
@@ -88,7 +88,7 @@ class Columns:
             return False
         series = self.rows(0, 1000).series(name)
         if series.dtype == object:
-            return pd.api.types.infer_dtype(series) not in _NUMBER_OBJECTS
+            return pd.api.types.infer_dtype(self.series(name)) not in _NUMBER_OBJECTS
         return series.dtype.kind not in "fiubmMc"
 
     def missing(self, names: Iterable[str]) -> Bools:
@@ -112,6 +112,13 @@ class Columns:
 
     def _cut(self, view: np.ndarray) -> np.ndarray:
         return view[self.start - self.views_start : self.stop - self.views_start]
+
+
+def open_columns(data: Any, names: Sequence[str], keep_others: bool = False) -> Source[Columns]:
+    """The named columns of the user's data. Dask is spared reading the others."""
+    if is_dask(data) and names and not keep_others and set(names) <= set(data.columns):
+        data = data[list(names)]
+    return open_source(data).map(lambda table: Columns.of(table, names))
 
 
 def _view(column: Any) -> np.ndarray | None:

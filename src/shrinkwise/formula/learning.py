@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shrinkwise.arrays import Bools, Floats
 from shrinkwise.blocks import Source, header
@@ -14,9 +15,17 @@ from shrinkwise.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.formula.bases import Basis, Factor, Number, Polynomial
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression, Scalings, quote
-from shrinkwise.formula.levels import SeenLevels, as_number, find_levels, level_label, level_values
+from shrinkwise.formula.levels import (
+    SeenLevels,
+    as_number,
+    factorize,
+    find_levels,
+    level_label,
+    level_values,
+)
 from shrinkwise.formula.parse import Atom, Formula
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
+from shrinkwise.limits import MAX_DESIGN_COLUMNS
 
 _HIGHEST_POWER = 20
 _PLAIN_SPLINE_SIZE = 5
@@ -53,10 +62,9 @@ def learn_bases(
 
     def survey(rows: Columns) -> tuple[Any, ...]:
         used = ~left_out(rows) if left_out else np.ones(len(rows), dtype=bool)
-        levels = ((atom.label, level_values(atom.argument, rows, scalings)) for atom in factors)
         return (
             int(used.sum()),
-            tuple(SeenLevels.of(label, values, used) for label, values in levels),
+            tuple(_seen_levels(atom, rows, scalings, used) for atom in factors),
             tuple(SeenValues.of(_finite(atom.argument, rows, scalings, used)) for atom in splines),
             gather(rows, used) if gather else 0,
         )
@@ -105,6 +113,16 @@ def _finite(argument: Expression, rows: Columns, scalings: Scalings, used: Any =
     if argument.is_column:
         rows.refuse_infinite(argument.columns)
     return values[finite & used]
+
+
+def _seen_levels(atom: Atom, rows: Columns, scalings: Scalings, used: Bools) -> SeenLevels:
+    values, declared = level_values(atom.argument, rows, scalings), None
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        declared = tuple(map(level_label, values.dtype.categories))
+    _, labels = factorize(values if used.all() else values[used], atom.label)
+    if len(labels) > MAX_DESIGN_COLUMNS and atom.function is None:
+        _refuse_numbers_read_as_text(atom.label, labels, rows)  # the likelier cause of so many
+    return SeenLevels(atom.label, frozenset(labels), declared)
 
 
 def _factor(atom: Atom, seen: SeenLevels, count: int, first: Columns) -> Factor:

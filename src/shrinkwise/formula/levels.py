@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Ints
+from shrinkwise.arrays import Ints
 from shrinkwise.errors import ShrinkwiseError
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression, Scalings
@@ -75,15 +75,6 @@ class SeenLevels:
                 "columns of a design. If it is an id, leave it out or pass it as cluster=. If it "
                 "should be numbers, correct the text in it."
             )
-
-    @classmethod
-    def of(cls, name: str, values: pd.Series, used: Bools) -> SeenLevels:
-        """The levels in the `used` rows."""
-        declared = None
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            declared = tuple(map(level_label, values.dtype.categories))
-        _, labels = factorize(values if used.all() else values[used], name)
-        return cls(name, frozenset(labels), declared)
 
     def __add__(self, other: SeenLevels) -> SeenLevels:
         if not (self.labels and other.labels):

@@ -19,7 +19,7 @@ from shrinkwise.regression.smoothing import LOG_SMOOTHING, Spectrum, places, rem
 from shrinkwise.regression.stein import WeightRule
 from shrinkwise.regression.training import Training
 
-_DRAWS = 19_999
+_BATCHES, _DRAWS = 10, 2_000
 
 
 @dataclass(frozen=True)
@@ -110,23 +110,33 @@ def _likelihood_ratio_p_value(whole: Training, term: int, robust: Covariance | N
     if observed > -1e-6:
         return 1.0
 
-    random = np.random.default_rng(0)
-    normals = random.standard_normal((_DRAWS, len(own))) * (spectrum.data > 1e-12)
-    rest = df - np.count_nonzero(spectrum.data > 1e-12)
-    errors = (normals**2).sum(axis=1) + (random.chisquare(rest, _DRAWS) if rest > 0 else 0)
-    scores = normals * np.sqrt(spectrum.data)
+    sandwich = None
     if robust is not None:
         columns = problem.smooths[which]
-        information = (
-            spectrum.data + whole.penalties[columns[0]] / roughness[columns[0]] * spectrum.penalty
-        )
+        smoothing = whole.penalties[columns[0]] / roughness[columns[0]]
+        information = spectrum.data + smoothing * spectrum.penalty
         to_scores = information[:, None] * np.linalg.solve(
             spectrum.directions, robust.root[columns]
         )
         values, vectors = np.linalg.eigh(to_scores @ robust.middle @ to_scores.T)
-        root = vectors * np.sqrt(np.maximum(values, 0) / max(noise_variance(whole), 1e-290))
-        scores = random.standard_normal(normals.shape) @ root.T
-        if robust.clusters:
-            scores *= np.sqrt(robust.df / random.chisquare(robust.df, _DRAWS))[:, None]
-    simulated = spectrum.deviance(logs, scores**2 / errors[:, None]).min(axis=1)
-    return float((1 + np.count_nonzero(simulated <= observed)) / (1 + _DRAWS))
+        sandwich = vectors * np.sqrt(np.maximum(values, 0) / max(noise_variance(whole), 1e-290))
+    clusters, random = robust.clusters if robust else None, np.random.default_rng(0)
+    as_extreme = 0
+    for _ in range(_BATCHES):
+        simulated = spectrum.deviance(logs, _null_draws(spectrum, sandwich, clusters, random))
+        as_extreme += int(np.count_nonzero(simulated.min(axis=1) <= observed))
+    return (1 + as_extreme) / (1 + _BATCHES * _DRAWS)
+
+
+def _null_draws(
+    spectrum: Spectrum, sandwich: Floats | None, clusters: int | None, random: np.random.Generator
+) -> Floats:
+    """Squared scores over the error, if the truth is a line. `sandwich` is a covariance's root."""
+    normals, seen = random.standard_normal((_DRAWS, len(spectrum.data))), spectrum.data > 1e-12
+    rest = spectrum.df - seen.sum()
+    errors = normals**2 @ seen + (random.chisquare(rest, _DRAWS) if rest > 0 else 0)
+    if sandwich is None:
+        return normals**2 * (spectrum.data * seen) / errors[:, None]
+    if clusters:  # the sandwich is itself estimated, from few pieces
+        errors *= random.chisquare(clusters - 1, _DRAWS) / (clusters - 1)
+    return (random.standard_normal(normals.shape) @ sandwich.T) ** 2 / errors[:, None]

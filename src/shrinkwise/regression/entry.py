@@ -12,11 +12,11 @@ import pandas as pd
 
 from shrinkwise.blocks import InMemory, Source, header, open_source
 from shrinkwise.errors import ShrinkwiseError, suggest
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.columns import open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula, Term, parse, parse_part, term_label
-from shrinkwise.regression.model import is_matrix
+from shrinkwise.regression.model import as_matrix
 from shrinkwise.regression.options import Options
 from shrinkwise.regression.result import RegressionFit
 from shrinkwise.regression.rows import Roles
@@ -109,6 +109,8 @@ def regress(
     options = Options.checked(given)
     if data is None and not isinstance(formula, str):
         formula, data = None, formula
+    elif data is None or isinstance(data, str):
+        raise ShrinkwiseError("Pass a formula and then a table, as in regress('y ~ a + b', data).")
     source, matrix_columns = _open(data)
     source, weights = _with_column(source, weights, "weights")
     source, cluster = _with_column(source, cluster, "cluster")
@@ -118,7 +120,7 @@ def regress(
     roles = Roles(parsed.response, tuple(predictors), weights, cluster)
     kept, trusted = _find_terms(keep, "keep", parsed), _find_terms(sub, "sub", parsed)
 
-    rows = source.map(lambda table: Columns.of(table, roles.names))
+    rows = open_columns(source.whole if isinstance(source, InMemory) else data, roles.names)
     first = header(rows)
     first.whole.refuse_totals_row([name for name in parsed.columns if not first.is_text(name)])
     with single_blas_thread():
@@ -133,11 +135,7 @@ def regress(
 def _open(data: Any) -> tuple[Source[Table], tuple[str, ...]]:
     """The data as a source, and the names given to its columns if it is a matrix."""
     names: tuple[str, ...] = ()
-    if is_matrix(data):
-        try:
-            matrix = np.asarray(data)
-        except ValueError:  # ragged rows
-            matrix = np.empty(0)
+    if (matrix := as_matrix(data)) is not None:
         if matrix.ndim != 2 or not matrix.shape[1]:
             raise ShrinkwiseError(
                 f"The data has shape {matrix.shape}. A matrix needs a row for each observation, "

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from shrinkwise.arrays import Floats
 from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.regression.blend import blend_weights
+from shrinkwise.regression.blend import Recipe, blend_weights
 from shrinkwise.regression.options import PENALISED, Options
 from shrinkwise.regression.penalized import Path, Standardised
 from shrinkwise.regression.sample import Sample
@@ -28,18 +28,6 @@ Value = TypeVar("Value")
 NONE_HELD: Held = frozenset()
 _CACHED_CELLS = 10_000_000  # of the Gram matrices whose factors are kept
 _THREADED_COLUMNS = 80  # below this, the work is mostly Python's and threads only contend
-
-
-class Recipe(NamedTuple):
-    """An estimator with nothing left to tune."""
-
-    estimator: str
-    select: str | None = None
-    point: int = 0  # on the grid of penalties
-
-    def __str__(self) -> str:
-        searched = self.select not in (None, "given")
-        return f"{self.estimator} ({self.select})" if searched else self.estimator
 
 
 @dataclass(frozen=True)
@@ -96,7 +84,7 @@ class Estimators:
         """Settle the penalty, if the estimator has one."""
         if estimator in PENALISED:
             return Recipe(estimator, None, self.best_point(estimator, held))
-        if estimator == "full":
+        if estimator in ("full", "minimal"):
             return Recipe(estimator)
         return Recipe(estimator, select, self.best_point(select, held) if select == "lasso" else 0)
 
@@ -104,9 +92,12 @@ class Estimators:
         """The working coefficients of a recipe."""
         if recipe.estimator in PENALISED:
             return self.path(recipe.estimator, held).coefficients[:, recipe.point]
-        if recipe.select is None:
+        if recipe.estimator == "minimal":
+            training = self.training(held)
+            return training.settle(training.complete(np.zeros(len(self.problem.candidate_terms))))
+        if recipe.estimator == "full":
             return self._full(held)
-        return self.line(recipe.select, recipe.point, held).at(recipe.estimator)
+        return self.line(str(recipe.select), recipe.point, held).at(recipe.estimator)
 
     # Least squares
 
@@ -125,8 +116,8 @@ class Estimators:
         if select != "lasso":
             return select_terms(self.training(held), select)
         surviving = problem.shrunk_columns[1][self.path("lasso", held).nonzero[:, point]]
-        terms = problem.mask(problem.fixed_terms | set(surviving.tolist()))
-        return Selection(terms | problem.margins[terms].any(axis=0), exact=True)
+        chosen = problem.mask(problem.fixed_terms | set(surviving.tolist()))
+        return Selection(chosen | problem.margins[chosen].any(axis=0), exact=True)
 
     def line(self, select: str, point: int = 0, held: Held = NONE_HELD) -> Line:
         """Find a sub-model and test it."""
@@ -208,7 +199,9 @@ class Estimators:
                 f"Cross-validation needs at least 3 {unit}, but there are {len(counts)}. Use "
                 "estimator='full', or give sub= or penalty=."
             )
-        run = in_threads if self.problem.size >= _THREADED_COLUMNS else map
+        # The robust test may start a pass over the rows, which needs the threads for itself.
+        threaded = self.problem.size >= _THREADED_COLUMNS and self.options.test != "robust"
+        run = in_threads if threaded else map
         return np.array(list(run(function, folds)))
 
     def has_least_squares(self, folds_held: int) -> bool:
@@ -225,10 +218,11 @@ class Estimators:
         if self.has_least_squares(len(held) + 1):
             selections = self.options.selections
             shrunk = [(name, select) for select in selections for name in ("sub", "positive")]
-            wanted = [("full", ""), *shrunk, *wanted]
+            wanted = [("full", ""), *shrunk, *wanted, ("minimal", "")]
         recipes = [self.tune(estimator, select, held) for estimator, select in wanted]
 
-        weights = blend_weights(self.residual_products(recipes, held))
+        products, rows = self.residual_products(recipes, held), self.training(held).count
+        weights = blend_weights(recipes, products, rows, len(self.problem.candidate_terms))
         return dict(zip(recipes, weights.tolist(), strict=True))
 
     def residual_products(self, recipes: list[Recipe], held: Held = NONE_HELD) -> Floats:

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Source, open_source, spans
+from shrinkwise.blocks import InMemory, Source, spans
 from shrinkwise.errors import ShrinkwiseError, check_fraction
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.io.models import save_model
 from shrinkwise.regression.inference import quantile
@@ -105,7 +105,7 @@ class RegressionModel:
             If a spline is extended beyond its training range.
         """
         check_fraction("level", level, 0.95)
-        source = self._open(new)
+        source = self._open(new, keep_others=interval and self.uncertainty.weights is not None)
         if isinstance(source, InMemory) and not interval:
             return self._predict(source.whole, None)[0]
         names = ["prediction", "lower", "upper"] if interval else ["prediction"]
@@ -142,7 +142,7 @@ class RegressionModel:
                 table[name] = column
             return table
 
-        return self._open(new).frame(with_predictions)
+        return self._open(new, keep_others=True).frame(with_predictions)
 
     def summary(self) -> Summary:
         """Describe the model.
@@ -199,15 +199,14 @@ class RegressionModel:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def _open(self, new: Any) -> Source[Columns]:
-        if is_matrix(new):
-            new, names = np.asarray(new), self.matrix_columns
+    def _open(self, new: Any, keep_others: bool) -> Source[Columns]:
+        if (matrix := as_matrix(new)) is not None:
+            new, names = matrix, self.matrix_columns
             if not names or new.ndim != 2 or len(names) - new.shape[1] not in (0, 1):
                 wanted = f"a matrix of {len(names) - 1} columns" if names else "a table with names"
                 raise ShrinkwiseError(f"The new rows have shape {new.shape}. Pass {wanted}.")
             new = dict(zip(names[len(names) - new.shape[1] :], new.T, strict=True))
-        variables = self.design.variables
-        return open_source(new).map(lambda table: Columns.of(table, variables))
+        return open_columns(new, self.design.variables, keep_others)
 
     def _predict(self, rows: Columns, level: float | None) -> Floats:
         """Predictions and, given a level, the ends of their intervals."""
@@ -228,7 +227,7 @@ class RegressionModel:
             half = reach * np.sqrt(noise + ((spread.root @ values) ** 2).sum(axis=0))
             return [predictions, predictions - half, predictions + half]
 
-        size, count = chunk_rows(len(self.centre)), 1 if level is None else 3
+        size, count = chunk_rows(len(self.centre), rows), 1 if level is None else 3
         result = per_row(rows, of_chunk, count, size, design.number_variables)
         design.beyond_splines(rows, warning=True)
         return result
@@ -250,9 +249,16 @@ _PLAIN_FIELDS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def is_matrix(data: Any) -> bool:
-    """Whether the data is rows of numbers with no column names."""
-    return isinstance(data, np.ndarray | list | tuple)
+def as_matrix(data: Any) -> np.ndarray | None:
+    """The data as an array, NaN where masked, if it is rows with no column names."""
+    if not isinstance(data, np.ndarray | list | tuple):
+        return None
+    if isinstance(data, np.ma.MaskedArray):
+        return data.astype(np.float64).filled(np.nan)
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ShrinkwiseError("The rows of the matrix differ in length.") from error
 
 
 def uncentre(coefficients: Floats, centre: Floats) -> Floats:

@@ -33,10 +33,10 @@ class Moments:
         """The same sums, measured from another point."""
         move = self.shift - shift
         sums = self.grams[:, 0] + 0.5 * self.grams[:, 0, :1] * move
-        change = sums[:, :, None] * move
-        change += change.transpose(0, 2, 1)
-        change += self.grams
-        return replace(self, grams=change, shift=shift)
+        grams = sums[:, :, None] * move
+        for moved, gram in zip(grams, self.grams, strict=True):  # by fold, to spare memory
+            moved += moved.T + gram
+        return replace(self, grams=grams, shift=shift)
 
     def centred(self) -> Moments:
         """The same sums, measured from the weighted means."""

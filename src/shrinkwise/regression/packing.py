@@ -8,15 +8,16 @@ from numba import types
 from numba.extending import intrinsic
 
 from shrinkwise.arrays import Floats, Ints
+from shrinkwise.formula.columns import Columns
 from shrinkwise.jit import kernel
 
 # About 3 MB: enough rows to hide Python's overhead, and few enough to stay in cache.
 _CHUNK_CELLS = 400_000
 
 
-def chunk_rows(width: int) -> int:
-    """How many rows of `width` columns to pack at a time."""
-    return min(max(_CHUNK_CELLS // width, 2_048), 16_384)
+def chunk_rows(width: int, rows: Columns) -> int:
+    """How many rows of `width` columns to pack at a time: never much of a large table."""
+    return max(min(_CHUNK_CELLS // width, len(rows.whole) // 24, 32_768), 2_048)
 
 
 def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, bool]:

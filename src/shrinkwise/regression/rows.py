@@ -92,7 +92,7 @@ class Reader:
 
     def chunks(self, block: Columns) -> Iterator[Columns]:
         """Runs of rows small enough to read at once."""
-        return block.chunks(chunk_rows(self.width), self.numbers)
+        return block.chunks(chunk_rows(self.width, block), self.numbers)
 
     def response(self, rows: Columns) -> Floats:
         """The response in each row."""

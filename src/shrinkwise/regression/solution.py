@@ -161,7 +161,7 @@ class Solution:
             return [fitted / root_weights + shift[-1], (values[-1] - fitted) / root_weights]
 
         def of_rows(rows: Columns) -> Floats:
-            return per_row(rows, of_chunk, 2, chunk_rows(reader.width), reader.numbers)
+            return per_row(rows, of_chunk, 2, chunk_rows(reader.width, rows), reader.numbers)
 
         if isinstance(source, InMemory):
             results = of_rows(source.whole)

@@ -52,6 +52,8 @@ def summarise(fit: RegressionFit, solution: Solution) -> Summary:
     tables, notes = {}, _notes(fit, solution, curves)
     if fit.blend_weights is not None:
         tables["Blend weights"] = fit.blend_weights.round(3).to_frame()
+        if fit.blend_weights.get("minimal", 0) >= 0.0005:
+            notes.append("The minimal model has only the intercept, any splines and keep= terms.")
     tables |= _coefficients(fit, solution, notes)
     if curves:
         rows = {term: (curve.edf, curve.p_value) for term, curve in curves.items()}
@@ -230,6 +232,12 @@ def _notes(fit: RegressionFit, solution: Solution, curves: dict[str, Curve]) -> 
         notes.append("The full model fits perfectly, so tests and intervals mean little.")
     for term, label in enumerate(design.labels):
         width = design.widths[term]
+        if (
+            label in curves
+            and curves[label].penalised
+            and (problem.coordinates.terms == term).sum() < width
+        ):
+            notes.append(f"The straight part of {label} is aliased with an earlier spline's.")
         if label in curves and curves[label].penalised and curves[label].edf > 0.85 * width > 5:
             notes.append(
                 f"{label} uses nearly all of its {width} columns. If the curve should bend more, "

@@ -60,7 +60,7 @@ class Training:
         self.inverse_root = invert_upper(self.rows[:, self.columns])
         smoothed = self.penalties[self.columns] * (self.inverse_root**2).sum(axis=1)
         self.column_edf = 1 - smoothed
-        self.df = self.count - float(self.column_edf.sum())
+        self.df = max(self.count - float(self.column_edf.sum()), 0.1)
 
     def _smoothing_penalties(self) -> Floats:
         problem, roughness = self.problem, self.problem.coordinates.roughness

@@ -80,11 +80,12 @@ def test_of_two_copies_the_doubtful_one_is_left_out(data):
 @pytest.mark.parametrize("copies", [1, 200])
 def test_every_model_uses_the_complete_rows(data, copies):
     data = pd.concat([data] * copies, ignore_index=True)
-    data.loc[[3, 8], "x5"], data.loc[9, "g"] = np.nan, None
-    data.loc[3, ["g", "t"]] = "only here", 99.0
+    holes = data.index[[-9, -5, -2]]
+    data.loc[holes[:2], "x5"], data.loc[holes[2], "g"] = np.nan, None
+    data.loc[holes[0], ["g", "t"]] = "only here", 99.0
     fit, clean = (sw.regress(FORMULA, each, sub="~ x1") for each in (data, data.dropna()))
     assert_allclose(fit.coef, clean.coef, atol=1e-8)
-    assert np.flatnonzero(np.isnan(fit.fitted)).tolist() == [3, 8, 9]
+    assert np.flatnonzero(np.isnan(fit.fitted)).tolist() == holes.tolist()
     assert f"{len(data) - 3:,} used, 3 left out" in fit.summary().facts["Rows"]
 
 

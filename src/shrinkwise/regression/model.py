@@ -254,7 +254,7 @@ def as_matrix(data: Any) -> np.ndarray | None:
     if not isinstance(data, np.ndarray | list | tuple):
         return None
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     try:
         return np.asarray(data)
     except ValueError as error:

@@ -17,7 +17,7 @@ _CHUNK_CELLS = 400_000
 
 def chunk_rows(width: int, rows: Columns) -> int:
     """How many rows of `width` columns to pack at a time: never much of a large table."""
-    return max(min(_CHUNK_CELLS // width, len(rows.whole) // 24, 32_768), 2_048)
+    return max(min(_CHUNK_CELLS // width, len(rows.whole) // 32, 32_768), 2_048)
 
 
 def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, bool]:

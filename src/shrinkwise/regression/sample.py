@@ -40,9 +40,11 @@ class Sample:
         sub: Collection[int],
     ) -> None:
         self.source, self.options = source, options
-        # Finding the incomplete rows of a large table is a pass of its own. First assume none.
-        large = isinstance(source, InMemory) and len(source.whole) > SORTED_ROWS
-        hopeful = large and roles.cluster is None
+        # Finding the incomplete rows of a large table is a pass of its own. If its first rows
+        # are complete, assume that all are, and look again only if the sums say otherwise.
+        hopeful = isinstance(source, InMemory) and len(source.whole) > SORTED_ROWS
+        hopeful = hopeful and roles.cluster is None
+        hopeful = hopeful and not roles.left_out(header(source).rows(0, SORTED_ROWS)).any()
         self.reader, self._dealt = self._survey(formula, roles, hopeful)
         moments = self._read_moments(options.needs_folds)
         if hopeful and moments.count < moments.rows:

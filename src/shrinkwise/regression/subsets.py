@@ -21,6 +21,7 @@ from shrinkwise.regression.training import Training
 MOST_EXACT_TERMS, _MOST_EXACT_COLUMNS = 62, 400  # a set of terms is the bits of one integer
 # Matrix entries updated. A count rather than a time, so that results repeat.
 WORK_BUDGET, FOLD_WORK_BUDGET = 1_500_000_000, 5_000_000
+_PATIENT_TERMS = 40  # up to here even a hard search ends soon enough to be worth finishing
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def select_terms(training: Training, criterion: str) -> Selection:
         needs=problem.margins[np.ix_(terms, terms)],
         price=price / training.count,
     )
-    found, exact = best_subset(search, WORK_BUDGET if training.is_whole else FOLD_WORK_BUDGET)
+    budget = WORK_BUDGET * (20 if len(terms) <= _PATIENT_TERMS else 1)
+    found, exact = best_subset(search, budget if training.is_whole else FOLD_WORK_BUDGET)
     chosen[terms[found]] = True
     return Selection(chosen | problem.margins[chosen].any(axis=0), exact)
 

@@ -1,5 +1,6 @@
 """Many rows: threads, memory and Dask."""
 
+import os
 import tracemalloc
 from itertools import pairwise
 
@@ -47,13 +48,21 @@ def test_dask_gives_the_same_fit(rows, options):
     assert spread.rows_left_out == fit.rows_left_out > 0
 
 
-def test_a_cluster_of_two_processes_fits_and_predicts():
-    frame = many_rows(3_000).dropna()
+def test_a_cluster_of_two_processes_fits_and_predicts_though_a_worker_dies(tmp_path):
+    frame, marker = many_rows(3_000).dropna(), tmp_path / "died"
+
+    def die_once(part):
+        if len(part) > 1_000 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return part
+
     fit = sw.regress(FORMULA, frame)
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster):
-        spread = sw.regress(FORMULA, partitioned(frame))
+        spread = sw.regress(FORMULA, partitioned(frame).map_partitions(die_once, meta=frame[:0]))
         table = spread.model.predict_table(partitioned(frame)).compute()
+    assert marker.exists()
     assert_allclose(spread.coef, fit.coef, atol=1e-9)
     assert_allclose(table.y_upper, fit.predict(frame, interval=True).upper, atol=1e-9)
 
@@ -87,6 +96,21 @@ def test_memory_stays_under_half_the_input(rng, monkeypatch, kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.5 * frame.memory_usage().sum()
+
+
+def test_a_dask_frame_is_streamed():
+    rows, parts = 30_000, 40
+    part = many_rows(rows)
+    lazy = dd.from_map(lambda _: part.copy(), range(parts), meta=part[:0])
+    sw.regress(FORMULA, part).table()
+    tracemalloc.start()
+    with dask.config.set(scheduler="synchronous"):
+        fit = sw.regress(FORMULA, lazy)
+        fit.table()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.rows_used + fit.rows_left_out == rows * parts
+    assert peak < parts * part.memory_usage().sum() / 4
 
 
 def test_a_wide_fit_deals_its_folds_only_when_asked(simulate):

@@ -33,7 +33,7 @@ def read_parquet(content: bytes) -> Cells:
 
 
 def require_dask() -> Any:
-    """The module `dask.dataframe`, or a message that says how to get it."""
+    """The module `dask`, or a message that says how to get it."""
     try:
         import dask.dataframe
     except ImportError as error:
@@ -41,14 +41,14 @@ def require_dask() -> Any:
             "Parquet folders and --scheduler need Dask. Install shrinkwise with its dask extra: "
             "pip install 'shrinkwise[dask]'."
         ) from error
-    return dask.dataframe
+    return dask
 
 
 def open_folder(path: Path, request: Request) -> Input:
     """A lazy Dask DataFrame over the Parquet files of a folder, hive-style subfolders included."""
-    dask_dataframe = require_dask()
+    dask = require_dask()
     try:
-        frame = dask_dataframe.read_parquet(
+        frame = dask.dataframe.read_parquet(
             # Absolute, because workers have working directories of their own.
             str(path.resolve()),
             index=False,

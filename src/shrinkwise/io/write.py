@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -47,24 +47,26 @@ def write_table(table: Any, path: Path, labels: Iterable[str] = ()) -> None:
         Columns of text that stay text even where every cell looks like a number.
     """
     suffix = format_of(path)
-    if is_dask(table) and suffix == ".parquet":
-        _write_folder(table, path)
-        return
+    if is_dask(table):
+        check_streamed_output(path)
+        if suffix == ".parquet":
+            _write_folder(table, path)
+            return
     with atomic_path(path) as scratch:
         if suffix == ".parquet":
-            _write_parquet(_with_numbers(table, set(labels)), scratch)
+            _write_parquet(with_numbers(table, set(labels)), scratch)
         elif suffix == ".xlsx":
             from shrinkwise.io.xlsx import write_xlsx
 
-            write_xlsx(_with_numbers(table, set(labels)), scratch)
+            write_xlsx(with_numbers(table, set(labels)), scratch)
         else:
             opener: Any = gzip.open if suffix == ".csv.gz" else open
             with opener(scratch, "wb") as file:
                 write_csv(table, file)
 
 
-def write_csv(table: Any, file: BinaryIO) -> None:
-    """Write UTF-8 with commas and decimal points, quoting only the cells that need it."""
+def write_csv(table: Any, file: Any) -> None:
+    """Write UTF-8 to a binary file, with decimal points and only the quotes that are needed."""
     file.write(_lines([_quoted(pa.array([str(name)])) for name in table.columns]))
     parts = (part.compute() for part in table.to_delayed()) if is_dask(table) else [table]
     formulas: dict[str, None] = {}
@@ -102,7 +104,7 @@ def _lines(fields: list[pa.Array]) -> bytes:
     return "\n".join([*rows, ""]).encode()
 
 
-def _with_numbers(table: pd.DataFrame, labels: set[str]) -> pd.DataFrame:
+def with_numbers(table: pd.DataFrame, labels: set[str]) -> pd.DataFrame:
     """Store columns of numerals as numbers, unless that would alter a cell such as 007."""
     typed = table.copy(deep=False)
     for at, (name, column) in enumerate(table.items()):
@@ -129,11 +131,13 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
     table.astype(dict.fromkeys(mixed, "str")).to_parquet(path, index=False)
 
 
-def check_folder_is_replaceable(path: Path) -> None:
-    """Refuse to replace anything but a folder of Parquet parts like the one to be written."""
-    if path.exists() and not (
-        path.is_dir() and all(_PART_FILE.fullmatch(entry.name) for entry in path.iterdir())
-    ):
+def check_streamed_output(path: Path) -> None:
+    """Refuse a destination that a Dask table cannot be written to, or that holds other files."""
+    suffix = format_of(path)
+    if suffix == ".xlsx":
+        raise ShrinkwiseError("A streamed table is written as .parquet or .csv, not as .xlsx.")
+    is_ours = path.is_dir() and all(_PART_FILE.fullmatch(entry.name) for entry in path.iterdir())
+    if suffix == ".parquet" and path.exists() and not is_ours:
         raise ShrinkwiseError(
             f"{str(path)!r} exists and is not a folder of earlier results. Choose a new name."
         )
@@ -144,7 +148,6 @@ def _write_folder(table: Any, path: Path) -> None:
     scratch, replaced = (target.with_name(f".{secrets.token_hex(6)}") for _ in range(2))
     try:
         table.to_parquet(scratch, write_index=False)
-        check_folder_is_replaceable(target)
         if target.exists():
             target.rename(replaced)
         scratch.rename(target)

@@ -70,7 +70,9 @@ def literal(text: object, longest: int = 32) -> str:
 
 def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
     """Set the title and the axis labels. Pass users' text through `literal` first."""
-    ax.set_title(textwrap.fill(title, 60), loc="left", fontsize=11, fontweight="bold")
+    ax.set_title(
+        textwrap.fill(title, 46, break_long_words=False), loc="left", fontsize=11, fontweight="bold"
+    )
     ax.set_xlabel(x)
     ax.set_ylabel(y)
 
@@ -94,7 +96,7 @@ def legend(ax: Axes, columns: int = 3) -> None:
             handle.set_alpha(1)
 
 
-def dots(count: int) -> dict[str, float]:
+def dots(count: int) -> dict[str, Any]:
     """Options for `Axes.scatter` that keep this many points distinguishable."""
     crowding = np.sqrt(max(count, 1))
     return {

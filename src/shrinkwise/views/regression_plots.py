@@ -1,0 +1,218 @@
+"""Plots of a regression."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from shrinkwise.arrays import Floats
+from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.views import style
+from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
+
+if TYPE_CHECKING:
+    from shrinkwise.regression.result import RegressionFit
+
+MOST_COEFFICIENTS = 20
+_MOST_NAMED_PATHS = 6
+_BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
+
+
+def plot(
+    fit: RegressionFit, kind: str | None = None, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """Draw one view of a regression.
+
+    Parameters
+    ----------
+    fit : RegressionFit
+    kind : {"coefficients", "curve", "residuals", "path", "cv", "compare", "risk"}, optional
+        Coefficients across estimators; a spline's curve with its band; residuals against fitted
+        values; the lasso path; cross-validated error along that path, or by estimator; or the
+        asymptotic risk curve. By default the coefficients, or the curve if there is nothing else.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, on a new figure.
+    **options
+        `estimators`, a list, for "coefficients" and "compare". `term`, a spline or its variable,
+        for "curve". `estimator`, "lasso" or "ridge", for "path" and "cv". `loss`, "prediction"
+        or "coefficients", for "risk".
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if kind is None:
+        kind = "coefficients" if slopes(fit) else "curve" if splines(fit) else "residuals"
+    return style.draw(_PLOTS, kind, ax, fit, **options)
+
+
+def splines(fit: RegressionFit) -> list[str]:
+    """The formula's spline terms."""
+    design = fit.model.design
+    return [label for term, label in enumerate(design.labels) if design.spline_of(term)]
+
+
+def slopes(fit: RegressionFit) -> list[str]:
+    """The coefficients that can be read one at a time: all but the intercept and the splines'."""
+    design = fit.model.design
+    linear = [term for term in range(len(design.terms)) if not design.spline_of(term)]
+    names = [design.names[column] for term in linear for column in design.columns_of(term)]
+    return [name for name in names if name not in fit.aliased]
+
+
+def _coefficients(ax: Axes, fit: RegressionFit, *, estimators: Sequence[str] | None = None) -> None:
+    names = slopes(fit)
+    if not names:
+        raise ShrinkwiseError("The model has no linear terms whose coefficients could be drawn.")
+    table = fit.table().loc[names]
+    has_errors = "full_se" in table and (table["full_se"] > 0).all()
+    if estimators is None:
+        others = table.filter(["full", "sub"])
+    else:
+        others = fit.coefficients(estimators).loc[names]
+    values = others.drop(columns=fit.estimator, errors="ignore")
+    values[f"{fit.estimator} (this fit)"] = table["estimate"]
+    # Coefficients come in different units; their standard errors give them a common one.
+    unit = table["full_se"] if has_errors else 1.0
+    values = values.div(unit, axis=0)
+    shown = values.abs().max(axis=1).nlargest(MOST_COEFFICIENTS).index
+    rows, count = np.arange(len(shown)), values.shape[1]
+    shifts = np.linspace(-1, 1, count) * min(0.09 * (count - 1), 0.35)
+
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    looks = itertools.cycle(zip(style.PALETTE[1:], style.MARKERS[1:], strict=True))
+    for shift, (name, column) in zip(shifts, values.loc[shown].items(), strict=True):
+        colour, marker = (BLUE, "o") if name == values.columns[-1] else next(looks)
+        if has_errors and name in ("full", "full (this fit)"):
+            ends = [(table[end] / unit)[shown] for end in ("full_lower", "full_upper")]
+            ax.hlines(rows + shift, *ends, color=colour, linewidth=1.2)
+        ax.plot(column, rows + shift, marker, color=colour, markersize=4.5, label=name)
+    style.name_rows(ax, shown)
+    title = "Coefficients" + style.share_shown(len(shown), len(names), "shown")
+    style.label(ax, title, "in standard errors of the full model" if has_errors else "coefficient")
+    style.legend(ax)
+
+
+def _curve(ax: Axes, fit: RegressionFit, *, term: str | None = None) -> None:
+    curves = fit.curves()
+    if not curves:
+        raise ShrinkwiseError("The formula has no spline to draw. Add one, as in s(x).")
+    found = [curve for curve in curves.values() if term in (None, curve.term, curve.variable)]
+    if not found:
+        raise ShrinkwiseError(f"There is no spline {term!r}. {suggest(term, curves)}")
+    curve, table = found[0], found[0].table
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.plot(table["x"], table["estimate"], color=BLUE, linewidth=2, label="this fit")
+    if table["full"].notna().any():
+        ax.plot(table["x"], table["full"], "--", color=BLACK, linewidth=1, label="full model")
+        ax.fill_between(table["x"], table["lower"], table["upper"], label="its band", **_BAND)
+    variable = literal(curve.variable)
+    title = f"The curve in {variable} ({curve.edf:.1f} df)"
+    style.label(ax, title, variable, f"effect on {literal(fit.response)}")
+    style.legend(ax)
+
+
+def _residuals(ax: Axes, fit: RegressionFit) -> None:
+    fitted, residuals = _fitted_and_residuals(fit)
+    shown = style.sample(len(fitted))
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.scatter(fitted[shown], residuals[shown], color=BLUE, **style.dots(len(shown)))
+    if len(fitted) >= 120:
+        bands = np.array_split(np.argsort(fitted), min(len(fitted) // 40, 20))
+        means = [[values[band].mean() for band in bands] for values in (fitted, residuals)]
+        ax.plot(*means, "s-", color=ORANGE, markersize=4, label="local mean")
+        style.legend(ax)
+    title = "Residuals" + style.share_shown(len(shown), fit.rows_used, "rows")
+    style.label(ax, title, f"fitted {literal(fit.response)}", "residual")
+
+
+def _fitted_and_residuals(fit: RegressionFit) -> tuple[Floats, Floats]:
+    """Of the rows used; for a Dask fit, of a sample of them."""
+    pair = [fit.fitted, fit.residuals]
+    if not isinstance(fit.fitted, np.ndarray):
+        import dask
+
+        share = min(1, 25 * style.MOST_POINTS / fit.rows_used)
+        pair = dask.compute(*(each.sample(frac=share, random_state=0) for each in pair))
+    fitted, residuals = map(np.asarray, pair)
+    used = np.isfinite(residuals)
+    return fitted[used], residuals[used]
+
+
+def _path(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None:
+    estimator = _penalised(fit, estimator)
+    path = fit.path(estimator)
+    lines = path.standardised
+    if lines.empty:
+        raise ShrinkwiseError("The model has no penalised terms, so it has no path.")
+    named = lines.abs().mean().nlargest(_MOST_NAMED_PATHS).index
+    if len(rest := lines.columns.difference(named)):
+        ax.plot(lines.index, lines[rest], color=PALE, linewidth=0.8, rasterized=len(rest) > 50)
+    for name, dashes, colour in zip(named, _DASHES, style.PALETTE, strict=False):
+        # matplotlib hides a legend entry that starts with an underscore, hence the space.
+        ax.plot(lines[name], color=colour, linestyle=dashes, label=f" {literal(name, 24)}")
+    _penalty_axis(ax, path.penalty, f"The {estimator} path", "coefficient × sd of its column")
+    style.legend(ax, columns=3 if named.str.len().max() <= 12 else 2)
+
+
+def _cv(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None:
+    estimator = _penalised(fit, estimator)
+    path = fit.path(estimator)
+    error, se = path.errors["cv_error"], path.errors["cv_se"]
+    ax.fill_between(error.index, error - se, error + se, **_BAND)
+    ax.plot(error, color=BLUE, linewidth=2)
+    title = f"Cross-validated error of {estimator}"
+    _penalty_axis(ax, path.penalty, title, "mean squared error, ± 1 se")
+
+
+def _penalised(fit: RegressionFit, estimator: str | None) -> str:
+    return estimator or ("ridge" if fit.estimator == "ridge" else "lasso")
+
+
+def _penalty_axis(ax: Axes, chosen: float, title: str, y: str) -> None:
+    ax.set_xscale("log")
+    if chosen > 0:
+        ax.axvline(chosen, color=GREY, linestyle=":")
+    style.label(ax, title, f"penalty λ (dotted: {chosen:.3g})", y)
+
+
+def _compare(ax: Axes, fit: RegressionFit, *, estimators: Sequence[str] | None = None) -> None:
+    table = fit.compare(estimators)
+    style.compare_errors(ax, table["cv_error"], table["cv_se"], fit.estimator)
+    style.label(ax, "Cross-validated error", "mean squared error, ± 1 se")
+
+
+def _risk(ax: Axes, fit: RegressionFit, *, loss: str = "prediction") -> None:
+    risks: pd.DataFrame = fit.risk_curve(loss)
+    ax.axhline(1, color=GREY, linewidth=0.8)
+    others = risks.drop(columns="full")
+    for name, dashes, colour in zip(others, _DASHES, style.PALETTE, strict=False):
+        width = 2.5 if name == fit.estimator else 1.3
+        ax.plot(others[name], color=colour, linestyle=dashes, linewidth=width, label=name)
+    delta = risks.attrs["delta"]
+    is_on_axis = delta <= risks.index.max()
+    if is_on_axis:
+        ax.axvline(delta, color=GREY, linestyle=":")
+    # The sub-model's risk grows without bound, and would flatten the rest.
+    ax.set_ylim(0.95 * risks.min(axis=None), 1.12 * risks.drop(columns="sub").max(axis=None))
+    where = f"these data: {delta:.3g}, {'dotted' if is_on_axis else 'off the axis'}"
+    x = f"Δ, how wrong the sub-model is\n({where})"
+    style.label(ax, "Risk for this design", x, "risk relative to the full model")
+    style.legend(ax)
+
+
+_PLOTS: dict[str, Callable[..., None]] = {
+    "coefficients": _coefficients,
+    "curve": _curve,
+    "residuals": _residuals,
+    "path": _path,
+    "cv": _cv,
+    "compare": _compare,
+    "risk": _risk,
+}

@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import pandas as pd
 
@@ -19,14 +19,14 @@ _FAN_IN = 8
 
 
 class Rows(Protocol):
-    """Anything that can be cut into blocks of rows."""
+    """What `reduce` needs: anything that can be cut into blocks of rows."""
 
     def __len__(self) -> int: ...
     def rows(self, start: int, stop: int) -> Self: ...
 
 
-Block = TypeVar("Block", bound=Rows)
-Other = TypeVar("Other", bound=Rows)
+Block = TypeVar("Block")
+Other = TypeVar("Other")
 Result = TypeVar("Result")
 
 
@@ -60,11 +60,11 @@ class InMemory(Generic[Block]):
         size: int = BLOCK_ROWS,
     ) -> Result:
         """Combine `function` of each block of at most `size` rows, in row order: one pass."""
-        if len(self.whole) <= size:
+        whole = cast(Rows, self.whole)
+        if len(whole) <= size:
             return function(self.whole)
-        results = in_threads(
-            lambda span: function(self.whole.rows(*span)), spans(len(self.whole), size)
-        )
+        blocks = spans(len(whole), size)
+        results = in_threads(lambda span: function(cast(Block, whole.rows(*span))), blocks)
         return functools.reduce(combine, results)
 
     def frame(self, function: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The one way in which this package compiles a function.
 
-Numba's disk cache does not notice edits in other files, so a kernel calls only kernels of its
-own file.
+Numba's disk cache does not notice edits in other files. The only kernels called from another
+file are those of `estimates/kernels/lanes.py`; `make test` drops caches that are older than it.
 """
 
 import logging

@@ -1,0 +1,1 @@
+"""Many noisy estimates: `means`, `rates` and `groups`."""

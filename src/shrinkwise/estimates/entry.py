@@ -1,0 +1,275 @@
+"""The entry points: `means`, `rates` and `groups`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.blocks import InMemory, header, is_dask, open_source
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.estimates.options import Options
+from shrinkwise.estimates.pipeline import fit_table
+from shrinkwise.estimates.reading.arguments import Arguments, names_in
+from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.reading.estimates import EstimateColumns
+from shrinkwise.estimates.reading.groups import Grouping, sum_groups
+from shrinkwise.estimates.reading.layout import Layout
+from shrinkwise.estimates.reading.long import LongOutcomes
+from shrinkwise.estimates.result import MeansFit
+from shrinkwise.formula import columns_named
+from shrinkwise.threads import single_blas_thread
+
+
+@single_blas_thread()
+def means(
+    data: Any = None,
+    *,
+    estimate: Any = None,
+    se: Any = None,
+    var: Any = None,
+    ci: Any = None,
+    cov: Any = None,
+    corr: Any = None,
+    id: Any = None,
+    outcome: str | None = None,
+    df: Any = None,
+    ci_level: float = 0.95,
+    method: str = "auto",
+    toward: Any = "fitted",
+    covariates: str | None = None,
+    follow: Any = None,
+    prior_cov: str = "full",
+    loss: Any = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink many noisy estimates, with one outcome per unit or several.
+
+    Unit i has y_i ~ N(θ_i, A_i) with A_i known. A prior for the θ_i is fitted to all units, and
+    each estimate is its posterior mean. With ``method="reml"`` this is R's ``metafor::rma``
+    followed by ``blup``, or ``mixmeta`` for several outcomes.
+
+    Parameters
+    ----------
+    data : pandas, polars, Arrow or Dask frame, or dict of columns, optional
+        Not needed if the other arguments are arrays.
+    estimate : column, list of columns, or array (N,) or (N, d)
+        The raw estimates. Missing ones are predicted.
+    se, var : columns, array or number
+        Their standard errors, or variances. Give exactly one of `se`, `var`, `ci` and `cov`.
+    ci : (lower, upper), or a list of such pairs
+        Symmetric confidence limits at `ci_level`.
+    cov : array (N, d, d) or (d, d), or columns
+        Error covariances. Columns hold the upper triangle, row by row.
+    corr : number, columns, matrix or array
+        Correlations among a unit's errors. Required with several outcomes, unless `cov` is given.
+    id : column, list of columns, or array, optional
+        What identifies a unit.
+    outcome : column, optional
+        For a long table, the column that says which outcome a row holds. Needs `id`.
+    df : columns, array or number, optional
+        Degrees of freedom of standard errors estimated from few observations, which are then
+        moderated.
+    ci_level : float, default 0.95
+        The level of `ci`.
+    method : str, default "auto"
+        "auto" blends several priors. "sure", "reml", "ml" and "moments" tune a normal prior;
+        the others are "james-stein", "scale-mixture" and "npmle".
+    toward : "fitted", "mean" or number(s), default "fitted"
+        The centre: fitted by the method, the grand mean, or fixed.
+    covariates : str, optional
+        A formula for the centre, such as ``"~ log(size) + region"``.
+    follow : column or array, optional
+        Positive numbers, normally sample sizes, on which the prior's centre and spread may
+        depend. Never a standard error that was computed from the estimate.
+    prior_cov : {"full", "diagonal"}
+        Whether true outcomes may be correlated.
+    loss : "scaled", "raw", weights or matrix, default "scaled"
+        Q in the loss (t − θ)' Q (t − θ). "scaled" divides by each outcome's mean variance.
+    interval : {"posterior", "robust"}
+        "robust" holds whatever the shape of the truth, for one outcome and a linear method.
+    level : float, default 0.95
+        The coverage of intervals, as an average over units.
+    seed : int, default 0
+        For folds and draws.
+
+    Returns
+    -------
+    MeansFit
+
+    Examples
+    --------
+    >>> fit = means(estimate=[28, 8, -3, 7, -1, 1, 18, 12], se=[15, 10, 16, 11, 9, 11, 10, 18])
+    >>> fit.estimate.shape
+    (8,)
+    """
+    given = locals().copy()
+    options = _options(given)
+    arguments = Arguments(data)
+    values, flat = arguments.outcomes("estimate", estimate)
+    columns = EstimateColumns.bind(arguments, values, given, long=outcome is not None)
+    ids, follows = arguments.ids(id), _follow(arguments, follow)
+    long = None
+    if outcome is not None:
+        if data is None or not ids or len(values) > 1 or not isinstance(outcome, str):
+            raise ShrinkwiseError(
+                "A long table needs one column each for estimate= and outcome=, and id= to say "
+                "which rows belong to one unit."
+            )
+        long = LongOutcomes.learn(arguments.source(ids), outcome, corr)
+        if is_dask(data):
+            arguments.data = data.shuffle(on=list(ids))
+    layout = Layout(columns, flat, ids, long, follow=follows)
+    return fit_table(layout, arguments.source(ids), options, _call(means, given))
+
+
+@single_blas_thread()
+def rates(
+    data: Any = None,
+    *,
+    successes: Any = None,
+    trials: Any = None,
+    id: Any = None,
+    c: float = 0.25,
+    method: str = "auto",
+    toward: Any = "fitted",
+    covariates: str | None = None,
+    follow: Any = None,
+    prior_cov: str = "full",
+    loss: Any = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink rates: one proportion per unit, or several categories of one multinomial.
+
+    Counts are modelled on the arcsine scale. Where many are 0 or 1, the default uses the exact
+    binomial likelihood instead. Results are posterior means on the rate scale.
+
+    Parameters
+    ----------
+    data : table, optional
+        As for `means`.
+    successes : column, list of columns, or array (N,) or (N, d)
+        The counts. Several columns are categories that exclude one another.
+    trials : column, array or number
+        A unit with none gets the prior's prediction.
+    c : float, default 0.25
+        Added to each category's count when the categories' correlations are computed.
+    follow : column, array or False, optional
+        By default the blend may follow `trials`, and other methods follow nothing.
+    id, method, toward, covariates, prior_cov, loss, interval, level, seed
+        As for `means`. A fixed `toward` is a rate.
+
+    Returns
+    -------
+    MeansFit
+    """
+    given = locals().copy()
+    options = _options(given)
+    if not isinstance(c, Real) or not 0 < float(c) < np.inf:
+        raise ShrinkwiseError(f"c={c!r} must be a positive number, such as c=0.25.")
+    arguments = Arguments(data)
+    values, flat = arguments.outcomes("successes", successes)
+    if trials is None:
+        raise ShrinkwiseError("trials= is needed: a column name, an array or a number.")
+    columns = CountColumns(values, arguments.columns("trials", trials, 1)[0], float(c))
+    if follow is None and method == "auto" and isinstance(columns.trials, str):
+        follows: str | None = columns.trials
+    else:
+        follows = _follow(arguments, follow)
+    layout = Layout(columns, flat, arguments.ids(id), follow=follows)
+    return fit_table(layout, arguments.source(layout.ids), options, _call(rates, given))
+
+
+@single_blas_thread()
+def groups(
+    data: Any,
+    *,
+    value: Any = None,
+    by: Any = None,
+    method: str = "auto",
+    toward: Any = "fitted",
+    covariates: str | None = None,
+    follow: Any = None,
+    prior_cov: str = "full",
+    loss: Any = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink group means, from a row per observation.
+
+    Within-group variances and correlations are moderated toward those of the other groups, so a
+    group of one, or one with no spread, still has a standard error.
+
+    Parameters
+    ----------
+    data : table
+        As for `means`.
+    value : column or list of columns
+        What was observed.
+    by : column or list of columns
+        What identifies a group. Results have a row per group, in order of first appearance.
+    follow : column or False, optional
+        By default the blend may follow the group's size, and other methods follow nothing.
+    method, toward, covariates, prior_cov, loss, interval, level, seed
+        As for `means`. Covariates must be constant within a group.
+
+    Returns
+    -------
+    MeansFit
+    """
+    given = locals().copy()
+    options = _options(given)
+    keys = names_in(by)
+    if names_in(value) is None or keys is None or not (isinstance(follow, str) or not follow):
+        raise ShrinkwiseError("groups() takes column names for value=, by= and follow=.")
+    values, flat = Arguments(data).outcomes("value", value)
+    source = open_source(data)
+    header(source).refuse_totals_row(values)
+    wanted = [*(columns_named(covariates) if covariates else []), *([follow] if follow else [])]
+    carried = [name for name in wanted if name != "n" or name in header(source).columns]
+    sums = sum_groups(source, values, keys, carried)
+    grouping = Grouping.learn(sums, values, keys)
+    follows = grouping.size if follow is None and method == "auto" else follow or None
+    layout = Layout(grouping.columns, flat, keys, grouping=grouping, follow=follows)
+    return fit_table(layout, InMemory(grouping.table(sums)), options, _call(groups, given))
+
+
+def _options(given: dict[str, Any]) -> Options:
+    return Options(**{name: given[name] for name in Options.__dataclass_fields__})
+
+
+def _follow(arguments: Arguments, follow: Any) -> str | None:
+    if follow is None or follow is False:
+        return None
+    name = arguments.columns("follow", follow, 1)[0]
+    if not isinstance(name, str):
+        raise ShrinkwiseError(
+            f"follow={follow!r} must be a column or an array, with a size per unit."
+        )
+    return name
+
+
+def _call(function: Callable[..., MeansFit], given: dict[str, Any]) -> str:
+    """The call as code, with defaults left out and large arrays by name."""
+    parts = ["data"] * (given["data"] is not None)
+    defaults = inspect.unwrap(function).__kwdefaults__
+    for name, default in defaults.items():
+        value = given[name]
+        small = name in ("toward", "loss") or (name == "corr" and np.size(value) <= 25)
+        if names_in(value) is not None and len(value) <= 2_500 and given["data"] is not None:
+            text = repr(value)
+        elif small or value is None or np.isscalar(value):
+            text = repr(np.asarray(value).tolist())
+        else:
+            text = name
+        if text != repr(default):
+            parts.append(f"{name}={text}")
+    return f"sw.{function.__name__}({', '.join(parts)})"

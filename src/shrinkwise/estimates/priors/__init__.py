@@ -1,0 +1,1 @@
+"""Prior families, each behind the interface of `family`."""

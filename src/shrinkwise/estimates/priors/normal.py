@@ -1,0 +1,70 @@
+"""The normal prior, θ ~ N(x'coef, Λ)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from shrinkwise.blocks import InMemory, Source
+from shrinkwise.errors import warn
+from shrinkwise.estimates.priors.criteria import Criterion, Moments
+from shrinkwise.estimates.priors.family import Family, Prior
+from shrinkwise.estimates.priors.gaussian import GaussianMixture
+from shrinkwise.estimates.priors.hyperposterior import draw_normal_priors
+from shrinkwise.estimates.priors.search import Search
+from shrinkwise.estimates.training import Training
+from shrinkwise.estimates.units import Units
+
+
+@dataclass(frozen=True)
+class Normal(Family):
+    """A normal prior tuned by "reml", "ml", "sure" or "moments"."""
+
+    method: str = "reml"
+    diagonal: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}, diagonal" if self.diagonal else self.method
+
+    def fit(self, training: Training) -> list[Prior]:
+        on_pilot = on_all = self.criterion(training, InMemory(training.pilot), len(training.pilot))
+        if len(training.pilot) < training.census.used:
+            on_all = self.criterion(training, training.source, training.census.used)
+
+        parent = training.parent and self.priors(training.parent)[0]
+        slopes = np.full(training.weightings, parent.slope if parent else 0.0)
+        by_likelihood = self.method in ("reml", "ml")
+        if self.follows and not by_likelihood:
+            slopes = np.array([each.slope for each in self._reml.priors(training)])
+        search = Search(training, on_pilot, on_all, self.diagonal, self.follows and by_likelihood)
+        best, converged = search.run(slopes, parent.cov[0] if parent else None)
+        if not converged and not parent:
+            warn(
+                f"The search for the {self.label} prior did not converge, so the estimates may "
+                "be poor. Look for extreme rows, or try prior_cov='diagonal' or another method."
+            )
+        fitted = training.goal.toward == "fitted"
+        coefs = on_all.profile(best).coef if fitted else on_all.start
+        return list(map(GaussianMixture.normal, coefs, best.slope, best.cov))
+
+    def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
+        """From the posterior of the hyperparameters, which does not collapse when Λ is 0."""
+        fit = self._reml.priors(training)[0]
+        return draw_normal_priors(training, fit, self.diagonal, self.follows, count, rng)
+
+    def priors(self, training: Training) -> list[GaussianMixture]:
+        """The fitted prior under each weighting."""
+        return cast(list[GaussianMixture], training.fitted(self))
+
+    def criterion(self, training: Training, source: Source[Units], count: int) -> Criterion:
+        """What this method minimises, on `count` units of `source`."""
+        if self.method == "moments":
+            return Moments(self.diagonal, self.follows, training, source, count)
+        return Criterion(self.method, self.follows, training, source, count)
+
+    @property
+    def _reml(self) -> Normal:
+        return replace(self, method="reml")

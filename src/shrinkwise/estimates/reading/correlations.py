@@ -1,0 +1,134 @@
+"""The correlations among a unit's errors: binding the argument, and checking each unit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.blocks import spans
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
+from shrinkwise.estimates.reading.numbers import gather
+from shrinkwise.estimates.units import Units, correlation_matrices
+from shrinkwise.table import Table
+
+# Singular noise is valid but cannot be inverted, so it is moved inside by this much.
+_MARGIN = 1e-7
+
+
+def bind(arguments: Arguments, corr: Any, d: int) -> tuple[str | float, ...]:
+    """A column or a number for each pair of outcomes."""
+    first, second = np.triu_indices(d, 1)
+    if d == 1:
+        if corr is not None:
+            raise ShrinkwiseError("corr= relates several outcomes, but there is only one.")
+        return ()
+    if corr is None:
+        raise ShrinkwiseError(
+            "With several outcomes, corr= is needed: the correlation of their errors within a "
+            "unit, as a number, columns or a matrix. Say corr=0 if they are independent; a wrong "
+            "zero mistakes shared noise for shared truth."
+        )
+    if names_in(corr) is not None:
+        return arguments.columns(
+            "corr", [corr] * len(first) if isinstance(corr, str) else corr, len(first)
+        )
+    array = as_array("corr", corr)
+    if array.shape in ((d, d), (arguments.length, d, d)) and array.dtype.kind in "fiu":
+        refuse_asymmetry("corr", array)
+        if not np.allclose(np.diagonal(array, axis1=-2, axis2=-1), 1):
+            raise ShrinkwiseError("corr= must have ones on its diagonal. For covariances use cov=.")
+        array = array[..., first, second]
+        if array.ndim == 1:
+            return tuple(array.astype(float).tolist())
+    return arguments.columns("corr", array, len(first))
+
+
+def refuse_asymmetry(option: str, matrices: np.ndarray) -> None:
+    """Raise unless each of the (..., d, d) matrices is symmetric."""
+    stack = matrices.reshape(-1, *matrices.shape[-2:])
+    for a, b in zip(*np.triu_indices(stack.shape[1], 1), strict=True):
+        upper, lower = stack[:, a, b], stack[:, b, a]
+        if np.array_equal(upper, lower):
+            continue
+        with np.errstate(invalid="ignore"):
+            unequal = (upper - lower) ** 2 > 1e-12 * np.abs(stack[:, a, a] * stack[:, b, b])
+        if unequal.any():
+            row = int(unequal.argmax())
+            place = f" in row {row}" if matrices.ndim == 3 else ""
+            raise ShrinkwiseError(
+                f"{option}= is not symmetric{place}: outcomes {a + 1} and {b + 1} have both "
+                f"{upper[row]:g} and {lower[row]:g}. Fill in both halves."
+            )
+
+
+def attach(
+    table: Table,
+    units: Units,
+    outcomes: tuple[str, ...],
+    columns: tuple[str | float, ...],
+    covariances: bool,
+) -> Units:
+    """The units with their checked correlations, read from `columns` of either kind."""
+    if not columns:
+        return units
+    first, second = np.triu_indices(units.d, 1)
+    shared = not covariances and not any(isinstance(each, str) for each in columns)
+    if shared:
+        corr = np.array([columns], float)
+        high = np.abs(corr).max()
+    else:
+        corr, low, high = gather(table, columns)
+        high = max(-low, high)
+    if covariances:
+        with np.errstate(invalid="ignore"):
+            for pair, (a, b) in enumerate(zip(first, second, strict=True)):
+                corr[:, pair] /= units.se[:, a] * units.se[:, b]
+        high = np.abs(corr).max(initial=0)
+    # A pair with a missing outcome has no correlation to check or to use.
+    if not shared and (units.d > 2 or not high < 1 - _MARGIN or np.isnan(corr.sum())):
+        seen = units.seen
+        for pair, (a, b) in enumerate(zip(first, second, strict=True)):
+            corr[~(seen[:, a] & seen[:, b]), pair] = 0
+        high = np.abs(corr).max(initial=0)
+
+    def place(where: np.ndarray, values: Floats | None = None) -> str:
+        return "for every unit" if shared else f"at {table.name_rows(where, values)}"
+
+    for pair in range(len(first) if not high <= 1 + _MARGIN / 2 else 0):
+        if (bad := ~(np.abs(corr[:, pair]) <= 1 + _MARGIN / 2)).any():
+            column = columns[pair]
+            source = f"column {column!r}" if isinstance(column, str) else f"the value {column:g}"
+            raise ShrinkwiseError(
+                f"The correlation of {outcomes[first[pair]]!r} and {outcomes[second[pair]]!r}, "
+                f"from {source}, is missing or beyond ±1 {place(bad, corr[:, pair])}, so the "
+                "covariance is not positive semi-definite. Correct it."
+            )
+    if units.d > 2 or high >= 1 - _MARGIN:
+        least = _least_eigenvalues(corr, units.d)
+        if (bad := least < -_MARGIN).any():
+            axis = np.linalg.eigh(correlation_matrices(corr[bad.argmax()], units.d))[1][:, 0]
+            worst = int(np.argmin(axis[first] * axis[second] * corr[bad.argmax()]))
+            raise ShrinkwiseError(
+                f"The covariance is not positive semi-definite {place(bad)}: the correlation of "
+                f"{outcomes[first[worst]]!r} and {outcomes[second[worst]]!r} "
+                f"({corr[bad.argmax(), worst]:.3g}) cannot hold together with the others. Check "
+                "their order, and give more digits if they were rounded."
+            )
+        corr[least < _MARGIN] *= 1 - 2 * _MARGIN
+    return replace(units, corr=corr)
+
+
+def _least_eigenvalues(corr: Floats, d: int) -> Floats:
+    """Each unit's, or 1 wherever a cheaper test shows that it is safely positive."""
+    least = np.ones(len(corr))
+    for start, stop in spans(len(corr), 2**19 // d**2):
+        matrices = correlation_matrices(corr[start:stop], d)
+        try:
+            np.linalg.cholesky(matrices - _MARGIN * np.eye(d))
+        except np.linalg.LinAlgError:
+            least[start:stop] = np.linalg.eigvalsh(matrices)[:, 0]
+    return least

@@ -1,0 +1,211 @@
+"""Estimates with standard errors, variances, confidence limits or covariances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from shrinkwise.arrays import Bools, Floats
+from shrinkwise.errors import ShrinkwiseError, check_fraction, listing
+from shrinkwise.estimates.reading import correlations
+from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
+from shrinkwise.estimates.reading.numbers import gather, refuse
+from shrinkwise.estimates.units import Units
+from shrinkwise.table import Table
+
+NOISE_OPTIONS = {
+    "se": "standard errors",
+    "var": "variances",
+    "ci": "confidence limits",
+    "cov": "covariances",
+}
+_LARGEST = 1e60  # so that fourth powers stay finite
+
+
+@dataclass(frozen=True)
+class EstimateColumns:
+    """Where the estimates and their noise are. A number stands for a constant column."""
+
+    values: tuple[str, ...]
+    kind: str  # a key of NOISE_OPTIONS
+    noise: tuple[str | float, ...]  # for "ci", pairs of limits; for "cov", the upper triangle
+    corr: tuple[str | float, ...]
+    df: tuple[str | float, ...]
+    ci_level: float
+
+    @classmethod
+    def bind(
+        cls, arguments: Arguments, values: tuple[str, ...], given: dict[str, Any], long: bool
+    ) -> EstimateColumns:
+        """From the arguments of `means`. A long table's `corr` is bound with its outcomes."""
+        kinds = [kind for kind in NOISE_OPTIONS if given.get(kind) is not None]
+        if len(kinds) != 1:
+            found = " and ".join(f"{kind}=" for kind in kinds) or "none"
+            raise ShrinkwiseError(
+                f"Give exactly one of se=, var=, ci=(lower, upper) and cov=; got {found}."
+            )
+        kind, d = kinds[0], len(values)
+        noise, corr, df = given[kind], given.get("corr"), given.get("df")
+        check_fraction("ci_level", given["ci_level"], 0.95)
+        if kind == "cov" and (corr is not None or long):
+            raise ShrinkwiseError(
+                "cov= holds the correlations, and needs a row per unit. "
+                "Leave out corr= and outcome=, or give var= with them."
+            )
+        if kind == "cov":
+            noise = _bind_covariances(arguments, noise, d)
+        elif kind == "ci":
+            noise = _bind_limits(arguments, noise, d)
+        else:
+            noise = arguments.columns(kind, noise, d)
+        pairs = () if kind == "cov" or long else correlations.bind(arguments, corr, d)
+        if df is not None:
+            df = arguments.columns("df", [df] * d if isinstance(df, str) else df, d)
+        return cls(values, kind, noise, pairs, df or (), float(given["ci_level"]))
+
+    def rebind(self, arguments: Arguments, given: dict[str, Any], long: bool) -> EstimateColumns:
+        """These columns, but for those that `given` replaces."""
+        kept: dict[str, Any] = {"ci_level": self.ci_level}
+        if not any(kind in given for kind in NOISE_OPTIONS):
+            if "corr" in given or "df" in given:
+                raise ShrinkwiseError(f"Give {self.kind}= along with corr= or df=.")
+            return self
+        if self.df:
+            kept["df"] = list(self.df) if isinstance(self.df[0], str) else self.df[0]
+        elif "df" in given:
+            raise ShrinkwiseError("The model was fitted without df=, so it cannot moderate these.")
+        same_corr = bool(self.corr) and "corr" not in given and "cov" not in given
+        bound = self.bind(arguments, self.values, kept | given, long or same_corr)
+        return replace(bound, corr=self.corr) if same_corr else bound
+
+    @property
+    def names(self) -> list[str]:
+        """The columns read."""
+        every = (*self.values, *self.noise, *self.corr, *self.df)
+        return list(dict.fromkeys(each for each in every if isinstance(each, str)))
+
+    def describe(self) -> str:
+        """How the input is read, in words."""
+        level = f"{100 * self.ci_level:g}% " if self.kind == "ci" else ""
+        parts = [f"estimates {_list(self.values)}"]
+        parts += [f"{level}{NOISE_OPTIONS[self.kind]} {_list(self.noise)}"]
+        parts += [f"correlations {_list(self.corr)}"] * bool(self.corr)
+        parts += [f"degrees of freedom {_list(self.df)}"] * bool(self.df)
+        return "; ".join(parts)
+
+    def read(self, table: Table) -> Units:
+        """A unit for each row."""
+        y, low, high = gather(table, self.values)
+        if max(-low, high) > _LARGEST:
+            fix = "Correct those cells, or empty them if the value is missing."
+            refuse(table, np.abs(y) > _LARGEST, self.values, "an infinite or huge estimate", fix)
+        freedom, low, _ = gather(table, self.df)
+        if low < 0:
+            fix = "Degrees of freedom are the number of observations less one."
+            refuse(table, freedom < 0, self.df, "a negative number of degrees of freedom", fix)
+
+        first, second = np.triu_indices(y.shape[1])
+        if self.kind == "ci":
+            se = self._from_limits(table, y, freedom)
+        elif self.kind == "cov":
+            se = _read_noise(
+                table, [self.noise[k] for k in np.flatnonzero(first == second)], y, "var"
+            )
+        else:
+            se = _read_noise(table, self.noise, y, self.kind)
+        units = Units.of(y, se, freedom=freedom)
+        if self.df:
+            fix = "Fill it in, or empty the estimate."
+            unknown = np.isnan(freedom) & units.seen
+            refuse(table, unknown, self.df, "no degrees of freedom for an estimate", fix)
+        if self.kind == "cov":
+            columns = tuple(self.noise[k] for k in np.flatnonzero(first != second))
+            return correlations.attach(table, units, self.values, columns, covariances=True)
+        return correlations.attach(table, units, self.values, self.corr, covariances=False)
+
+    def _from_limits(self, table: Table, y: Floats, freedom: Floats) -> Floats:
+        limits = gather(table, self.noise)[0]
+        lower, upper = limits[:, ::2], limits[:, 1::2]
+        fix = "Give the lower limit first. Empty both if they are missing."
+        crossed = (upper <= lower) & ~np.isnan(y)
+        refuse(table, crossed, self.noise[1::2], "an upper limit that is not above the lower", fix)
+        fix = "Check that the estimate and its limits are in the same units."
+        refuse(table, (y < lower) | (y > upper), self.values, "an estimate outside its limits", fix)
+        with np.errstate(invalid="ignore"):
+            width = upper - lower
+            lopsided = ((upper - y) - (y - lower)) / width
+        for name, skew in zip(self.values, lopsided.T, strict=True):
+            skew = skew[np.isfinite(skew)]
+            if len(skew) and abs(np.median(skew)) > 0.1:
+                raise ShrinkwiseError(
+                    f"The limits of {name!r} are not symmetric about it, so they do not give a "
+                    "standard error. For ratios, take logs of the estimate and both limits; for "
+                    "proportions, give the counts to rates()."
+                )
+        tail = (1 + self.ci_level) / 2
+        return width / (2 * (stdtrit(np.maximum(freedom, 1e-3), tail) if self.df else ndtri(tail)))
+
+
+def _read_noise(table: Table, columns: Any, y: Floats, kind: str) -> Floats:
+    noise, low, high = gather(table, columns)
+    word, power = ("standard error", 1) if kind == "se" else ("variance", 2)
+    if low < _LARGEST**-power or high > _LARGEST**power:
+        present: Bools = ~np.isnan(y)
+        refuse(
+            table, noise < 0, columns, f"a negative {word}", "Check that it is the right column."
+        )
+        refuse(
+            table,
+            present & (noise < _LARGEST**-power),
+            columns,
+            f"a {word} of 0",
+            "Zero often stands for missing: empty the cell, or give a small positive value if "
+            "the estimate really is that exact.",
+        )
+        noise[(noise > _LARGEST**power) | (noise < _LARGEST**-power)] = np.inf
+    return noise if kind == "se" else np.sqrt(noise, out=noise)
+
+
+def _bind_limits(arguments: Arguments, limits: Any, d: int) -> tuple[str | float, ...]:
+    if names_in(limits) is not None:
+        names = arguments.columns("ci", limits, 2 * d)
+        # A tuple of two lists is (lowers, uppers); anything else holds pairs.
+        if not (isinstance(limits, tuple) and [type(part) for part in limits] == [list, list]):
+            return names
+    elif not isinstance(limits, list | tuple) or len(limits) != 2:
+        raise ShrinkwiseError("ci= must be a pair: (lower limits, upper limits).")
+    lower, upper = (
+        arguments.columns("lower", limits[0], d),
+        arguments.columns("upper", limits[1], d),
+    )
+    return tuple(name for pair in zip(lower, upper, strict=True) for name in pair)
+
+
+def _bind_covariances(arguments: Arguments, cov: Any, d: int) -> tuple[str | float, ...]:
+    first, second = np.triu_indices(d)
+    if (names := names_in(cov)) is not None:
+        if len(names) == d * d:
+            cov = [names[a * d + b] for a, b in zip(first, second, strict=True)]
+        return arguments.columns("cov", cov, len(first))
+    array = as_array("cov", cov)
+    if array.shape not in ((d, d), (arguments.length, d, d)) or array.dtype.kind not in "fiu":
+        raise ShrinkwiseError(
+            f"cov= has shape {array.shape}; it needs numbers in the shape "
+            f"({arguments.length}, {d}, {d}), or ({d}, {d}) if all units share it."
+        )
+    correlations.refuse_asymmetry("cov", array)
+    if array.ndim == 2:
+        return tuple(array[first, second].astype(float).tolist())
+    return tuple(
+        arguments.add(f"cov[{a + 1},{b + 1}]", array[:, a, b], 1)[0]
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def _list(columns: tuple[str | float, ...]) -> str:
+    if len(set(columns)) == 1:
+        columns = columns[:1]
+    return listing([f"{each:g}" if isinstance(each, float) else repr(each) for each in columns])

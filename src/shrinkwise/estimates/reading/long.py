@@ -1,0 +1,123 @@
+"""Long tables, with a row for each unit and outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.arrays import Floats, Ints
+from shrinkwise.blocks import Source
+from shrinkwise.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.estimates.reading import correlations
+from shrinkwise.estimates.reading.arguments import Arguments, names_in
+from shrinkwise.estimates.units import Units
+from shrinkwise.formula.levels import as_number, factorize, find_levels
+from shrinkwise.limits import MAX_OUTCOMES
+from shrinkwise.table import Table
+
+
+class Cells(NamedTuple):
+    """The unit and the outcome of each row."""
+
+    unit: Ints
+    outcome: Ints
+    first_row: Ints  # of each unit
+
+
+def unit_codes(table: Table, ids: tuple[str, ...]) -> tuple[Ints, Ints]:
+    """Each row's unit, numbered in order of appearance, and each unit's first row."""
+    codes = np.zeros(len(table), int)
+    for name in ids:
+        own, labels = pd.factorize(table.series(name))
+        replace(table, id=None).refuse(own < 0, name, "no id", "Fill it in, or remove the row.")
+        codes = pd.factorize(codes * len(labels) + own)[0] if name != ids[0] else own
+    first_row = np.empty(codes.max(initial=-1) + 1, int)
+    first_row[codes[::-1]] = np.arange(len(codes))[::-1]
+    return codes, first_row
+
+
+def refuse_duplicates(table: Table, codes: Ints, names: tuple[str, ...], fix: str) -> None:
+    """Raise if two rows share a code."""
+    if (repeated := np.bincount(codes)[codes] > 1).any():
+        rows = replace(table, id=None).name_rows(repeated, table.series(names[0]))
+        raise ShrinkwiseError(
+            f"There are duplicate values of {listing(list(map(repr, names)))} at {rows}. {fix}"
+        )
+
+
+@dataclass(frozen=True)
+class LongOutcomes:
+    """The column that says which outcome a row holds."""
+
+    column: str
+    levels: tuple[str, ...]
+    corr: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, source: Source[Table], column: str, corr: Any) -> LongOutcomes:
+        """The outcomes in sorted order, or in that of a labelled `corr`: one pass."""
+
+        def labels(table: Table) -> frozenset[str]:
+            found = factorize(table.series(column), column)[1]
+            return frozenset(found[: MAX_OUTCOMES + 1])
+
+        found = source.reduce(labels, frozenset.union)
+        if len(found) > MAX_OUTCOMES:
+            raise ShrinkwiseError(
+                f"Column {column!r} has more than the limit of {MAX_OUTCOMES} outcomes. "
+                "Check that it names the metric and not the unit, or fit them in groups."
+            )
+        levels = sorted(found, key=lambda label: (as_number(label) or 0.0, label))
+        if isinstance(corr, pd.DataFrame) and not isinstance(corr.columns, pd.RangeIndex):
+            order = find_levels(levels, list(map(str, corr.columns)))
+            if -1 in order:
+                raise ShrinkwiseError(f"corr= has no column for {levels[order.index(-1)]!r}.")
+            corr = corr.to_numpy()[np.ix_(order, order)]
+        if names_in(corr) is not None:
+            raise ShrinkwiseError("With outcome=, corr= is one number or a matrix, not a column.")
+        pairs = correlations.bind(Arguments(None), corr, len(levels)) if len(levels) > 1 else ()
+        return cls(column, tuple(levels), tuple(map(float, pairs)))
+
+    def cells(self, table: Table, ids: tuple[str, ...]) -> Cells:
+        """Where each row belongs."""
+        codes, labels = factorize(table.series(self.column), self.column)
+        table.refuse(codes < 0, self.column, "no outcome", "Fill it in, or remove the row.")
+        places = np.array(find_levels(labels, self.levels), int)
+        if (places < 0).any():
+            fix = suggest(labels[int(places.argmin())], self.levels)
+            table.refuse(places[codes] < 0, self.column, "an outcome that was not fitted", fix)
+        unit, first_row = unit_codes(table, ids)
+        fix = "Each unit may have one row per outcome: add to id= what tells those rows apart."
+        refuse_duplicates(table, unit * len(self.levels) + places[codes], (*ids, self.column), fix)
+        return Cells(unit, places[codes], first_row)
+
+    def widen(self, table: Table, rows: Units, cells: Cells) -> Units:
+        """A unit for each id, from a unit for each row."""
+
+        def scatter(values: Floats) -> Floats:
+            wide = np.full((len(cells.first_row), len(self.levels) * values.shape[1]), np.nan)
+            if values.shape[1]:
+                wide[cells.unit, cells.outcome] = values[:, 0]
+            return wide
+
+        x = rows.x[cells.first_row]
+        if (differs := ~np.isclose(x[cells.unit], rows.x, 1e-9, 0, True).all(axis=1)).any():
+            raise ShrinkwiseError(
+                f"The covariates differ between the rows of one unit, at {table.name_rows(differs)}"
+                ". They describe the unit, so give every row of it the same values."
+            )
+        follow = scatter(rows.follow)
+        if follow.shape[1]:
+            known = ~np.isnan(follow).all(axis=1)
+            follow[known, 0] = np.nanmean(follow[known], axis=1)
+        units = Units.of(
+            scatter(rows.y),
+            scatter(rows.se),
+            freedom=scatter(rows.freedom),
+            x=x,
+            follow=follow[:, :1].copy(),
+        )
+        return correlations.attach(table, units, self.levels, self.corr, covariances=False)

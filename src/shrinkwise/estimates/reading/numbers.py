@@ -1,0 +1,49 @@
+"""Columns of a table as one array that nothing else shares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.blocks import spans
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.table import Table
+from shrinkwise.threads import in_threads
+
+
+def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float, float]:
+    """A copy (n, columns), with its least and greatest values, which ignore NaN.
+
+    The extremes let callers skip their row-by-row checks on clean data.
+    """
+    count = len(table)
+    sources = [
+        table.numbers(each) if isinstance(each, str) else np.broadcast_to(each, count)
+        for each in columns
+    ]
+    out = np.empty((count, len(sources)))
+
+    def copy(span: tuple[int, int]) -> tuple[float, float]:
+        block = out[slice(*span)]
+        for column, source in enumerate(sources):
+            block[:, column] = source[slice(*span)]
+        flat = block.ravel()
+        low, high = flat.min(initial=np.inf), flat.max(initial=-np.inf)
+        if np.isnan(low):
+            return np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)
+        return low, high
+
+    size = max(2**17 // max(len(sources), 1), 1_024)
+    lows, highs = zip(*in_threads(copy, spans(count, size)), strict=True)
+    return out, float(min(lows)), float(max(highs))
+
+
+def refuse(
+    table: Table, where: np.ndarray, columns: Sequence[str | float], problem: str, fix: str
+) -> None:
+    """Raise for the first of `columns` in which the mask (n, columns) holds."""
+    for column, mask in zip(columns, where.T, strict=True):
+        if isinstance(column, str):
+            table.refuse(mask, column, problem, fix)
+        elif mask.any():
+            raise ShrinkwiseError(f"The value {column:g} is {problem}. {fix}")

@@ -1,0 +1,260 @@
+"""Plots of a fit to many noisy estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import NullFormatter
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import ndtri
+
+from shrinkwise.arrays import Floats
+from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.views import style
+from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, SKY, literal
+
+if TYPE_CHECKING:
+    from shrinkwise.estimates.result import MeansFit
+
+Outcome = str | int
+
+MOST_NAMED_UNITS = 30
+_MOST_LINES = 150
+_MOST_INTERVALS = 400
+
+
+def plot(fit: MeansFit, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw one view of a fit.
+
+    Parameters
+    ----------
+    fit : MeansFit
+    kind : {"shrinkage", "intervals", "funnel", "prior", "risk"}, optional
+        Raw to shrunk (the default), intervals by rank, estimates against their standard errors,
+        the fitted prior, or the estimated error of each method.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, on a new figure.
+    **options
+        `outcome`, a name or a position, for all kinds but "risk"; by default the first.
+        For "shrinkage" it may be a pair, drawn as arrows in the plane, which is the default
+        when there are two outcomes.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    return style.draw(_PLOTS, kind or "shrinkage", ax, fit, **options)
+
+
+def _shrinkage(
+    ax: Axes, fit: MeansFit, *, outcome: Outcome | Sequence[Outcome] | None = None
+) -> None:
+    units = fit.by_unit
+    if outcome is None and len(units.outcomes) == 2 and np.isfinite(units.raw).all(axis=1).any():
+        outcome = units.outcomes
+    if isinstance(outcome, list | tuple):
+        if len(outcome) != 2:
+            raise ShrinkwiseError(f"outcome={outcome!r} must be one outcome or a pair.")
+        _arrows(ax, fit, [_position(fit, each) for each in outcome])
+    elif len(units.raw) <= MOST_NAMED_UNITS:
+        _named_moves(ax, fit, _position(fit, outcome))
+    else:
+        _two_histograms(ax, fit, _position(fit, outcome))
+
+
+def _named_moves(ax: Axes, fit: MeansFit, at: int) -> None:
+    units = fit.by_unit
+    order = np.lexsort((-units.estimate[:, at], -units.raw[:, at]))
+    raw, shrunk, rows = units.raw[order, at], units.estimate[order, at], np.arange(len(order))
+    ax.plot(units.target[order, at], rows, "|", color=GREY, markersize=9, label="target")
+    ax.hlines(rows, raw, shrunk, color=PALE, linewidth=2)
+    ax.plot(raw, rows, "o", color=ORANGE, markerfacecolor="white", markersize=5.5, label="raw")
+    ax.plot(shrunk, rows, "o", color=BLUE, markersize=5, label="shrunk")
+    style.name_rows(ax, _names(fit)[order])
+    style.label(ax, "From raw to shrunk", _outcome_name(fit, at))
+    style.legend(ax)
+
+
+def _two_histograms(ax: Axes, fit: MeansFit, at: int) -> None:
+    """Raw values above, shrunk ones below, and a line between them for some of the units."""
+    raw, shrunk = fit.by_unit.raw[:, at], fit.by_unit.estimate[:, at]
+    seen = np.isfinite(raw)
+    low, high = _span(raw[seen], shrunk)
+    edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(len(raw)), 20, 90)))
+    for values, base, sign, colour in ((raw[seen], 1, 1, ORANGE), (shrunk, 0, -1, BLUE)):
+        counts = np.histogram(values, edges)[0]
+        heights = base + sign * 0.55 * counts / max(counts.max(), 1)
+        ax.stairs(heights, edges, baseline=base, fill=True, color=colour)
+    drawn = np.flatnonzero(seen)[style.sample(int(seen.sum()), _MOST_LINES)]
+    lines = [[(raw[unit], 1), (shrunk[unit], 0)] for unit in drawn]
+    ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.6, alpha=0.45))
+    ax.set(xlim=(low, high), ylim=(-0.6, 1.6))
+    ax.set_yticks([-0.2, 1.2], ["shrunk", "raw"])
+    ax.tick_params(axis="y", length=0)
+    ax.grid(False, axis="y")
+    title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
+    style.label(ax, title, _outcome_name(fit, at) + _beyond(raw, low, high))
+
+
+def _arrows(ax: Axes, fit: MeansFit, pair: list[int]) -> None:
+    raw, shrunk = fit.by_unit.raw[:, pair], fit.by_unit.estimate[:, pair]
+    complete = np.flatnonzero(np.isfinite(raw).all(axis=1))
+    shown = complete[style.sample(len(complete))]
+    drawn = shown[style.sample(len(shown), _MOST_LINES)]
+    dots = style.dots(len(shown))
+    ax.scatter(*raw[shown].T, color=ORANGE, marker="s", label="raw", **dots)
+    ax.scatter(*shrunk[shown].T, color=BLUE, label="shrunk", **dots)
+    names = [_outcome_name(fit, at) for at in pair]
+    if len(drawn):
+        moves = shrunk[drawn] - raw[drawn]
+        in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
+        ax.quiver(
+            *raw[drawn].T,
+            *moves.T,
+            color=GREY,
+            width=0.0035,
+            headwidth=6,
+            headlength=7,
+            headaxislength=6,
+            **in_data_units,
+        )
+        for axis, setting in enumerate(("xlim", "ylim")):
+            limits = _span(raw[shown, axis], shrunk[shown, axis])
+            ax.set(**{setting: limits})
+            names[axis] += _beyond(raw[complete, axis], *limits)
+    title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
+    style.label(ax, title, *names)
+    style.legend(ax)
+
+
+def _intervals(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+    units, at = fit.by_unit, _position(fit, outcome)
+    order = np.argsort(-units.estimate[:, at])
+    count = min(len(order), _MOST_INTERVALS)
+    places = ((np.arange(count) + 0.5) * len(order) / count).astype(int)  # the middle of each run
+    shown = order[places]
+    shrunk, lower, upper = (each[shown, at] for each in (units.estimate, units.lower, units.upper))
+    interval, name = f"{100 * fit.level:g}% interval", _outcome_name(fit, at)
+    title = "Intervals by rank" + style.share_shown(len(shown), fit.n_units, "units")
+    if len(order) <= MOST_NAMED_UNITS:
+        ax.hlines(places, lower, upper, color=SKY, linewidth=2.5, label=interval)
+        ax.plot(shrunk, places, "o", color=BLUE, markersize=5, label="shrunk")
+        style.name_rows(ax, _names(fit)[shown])
+        style.label(ax, title, name)
+    else:
+        ranks = 1 + places * (fit.n_units - 1) / (len(order) - 1)  # a Dask fit holds a sample
+        width = float(np.clip(150 / len(shown), 0.5, 2.5))
+        ax.vlines(ranks, lower, upper, color=SKY, linewidth=width, label=interval)
+        ax.plot(ranks, shrunk, ".", color=BLUE, markersize=3 + width, label="shrunk")
+        style.count_ticks(ax.xaxis)
+        style.label(ax, title, "rank, highest first", name)
+    style.legend(ax)
+
+
+def _funnel(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+    units, at = fit.by_unit, _position(fit, outcome)
+    seen = np.flatnonzero(np.isfinite(units.raw[:, at]) & (units.se[:, at] > 0))
+    shown = seen[style.sample(len(seen))]
+    se, raw, shrunk = (each[shown, at] for each in (units.se, units.raw, units.estimate))
+    name = _outcome_name(fit, at)
+    if len(shown) <= _MOST_LINES:
+        ax.vlines(se, raw, shrunk, color=PALE, linewidth=1, zorder=1)
+    ax.scatter(se, raw, color=ORANGE, marker="s", label="raw", **style.dots(len(shown)))
+    ax.scatter(se, shrunk, color=BLUE, label="shrunk", **style.dots(len(shown)))
+    if len(shown):
+        grid = np.geomspace(se.min() / 1.05, se.max() * 1.05, 100)
+        centre = np.median(units.target[shown, at])
+        reach = ndtri((1 + fit.level) / 2) * grid
+        noise = f"{100 * fit.level:g}% range of noise alone"
+        ax.plot(grid, centre + reach, "--", color=GREY, linewidth=1, label=noise)
+        ax.plot(grid, centre - reach, "--", color=GREY, linewidth=1)
+        mouth = centre + np.array([-1, 1]) * np.quantile(reach, 0.1)
+        name += _beyond(raw, *ax.set_ylim(_span(raw, np.append(shrunk, mouth))))
+        if se.max() > 30 * se.min():
+            ax.set_xscale("log")
+            ax.xaxis.set_minor_formatter(NullFormatter())
+    title = "The funnel" + style.share_shown(len(shown), fit.n_units, "units")
+    style.label(ax, title, "standard error", name)
+    style.legend(ax)
+
+
+def _prior(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+    at = _position(fit, outcome)
+    raw = fit.by_unit.raw[:, at]
+    raw = raw[np.isfinite(raw)]
+    grid, density = fit.prior_density(fit.by_unit.outcomes[at])
+    density = gaussian_filter1d(density, 2, mode="nearest")  # point masses would look like noise
+    low, high = _span(raw, fit.by_unit.estimate[:, at])
+    edges = np.linspace(low, high, int(np.clip(np.sqrt(len(raw)), 6, 70)) + 1)
+    heights = np.histogram(raw, edges)[0] / max(len(raw), 1) / np.diff(edges)
+    ax.stairs(heights, edges, fill=True, color=ORANGE, alpha=0.5, label="raw estimates")
+    ax.plot(grid, density, color=BLUE, linewidth=2, label="fitted prior: the true values")
+    ax.set_xlim(low, high)
+    # A prior with a spike would flatten everything else.
+    ax.set_ylim(0, 1.08 * max(heights.max(), min(density.max(), 5 * heights.max())) or None)
+    ax.set_yticks([])
+    name = _outcome_name(fit, at) + _beyond(raw, low, high)
+    style.label(ax, "The spread with and without noise", name, "density")
+    style.legend(ax)
+
+
+def _risk(ax: Axes, fit: MeansFit) -> None:
+    table = fit.compare()
+    raw_risk = table.loc["raw", "risk"]
+    chosen = "auto" if fit.method == "auto" else table["weight"].idxmax()
+    ax.axvline(1, color=PALE, linewidth=1)
+    style.compare_errors(ax, table["risk"] / raw_risk, table["se"] / raw_risk, chosen)
+    x = "squared error relative to raw, ± 1 se"
+    if table["risk"].min() < 0:
+        x += "\n(below 0 by chance, or the errors are overstated)"
+    style.label(ax, "Estimated error by method", x)
+
+
+_PLOTS: dict[str, Callable[..., None]] = {
+    "shrinkage": _shrinkage,
+    "intervals": _intervals,
+    "funnel": _funnel,
+    "prior": _prior,
+    "risk": _risk,
+}
+
+
+def _position(fit: MeansFit, outcome: Any) -> int:
+    names = list(fit.by_unit.outcomes)
+    if outcome is None:
+        return 0
+    if str(outcome) in names:
+        return names.index(str(outcome))
+    if isinstance(outcome, int | np.integer) and 0 <= outcome < len(names):
+        return int(outcome)
+    raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")
+
+
+def _outcome_name(fit: MeansFit, at: int) -> str:
+    return literal(fit.by_unit.outcomes[at])
+
+
+def _names(fit: MeansFit) -> Any:
+    units = fit.by_unit
+    return np.arange(1, len(units.raw) + 1) if units.ids is None else np.asarray(units.ids)
+
+
+def _span(raw: Floats, shrunk: Floats) -> tuple[float, float]:
+    """Axis limits that hold all values but a few wild ones, which would flatten the rest."""
+    low, high = np.quantile(shrunk, [0.001, 0.999] if len(shrunk) > 1000 else [0, 1])
+    if len(raw):
+        tail = 0.02 if len(raw) > 100 else 0
+        first, last = np.quantile(raw, [tail, 1 - tail])
+        low = min(low, max(raw.min(), first - (last - first) / 2))
+        high = max(high, min(raw.max(), last + (last - first) / 2))
+    margin = 0.04 * (high - low) or 0.04 * abs(high) or 1
+    return float(low - margin), float(high + margin)
+
+
+def _beyond(raw: Floats, low: float, high: float) -> str:
+    count = np.count_nonzero((raw < low) | (raw > high))
+    return f" ({count:,} raw off the axis)" if count else ""

@@ -1,0 +1,128 @@
+import io
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib import pyplot
+
+import shrinkwise as sw
+from shrinkwise.views import style
+
+matplotlib.use("Agg")
+
+MATHTEXT = r"$\oops{$"
+MEANS_KINDS = ["shrinkage", "intervals", "funnel", "prior", "risk"]
+REGRESSION_KINDS = ["coefficients", "curve", "residuals", "path", "cv", "compare", "risk"]
+
+
+def means_fit(count, outcomes=(MATHTEXT,)):
+    rng = np.random.default_rng(count)
+    table = pd.DataFrame({"id": [f"{MATHTEXT}{at}" for at in range(count)]})
+    table["se"] = rng.uniform(0.5, 2, count)
+    for name in outcomes:
+        table[name] = rng.normal(size=count) * np.hypot(table["se"], 2)
+    table.loc[0, outcomes[0]] = np.nan
+    several = {"corr": 0} if len(outcomes) > 1 else {}
+    se = ["se"] * len(outcomes)
+    return sw.means(table, estimate=list(outcomes), se=se, id="id", method="reml", **several)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return {count: means_fit(count) for count in (8, 5_000)}
+
+
+@pytest.fixture(scope="module")
+def hours():
+    mroz = sw.datasets.mroz().rename(columns={"mtr": "$x^{$"})
+    return sw.regress("hours ~ . + s(nwifeinc)", mroz, sub="~ `$x^{$` + exper")
+
+
+def drawn(fit, kind=None, **options):
+    ax = style.new_axes()
+    assert fit.plot(kind, ax, **options) is ax
+    ax.figure.savefig(io.BytesIO(), format="svg")
+    return ax
+
+
+def line(ax, label):
+    return next(each for each in ax.lines if each.get_label() == label)
+
+
+@pytest.mark.parametrize("count", [8, 5_000])
+@pytest.mark.parametrize("kind", MEANS_KINDS)
+def test_each_means_plot_is_labelled_whatever_the_names(fits, kind, count):
+    ax = drawn(fits[count], kind)
+    assert ax.has_data()
+    assert ax.get_title("left")
+    assert ax.get_xlabel()
+
+
+@pytest.mark.parametrize("kind", REGRESSION_KINDS)
+def test_each_regression_plot_is_labelled_whatever_the_names(hours, kind):
+    ax = drawn(hours, kind)
+    assert ax.has_data()
+    assert ax.get_title("left")
+    assert ax.get_xlabel()
+
+
+def test_few_units_are_drawn_beside_their_own_names(fits):
+    ax = drawn(fits[8], "intervals")
+    units = [int(label.get_text()[-1]) for label in ax.get_yticklabels()]
+    shrunk = line(ax, "shrunk").get_xdata()
+    np.testing.assert_allclose(shrunk, fits[8].by_unit.estimate[units, 0])
+    assert (np.diff(shrunk) <= 0).all()
+
+
+def test_a_sample_is_admitted_in_the_title(fits):
+    ax = drawn(fits[5_000], "funnel")
+    assert "4,000 of 5,000" in ax.get_title("left").replace("\n", " ")
+    assert len(ax.collections[0].get_offsets()) == 4_000
+
+
+def test_two_outcomes_are_arrows_from_raw_to_shrunk():
+    fit = means_fit(20, ("a", "b"))
+    arrows = drawn(fit).collections[-1]
+    np.testing.assert_allclose(arrows.X + arrows.U, fit.estimate[1:, 0])
+    np.testing.assert_allclose(arrows.Y + arrows.V, fit.estimate[1:, 1])
+
+
+def test_coefficients_are_in_units_of_the_full_models_errors(hours):
+    ax = drawn(hours)
+    table = hours.table().loc[[tick.get_text().replace("\\", "") for tick in ax.get_yticklabels()]]
+    expected = table["estimate"] / table["full_se"]
+    np.testing.assert_allclose(line(ax, "positive (this fit)").get_xdata(), expected)
+
+
+def test_the_curve_is_the_fits(hours):
+    curve = hours.curves()["s(nwifeinc)"].table
+    shown = line(drawn(hours, "curve", term="nwifeinc"), "this fit").get_xydata()
+    np.testing.assert_allclose(shown, curve[["x", "estimate"]])
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("curv", {}, "Did you mean 'curve'"),
+        ("curve", {"trem": "age"}, "no option 'trem'. Did you mean 'term'"),
+        ("curve", {"term": "age"}, "no spline 'age'"),
+    ],
+)
+def test_a_bad_request_is_refused_and_leaves_no_figure(hours, kind, options, message):
+    before = pyplot.get_fignums()
+    with pytest.raises(sw.ShrinkwiseError, match=message):
+        hours.plot(kind, **options)
+    assert pyplot.get_fignums() == before
+
+
+def test_without_axes_the_plot_is_one_that_pyplot_shows(hours):
+    assert hours.plot().figure is pyplot.gcf()
+    pyplot.close()
+
+
+@given(st.text(st.sampled_from("$\\{^_a\n")))
+def test_no_label_is_taken_for_mathtext(text):
+    assert not matplotlib.cbook.is_math_text(style.literal(text))

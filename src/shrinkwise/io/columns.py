@@ -20,7 +20,8 @@ _FIX = "Correct those cells, or empty them if the value is missing."
 def interpret(cells: Cells, request: Request) -> Input:
     """Convert the requested columns, with errors that name the line."""
     frame = _without_blanks(cells.frame)
-    positions = locate(request.columns, list(frame.columns))
+    kinds = request.kinds(list(frame.columns))
+    positions = locate(kinds, list(frame.columns))
     if frame.empty:
         raise ShrinkwiseError("The file has a header but no rows of data.")
     notes = list(cells.notes)
@@ -28,7 +29,6 @@ def interpret(cells: Cells, request: Request) -> Input:
     frame.columns = pd.Index([name or f"column {at + 1}" for at, name in enumerate(frame.columns)])
     given = {at: name for name, at in positions.items()}
     data = frame.set_axis([given.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
-    kinds = dict(request.columns)
     if request.all_columns:
         data = data.drop(columns=unnamed)
         notes += [f"{name} has no name and is not used" for name in unnamed]

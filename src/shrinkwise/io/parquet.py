@@ -44,8 +44,11 @@ def require_dask() -> Any:
     return dask
 
 
-def open_folder(path: Path, request: Request) -> Input:
-    """A lazy Dask DataFrame over the Parquet files of a folder, hive-style subfolders included."""
+def open_folder(path: Path, request: Request, keeps_others: bool) -> Input:
+    """A lazy Dask DataFrame over the Parquet files of a folder, hive-style subfolders included.
+
+    Columns that were not requested are read only if `keeps_others`.
+    """
     dask = require_dask()
     try:
         frame = dask.dataframe.read_parquet(
@@ -61,9 +64,9 @@ def open_folder(path: Path, request: Request) -> Input:
     header = [name for name in header if not name.startswith("__index_level_")]
     if not header:
         raise ShrinkwiseError(f"The folder {str(path)!r} holds no Parquet files.")
-    frame = frame[header]
-    data = frame.rename(
-        columns={header[at]: name for name, at in locate(request.columns, header).items()}
-    )
-    text = [name for name, kind in request.columns.items() if kind is Kind.TEXT]
+    kinds = request.kinds(header)
+    names = {header[at]: name for name, at in locate(kinds, header).items()}
+    frame = frame[[name for name in header if keeps_others or request.all_columns or name in names]]
+    data = frame.rename(columns=names)
+    text = [name for name, kind in kinds.items() if kind is Kind.TEXT]
     return Input(data.astype(dict.fromkeys(text, "str")), frame)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,8 @@ class Request:
     ----------
     columns : mapping of str to Kind
         The columns named by the user. They identify the header row, separator and sheet.
+    if_present : mapping of str to Kind
+        Further columns, which the file need not have.
     all_columns : bool
         Whether the other columns are used too, as terms of a formula.
     same_unit : tuple of tuples of str
@@ -42,12 +44,18 @@ class Request:
     """
 
     columns: Mapping[str, Kind]
+    if_present: Mapping[str, Kind] = field(default_factory=dict)
     all_columns: bool = False
     same_unit: tuple[tuple[str, ...], ...] = ()
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None
     percent: str | None = None
+
+    def kinds(self, header: Sequence[str]) -> dict[str, Kind]:
+        """The columns to be read from a file with this header."""
+        present = {name: kind for name, kind in self.if_present.items() if name in header}
+        return present | dict(self.columns)
 
 
 @dataclass(frozen=True)

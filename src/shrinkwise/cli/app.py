@@ -1,0 +1,92 @@
+"""The list of commands, and how the program starts and ends."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from shrinkwise import __version__
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import flattened
+from shrinkwise.cli.demo import demo
+from shrinkwise.cli.estimates import groups, means, rates
+from shrinkwise.cli.predict import predict
+from shrinkwise.cli.regress import regress
+from shrinkwise.cli.study import study
+from shrinkwise.errors import ShrinkwiseError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    rich_markup_mode="rich",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (means, rates, groups, regress, predict, demo, study):
+    app.command()(flattened(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shrinkwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Better estimates from noisy numbers, with honest uncertainty.
+
+    \b
+    Examples:
+      shrinkwise demo
+      shrinkwise means schools.xlsx --estimate gain --se se --report schools.html
+      shrinkwise regress wages.csv "wage ~ education + region + s(age)"
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0 on success, 2 on bad input and 130 on Ctrl-C.
+
+    Parameters
+    ----------
+    arguments : sequence of str, optional
+        The words after `shrinkwise`. By default, those of this process.
+    """
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with console.plain_messages():
+            try:
+                command = shlex.join(["shrinkwise", *words])
+                app(_with_ci_repeated(words) or ["--help"], "shrinkwise", obj=command)
+            finally:
+                sys.stdout.flush()  # here, so that a closed pipe is noticed here
+    except ShrinkwiseError as error:
+        console.say(f"Error: {console.with_option_names(str(error))}")
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        console.say("Error: out of memory. A folder of Parquet files is read a part at a time.")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+
+
+def _with_ci_repeated(words: list[str]) -> list[str]:
+    """Turn `--ci a b` into `--ci a --ci b`, since Typer cannot repeat an option of two values."""
+    result: list[str] = []
+    for word in words:
+        if result[-2:-1] == ["--ci"] and result.count("--ci") % 2 and not word.startswith("-"):
+            result.append("--ci")
+        result.append(word)
+    return result

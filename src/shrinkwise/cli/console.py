@@ -1,0 +1,99 @@
+"""What the terminal sees: results on standard output, everything else on standard error."""
+
+import io
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from shrinkwise.errors import ShrinkwiseWarning
+
+# The library's keywords that are options of the same name here.
+_KEYWORDS = (
+    "above|alpha|below|bottom|by|c|ci|ci_level|cluster|corr|cov|covariates|df|estimate|estimator|"
+    "fdr|folds|follow|id|interval|keep|level|loss|method|outcome|penalty|prior_cov|repeats|se|seed|"
+    "select|sizes|sub|successes|test|top|toward|trials|value|var|weights"
+)
+# Quoted text is matched first, and left alone: it may be the user's.
+_KEYWORD = re.compile(rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![\w.-])({_KEYWORDS})=(?!=)(\S?)""")
+_CALLS = {
+    "fit.compare()": "--compare",
+    "fit.save()": "--save",
+    "fit.table()": "--out",
+    "fit.report()": "--report",
+}
+
+
+def with_option_names(message: str) -> str:
+    """Respell the library's `prior_cov='full'` as `--prior-cov 'full'`."""
+
+    def respell(match: re.Match[str]) -> str:
+        keyword, following = match.groups()
+        if keyword is None:
+            return match[0]
+        gap = "" if following in ",.;:)" else " "
+        return f"--{keyword.replace('_', '-')}{gap}{following}"
+
+    for call, option in _CALLS.items():
+        message = message.replace(call, option)
+    return _KEYWORD.sub(respell, message)
+
+
+def say(message: str) -> None:
+    """Write one line to standard error, with control characters spelt out."""
+    if not message.isprintable():
+        from shrinkwise.views.summary import printable
+
+        message = printable(message)
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings as single lines, and say when the first run compiles."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name must not crash an ASCII terminal
+            stream.reconfigure(errors="backslashreplace")
+    logger, notice = logging.getLogger("shrinkwise.jit"), _CompilingNotice()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notice)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ShrinkwiseWarning)
+            warnings.showwarning = _show_warning
+            yield
+    finally:
+        logger.removeHandler(notice)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"Warning: {with_option_names(str(message))}")
+
+
+class _CompilingNotice(logging.Handler):
+    is_shown = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.is_shown:
+            self.is_shown = True
+            say("Compiling for this machine. Later runs of this kind skip this step.")
+
+
+@contextmanager
+def progress(task: str) -> Iterator[Callable[[int, int], None]]:
+    """Show that work is going on, on a terminal only. Yields a callback `(done, total)`."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = task, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    terminal = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as display:
+        bar = display.add_task(task, total=None)
+        yield lambda done, total: display.update(bar, completed=done, total=total)

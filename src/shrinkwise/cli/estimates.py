@@ -1,0 +1,189 @@
+"""`shrinkwise means`, `rates` and `groups`."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from typer import Context
+
+import shrinkwise as sw
+from shrinkwise.cli.bundles import given, panel
+from shrinkwise.cli.shrinking import Job
+from shrinkwise.cli.source import formula_columns, of_kind
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.io.request import Kind, Request
+
+_column = panel("Columns (repeat an option for several outcomes)")
+_method = panel("The method")
+
+Names = list[str]
+Id = Annotated[Names | None, _column("COLUMN", "Names the units; repeat if it takes several.")]
+
+
+@dataclass(frozen=True)
+class Method:
+    """The keywords that `shrinkwise.means`, `rates` and `groups` share."""
+
+    method: Annotated[
+        str | None,
+        _method(
+            "NAME",
+            "auto (a blend; the default), sure, reml, ml, moments, james-stein, scale-mixture "
+            "or npmle.",
+            "--method",
+        ),
+    ] = None
+    toward: Annotated[
+        Names | None, _method("TARGET", "fitted (the default), mean, or a number per outcome.")
+    ] = None
+    covariates: Annotated[str | None, _method("TERMS", 'Such as "~ log(size) + region".')] = None
+    follow: Annotated[
+        str | None, _method("COLUMN", "A sample size on which the truth may depend.")
+    ] = None
+    no_follow: Annotated[
+        bool, _method(None, "Stop rates and groups from following their sizes.", "--no-follow")
+    ] = False
+    prior_cov: Annotated[str | None, _method("NAME", "full (the default) or diagonal.")] = None
+    loss: Annotated[
+        str | None, _method("NAME", "scaled (the default), raw, or a matrix in JSON.")
+    ] = None
+    interval: Annotated[str | None, _method("NAME", "posterior (the default) or robust.")] = None
+    level: Annotated[float | None, _method("P", "Of intervals; 0.95.")] = None
+    seed: Annotated[int | None, _method("N", "For dealing the folds.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As the library takes them."""
+        keywords = asdict(self) | {"toward": _literals(self.toward)}
+        if self.loss is not None:
+            keywords["loss"] = _literal(self.loss)
+        if keywords.pop("no_follow"):
+            if self.follow is not None:
+                raise ShrinkwiseError("--follow and --no-follow contradict each other. Give one.")
+            keywords["follow"] = False
+        return given(**keywords)
+
+    def columns(self) -> dict[str, Kind]:
+        """The columns that these options name."""
+        return {**formula_columns(self.covariates), **of_kind(Kind.NUMBER, self.follow)}
+
+
+def means(
+    context: Context,
+    estimate: Annotated[Names, _column("COLUMN", "The noisy estimates.")],
+    *,
+    se: Annotated[Names | None, _column("COLUMN", "Their standard errors.")] = None,
+    var: Annotated[Names | None, _column("COLUMN", "Or their variances.")] = None,
+    ci: Annotated[Names | None, _column("LOWER UPPER", "Or their confidence limits.")] = None,
+    cov: Annotated[
+        Names | None, _column("COLUMN", "Or their covariances: the upper triangle, row by row.")
+    ] = None,
+    corr: Annotated[
+        Names | None,
+        _column("X", "The correlation of the outcomes' noise: a number, columns or a JSON matrix."),
+    ] = None,
+    ci_level: Annotated[float | None, _column("P", "The level of --ci; 0.95.")] = None,
+    df: Annotated[
+        Names | None, _column("X", "Degrees of freedom of the errors: a number or a column.")
+    ] = None,
+    id: Id = None,
+    outcome: Annotated[str | None, _column("COLUMN", "Names the outcomes of a long table.")] = None,
+    method: Method,
+    job: Job,
+) -> None:
+    """Shrink many noisy estimates, given their standard errors.
+
+    \b
+    Examples:
+      shrinkwise means schools.csv --estimate gain --se se --out shrunk.csv
+      shrinkwise means areas.xlsx --estimate y --ci lo hi --covariates "~ region"
+      shrinkwise means tests.csv --estimate lift --var v --id test \\
+          --outcome metric --corr 0 --prob-above 0
+    """
+    if ci and len(ci) != 2 * len(estimate):
+        raise ShrinkwiseError("--ci takes two columns for each --estimate, as in --ci lower upper.")
+    pairs = list(zip(ci[::2], ci[1::2], strict=True)) if ci else []
+    numbers = given(corr=_literals(corr), df=_literals(df))
+    spreads = [(name,) for name in se or ()] or pairs
+    request = Request(
+        {
+            **of_kind(Kind.LABEL, id, outcome),
+            **method.columns(),
+            **of_kind(Kind.NUMBER, estimate, se, var, ci, cov, *numbers.values()),
+        },
+        same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
+    )
+    keywords = given(
+        **_unwrapped(estimate=estimate, se=se, var=var, ci=pairs, id=id),
+        cov=cov,
+        ci_level=ci_level,
+        outcome=outcome,
+    )
+    keywords |= numbers | method.keywords()
+    job.run(context.obj, request, lambda data: sw.means(data, **keywords))
+
+
+def rates(
+    context: Context,
+    successes: Annotated[Names, _column("COLUMN", "Counts; several are categories of one total.")],
+    trials: Annotated[str, _column("COLUMN", "The totals that they are out of, or one number.")],
+    *,
+    id: Id = None,
+    c: Annotated[
+        float | None, _column("X", "The constant in the categories' correlation; 0.25.", "--c")
+    ] = None,
+    method: Method,
+    job: Job,
+) -> None:
+    """Shrink many proportions, given as counts.
+
+    \b
+    Examples:
+      shrinkwise rates batters.csv --successes hits --trials at_bats --id name
+      shrinkwise rates grades.csv --successes good --successes poor --trials n
+    """
+    keywords = given(**_unwrapped(successes=successes, id=id), trials=_literal(trials), c=c)
+    counts = of_kind(Kind.NUMBER, successes, keywords["trials"])
+    request = Request(of_kind(Kind.LABEL, id) | method.columns() | counts)
+    job.run(context.obj, request, lambda data: sw.rates(data, **keywords, **method.keywords()))
+
+
+def groups(
+    context: Context,
+    value: Annotated[Names, _column("COLUMN", "The measurements.")],
+    by: Annotated[Names, _column("COLUMN", "Names the groups; repeat if it takes several.")],
+    method: Method,
+    job: Job,
+) -> None:
+    """Shrink the means of many groups, given one row per observation.
+
+    \b
+    Examples:
+      shrinkwise groups pupils.csv --value score --by teacher --top 10
+      shrinkwise groups pupils.csv --value maths --value reading --by school
+    """
+    columns = of_kind(Kind.LABEL, by) | of_kind(Kind.NUMBER, value)
+    others = method.columns() | of_kind(Kind.NUMBER, job.decisions.weights)
+    # Unless the file has a column n, that is the name of each group's size.
+    size = {"n": others.pop("n")} if "n" in others else {}
+    keywords = _unwrapped(value=value, by=by) | method.keywords()
+    request = Request(others | columns, if_present=size)
+    job.run(context.obj, request, lambda data: sw.groups(data, **keywords), makes_groups=True)
+
+
+def _unwrapped(**options: list[Any] | None) -> dict[str, Any]:
+    """An option given once is a single value to the library, and one not given is None."""
+    return {
+        name: each[0] if each and len(each) == 1 else each or None for name, each in options.items()
+    }
+
+
+def _literals(words: Names | None) -> Any:
+    return _unwrapped(values=[_literal(word) for word in words or ()])["values"]
+
+
+def _literal(word: str) -> Any:
+    """A number or a matrix if the word spells one; otherwise the word, which is a name."""
+    try:
+        return json.loads(word) if word.startswith("[") else float(word)
+    except (ValueError, RecursionError):
+        return word

@@ -1,0 +1,169 @@
+"""Where a command's results go: the terminal, a table, a report and a saved model."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import panel
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.io.request import Input
+
+if TYPE_CHECKING:
+    from shrinkwise.views.summary import Summary
+
+_option = panel("Output")
+
+Save = Annotated[Path | None, _option("FILE.json", "Save the model, for `shrinkwise predict`.")]
+Compare = Annotated[bool, _option(None, "Add every method's estimated error.", "--compare")]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a command has to hand over.
+
+    Attributes
+    ----------
+    fit : "MeansFit", RegressionFit or RegressionModel
+    summary : Summary
+    table : callable
+        Makes the table, which may be costly, and is not always wanted.
+    input : Input
+    labels : tuple of str
+        Columns of the table that are text, however they look.
+    is_previewed : bool
+        Whether the first rows are printed for a user who asked for no table.
+    """
+
+    fit: Any
+    summary: "Summary"
+    table: Callable[[], Any]
+    input: Input
+    labels: tuple[str, ...] = ()
+    is_previewed: bool = True
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The destinations that all commands offer."""
+
+    out: Annotated[
+        str | None,
+        _option(
+            "FILE", "Write the table: .csv, .xlsx, .parquet, or - to print CSV.", "--out", "-o"
+        ),
+    ] = None
+    report: Annotated[Path | None, _option("FILE.html", "Write a page to share.")] = None
+    json: Annotated[bool, _option(None, "Print the summary as JSON.", "--json")] = False
+
+    def check(self, inputs: Iterable[str | None], save: Path | None, streamed: bool) -> None:
+        """Refuse, before any work, an output that could not or should not be written.
+
+        `streamed` says that the table will come a part at a time.
+        """
+        from shrinkwise.io.write import check_streamed_output, format_of
+
+        if self.out == "-" and self.json:
+            raise ShrinkwiseError("--json and --out - both use standard output. Name a file.")
+        out = None if self.out in (None, "-") else Path(str(self.out))
+        paths = {"--out": out, "--report": self.report, "--save": save}
+        taken = {name: f"the input {name!r}" for name in inputs if name is not None}
+        for option, path in paths.items():
+            if path is not None:
+                _check_destination(option, path, taken, may_be_folder=path is out and streamed)
+                taken[str(path)] = option
+        if out is not None:
+            format_of(out)
+            if streamed:
+                check_streamed_output(out)
+
+    def deliver(self, result: Result, command: str, save: Path | None = None) -> None:
+        """Write the files, and only then print, so that a closed pipe loses none of them."""
+        from shrinkwise.cli.tables import preview
+        from shrinkwise.io.write import write_csv, write_table
+
+        with console.progress("Writing"):
+            if save is not None:
+                result.fit.save(save)
+            if self.out not in (None, "-"):
+                write_table(result.table(), Path(str(self.out)), result.labels)
+            if self.report is not None:
+                _write_report(result, self.report, command)
+        if self.json:
+            print(json.dumps(result.summary.to_dict(), indent=1))
+        elif self.out == "-":
+            print(result.summary, file=sys.stderr)
+            write_csv(result.table(), _Terminal() if sys.stdout.isatty() else sys.stdout.buffer)
+        elif self.out is None and result.is_previewed:
+            print(f"{result.summary}\n\n{preview(result.table(), result.labels)}")
+        else:
+            print(result.summary)
+
+
+def _write_report(result: Result, path: Path, command: str) -> None:
+    from shrinkwise.views.report import write_report
+
+    notes = "; ".join(result.input.notes)
+    summary = amended(result.summary, facts={"File": notes} if notes else {})
+    write_report(result.fit, path, command, summary=summary, table=result.table())
+
+
+class _Terminal:
+    """Standard output, for CSV whose cells must not steer the terminal that shows them."""
+
+    def write(self, lines: bytes) -> None:
+        from shrinkwise.views.summary import printable
+
+        print(*map(printable, lines.decode().split("\n")), sep="\n", end="")
+
+
+def _check_destination(option: str, path: Path, taken: dict[str, str], may_be_folder: bool) -> None:
+    for name, owner in taken.items():
+        if _overlap(path, name):
+            raise ShrinkwiseError(
+                f"{option} {str(path)!r} would write over or into {owner}. Choose another name."
+            )
+    folder = Path(os.path.realpath(path)).parent
+    if str(path) == "-":
+        raise ShrinkwiseError(f"{option} needs a file name: only --out takes -.")
+    if os.path.isdir(path) and not may_be_folder:  # noqa: PTH112  (False for an impossible name)
+        raise ShrinkwiseError(f"{option} {str(path)!r} is a folder. Name a file.")
+    if not os.access(folder, os.W_OK):
+        raise ShrinkwiseError(
+            f"Cannot write {str(path)!r}: the folder {str(folder)!r} is missing or read-only."
+        )
+
+
+def _overlap(path: Path, other: str) -> bool:
+    """Whether writing `path` would change `other`: a file, a folder, or "-" for standard input."""
+    try:
+        if os.path.samestat(path.stat(), os.fstat(0) if other == "-" else Path(other).stat()):
+            return True
+    except OSError:  # one of them does not exist yet
+        pass
+    target, source = Path(os.path.realpath(path)), Path(os.path.realpath(other))
+    return other != "-" and (target.is_relative_to(source) or source.is_relative_to(target))
+
+
+def amended(
+    summary: "Summary",
+    facts: dict[str, str] | None = None,
+    tables: dict[str, Any] | None = None,
+    values: dict[str, Any] | None = None,
+) -> "Summary":
+    """The summary with more parts, and with options in place of the library's keywords."""
+    from shrinkwise.views.summary import Summary
+
+    respelt = console.with_option_names
+    return Summary(
+        summary.heading,
+        respelt(summary.finding),
+        {label: respelt(text) for label, text in summary.facts.items()} | (facts or {}),
+        summary.tables | (tables or {}),
+        [respelt(note) for note in summary.notes],
+        summary.values | (values or {}),
+    )

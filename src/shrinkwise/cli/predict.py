@@ -1,0 +1,60 @@
+"""`shrinkwise predict`: apply a saved model to new rows."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Context
+
+import shrinkwise as sw
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import given, panel
+from shrinkwise.cli.decisions import Decisions
+from shrinkwise.cli.outputs import Outputs, Result, amended
+from shrinkwise.cli.shrinking import Job
+from shrinkwise.cli.source import Source, of_kind
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.io.request import Kind, Request
+
+
+def predict(
+    context: Context,
+    model: Annotated[str, Argument(metavar="MODEL", help="A JSON file written by --save.")],
+    source: Source,
+    decisions: Decisions,
+    outputs: Outputs,
+    level: Annotated[
+        float | None, panel("Output")("P", "Of a regression's prediction intervals; 0.95.")
+    ] = None,
+) -> None:
+    """Apply a saved model to new rows, which have the columns that it was fitted on.
+
+    \b
+    Examples:
+      shrinkwise predict prior.json todays_tests.csv --prob-above 0
+      shrinkwise predict wages.json next_month.xlsx --out predicted.xlsx
+    """
+    saved: Any = sw.load(model)
+    is_regression = hasattr(saved, "predict_table")
+    makes_groups = not is_regression and saved.layout.grouping is not None
+    outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
+    kinds = of_kind(Kind.NUMBER, saved.columns) | of_kind(Kind.LABEL, saved.text_columns)
+    request = Request({name: kinds[name] for name in saved.columns}, if_present=kinds)
+    if not is_regression:
+        if level is not None:
+            raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
+        Job(source, decisions, outputs).run(context.obj, request, saved.predict, makes_groups)
+    elif decisions != Decisions() or outputs.report is not None:
+        raise ShrinkwiseError(f"{model!r} is a regression, which takes no --report or decisions.")
+    else:
+        _predict_response(saved, source, request, outputs, given(level=level))
+
+
+def _predict_response(
+    model: Any, source: Source, request: Request, outputs: Outputs, options: dict[str, Any]
+) -> None:
+    from shrinkwise.cli.tables import as_typed
+
+    with source.open(request, repeats_input=True) as table:
+        with console.progress("Predicting"):
+            rows = as_typed(model.predict_table(table.data, **options), table)
+        result = Result(model, amended(model.summary()), lambda: rows, table, labels=())
+        outputs.deliver(result, command="")

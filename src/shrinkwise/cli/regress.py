@@ -1,0 +1,78 @@
+"""`shrinkwise regress`."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from typer import Argument, Context
+
+import shrinkwise as sw
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import given, panel
+from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
+from shrinkwise.cli.source import Source, formula_columns, of_kind
+from shrinkwise.io.request import Kind, Request
+
+_option = panel("The model")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The keywords of `shrinkwise.regress`."""
+
+    sub: Annotated[str | None, _option("TERMS", 'The terms you trust, as "~ a + b".')] = None
+    estimator: Annotated[
+        str | None,
+        _option(
+            "NAME",
+            "auto (positive with --sub, blend without), full, sub, stein, positive, pretest, "
+            "improved-pretest, lasso, ridge or blend.",
+        ),
+    ] = None
+    select: Annotated[str | None, _option("NAME", "Find a sub-model: aic, bic or lasso.")] = None
+    keep: Annotated[list[str] | None, _option("TERMS", "Never dropped or penalised.")] = None
+    test: Annotated[str | None, _option("NAME", "F (the default), chisq or robust.")] = None
+    alpha: Annotated[float | None, _option("P", "The pretest's level; 0.05.")] = None
+    penalty: Annotated[float | None, _option("X", "A fixed penalty for lasso or ridge.")] = None
+    weights: Annotated[str | None, _option("COLUMN", "Precision weights.")] = None
+    cluster: Annotated[str | None, _option("COLUMN", "Groups of dependent rows.")] = None
+    se: Annotated[str | None, _option("NAME", "hc3 (the default) or classical.")] = None
+    level: Annotated[float | None, _option("P", "Of intervals; 0.95.")] = None
+    folds: Annotated[int | None, _option("N", "For cross-validation; 10.")] = None
+    seed: Annotated[int | None, _option("N", "For dealing the folds; 0.")] = None
+
+
+def regress(
+    context: Context,
+    source: Source,
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ a + b + s(t)".')],
+    options: ModelOptions,
+    outputs: Outputs,
+    save: Save = None,
+    compare: Compare = False,
+) -> None:
+    """Fit a regression, shrinking the terms that are in doubt.
+
+    s(x) is a smooth curve, and . stands for all other columns. --out gets the coefficients.
+
+    \b
+    Examples:
+      shrinkwise regress wages.csv "wage ~ ." --compare
+      shrinkwise regress wages.csv "wage ~ educ + region + s(age)" --sub "~ educ"
+    """
+    from shrinkwise.formula import uses_all_columns
+
+    outputs.check([source.file], save, streamed=False)
+    columns = {
+        **of_kind(Kind.LABEL, options.cluster),
+        **formula_columns(formula),
+        **of_kind(Kind.NUMBER, options.weights),
+    }
+    request = Request(columns, all_columns=uses_all_columns(formula))
+    with source.open(request, repeats_input=False) as table:
+        with console.progress("Fitting"):
+            fit = sw.regress(formula, table.data, **given(**asdict(options)))
+            tables = {"Cross-validated error": fit.compare()} if compare else {}
+            summary = amended(fit.summary(), tables=tables)
+        coefficients = fit.table().reset_index
+        result = Result(fit, summary, coefficients, table, labels=("term",), is_previewed=False)
+        outputs.deliver(result, context.obj, save)

@@ -1,0 +1,78 @@
+"""The steps that `means`, `rates`, `groups` and `predict` share: read, fit, decide, deliver."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import panel
+from shrinkwise.cli.decisions import Decisions
+from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
+from shrinkwise.cli.source import Source, of_kind
+from shrinkwise.io.request import Kind, Request
+
+_option = panel("Output")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything about a command but what it fits."""
+
+    source: Source
+    decisions: Decisions
+    outputs: Outputs
+    save: Save = None
+    compare: Compare = False
+    score: Annotated[
+        str | None, _option("FILE", "Score the fit against the same units' later data.")
+    ] = None
+
+    def run(
+        self,
+        command: str,
+        request: Request,
+        shrink: Callable[[Any], Any],
+        makes_groups: bool = False,
+    ) -> None:
+        """Read the columns of `request`, fit them with `shrink`, and hand over the result.
+
+        The result has the input's rows, unless `shrink` `makes_groups` of them.
+        """
+        from shrinkwise.cli.tables import as_typed, with_decisions
+
+        source, outputs, decisions = self.source, self.outputs, self.decisions
+        streams_out = source.is_streamed and not makes_groups
+        outputs.check([source.file, self.score], self.save, streams_out)
+        decisions.check(streams_out)
+        kinds = {**request.if_present, **request.columns}
+        labels = tuple(name for name, kind in kinds.items() if kind is Kind.LABEL)
+        weights = {} if makes_groups else of_kind(Kind.NUMBER, decisions.weights)
+        wanted = replace(request, columns={**request.columns, **weights})
+        repeats_input = bool(outputs.out or outputs.report) and not makes_groups
+        with source.open(wanted, repeats_input) as table:
+            with console.progress("Fitting"):
+                fit = shrink(table.data)
+                decided = decisions.of(fit)
+                if self.compare:
+                    decided.tables["Estimated error by method"] = fit.compare()
+                summary = amended(fit.summary(), decided.facts, decided.tables, decided.values)
+            if self.score is not None:
+                summary = self._scored(summary, fit, request)
+
+            @functools.cache
+            def rows() -> Any:
+                results = with_decisions(fit, decisions, decided)
+                return results if makes_groups else as_typed(results, table)
+
+            outputs.deliver(Result(fit, summary, rows, table, labels), command, self.save)
+
+    def _scored(self, summary: Any, fit: Any, request: Request) -> Any:
+        later = replace(self.source, file=str(self.score), sheet=None, scheduler=None)
+        with later.open(request, repeats_input=False) as table:
+            score = fit.score(table.data)
+        text = (
+            f"total squared error {score['tse']:.4g} against {self.score}, where the raw estimates "
+            f"have {score['raw_tse']:.4g} (ratio {score['ratio']:.3f})"
+        )
+        return amended(summary, {"Score": text}, values={"score": score.to_dict()})

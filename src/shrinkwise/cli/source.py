@@ -1,0 +1,141 @@
+"""The table that a command reads: its options, and a cluster if one is asked for."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from shrinkwise.cli import console
+from shrinkwise.cli.bundles import panel
+from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.io.request import Input, Kind, Request
+
+_option = panel("Reading the file")
+_CONNECT_SECONDS = 10
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class Percent(StrEnum):
+    POINTS = "points"
+    FRACTION = "fraction"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the options that settle what it leaves open."""
+
+    file: Annotated[
+        str,
+        Argument(
+            metavar="FILE",
+            help="CSV, TSV, Excel or Parquet; a folder of Parquet files; or - for standard input.",
+        ),
+    ]
+    sheet: Annotated[str | None, _option("NAME", "The sheet, if several fit.")] = None
+    decimal: Annotated[
+        DecimalMark | None, _option("point|comma", "The decimal mark, if in doubt.")
+    ] = None
+    percent: Annotated[Percent | None, _option("points|fraction", "Read 12% as 12 or 0.12.")] = None
+    text: Annotated[list[str] | None, _option("COLUMN", "Categories that look like numbers.")] = (
+        None
+    )
+    encoding: Annotated[str | None, _option("NAME", "If not UTF-8, UTF-16 or cp1252.")] = None
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run on this Dask cluster.")] = None
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether Dask reads the table a part at a time."""
+        return self.scheduler is not None or (self.file != "-" and Path(self.file).is_dir())
+
+    @contextmanager
+    def open(self, request: Request, repeats_input: bool) -> Iterator[Input]:
+        """Yield the table. A streamed one can be computed only inside the block.
+
+        Unless the output `repeats_input`, only the requested columns are streamed.
+        """
+        request = replace(
+            request,
+            columns={**request.columns, **dict.fromkeys(self.text or (), Kind.TEXT)},
+            sheet=self.sheet,
+            encoding=self.encoding,
+            decimal={None: None, "point": ".", "comma": ","}[self.decimal],
+            percent=self.percent,
+        )
+        with ExitStack() as stack:
+            if self.is_streamed:
+                table = self._stream(request, repeats_input, stack)
+            else:
+                from shrinkwise.io.read import read_table
+
+                with console.progress("Reading"):
+                    table = read_table(self.file, request)
+            if table.notes:
+                console.say(f"Read {self.file}: {'; '.join(table.notes)}.")
+            yield table
+
+    def _stream(self, request: Request, repeats_input: bool, stack: ExitStack) -> Input:
+        from shrinkwise.io.parquet import open_folder, require_dask
+        from shrinkwise.threads import thread_count
+
+        for option in ("sheet", "decimal", "percent", "encoding"):
+            if getattr(self, option):
+                raise ShrinkwiseError(f"--{option} does not apply to streamed Parquet files.")
+        dask = require_dask()
+        table = open_folder(Path(self.file), request, repeats_input)
+        if self.scheduler is None:
+            stack.enter_context(dask.config.set(scheduler="threads", num_workers=thread_count()))
+            return table
+        from dask.distributed import Client
+
+        try:
+            client = stack.enter_context(Client(self.scheduler, timeout=_CONNECT_SECONDS))
+        except (OSError, ValueError) as error:
+            raise ShrinkwiseError(
+                f"Cannot reach a Dask scheduler at {self.scheduler!r}: {error}"
+            ) from error
+        if not client.nthreads():
+            console.say("The cluster has no workers yet; waiting for one.")
+        return table
+
+
+def formula_columns(*formulas: str | None) -> dict[str, Kind]:
+    """The columns that some formulas name, each with the way in which its use says to read it."""
+    from shrinkwise.formula.parse import parse
+
+    kinds: dict[str, Kind] = {}
+    for text in filter(None, formulas):
+        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
+        plain, as_factor, as_number = [], [], []
+        for atom in formula.atoms:
+            names = [name for name in atom.argument.columns if name.strip()]
+            if atom.function is None:
+                plain += names
+            elif atom.function == "C":
+                as_factor += names
+            else:
+                as_number += names
+        if formula.response is not None:
+            (as_number if formula.response.is_column else plain).extend(formula.response.columns)
+        removed = [name for atom in formula.removed for name in atom.argument.columns]
+        kinds = (
+            dict.fromkeys(removed, Kind.LABEL)
+            | dict.fromkeys(as_factor, Kind.FACTOR)
+            | dict.fromkeys(plain, Kind.TERM)
+            | dict.fromkeys(as_number, Kind.NUMBER)
+            | kinds
+        )
+    return kinds
+
+
+def of_kind(kind: Kind, *options: object) -> dict[str, Kind]:
+    """The columns in some options' values, each of which is a name, a list, or something else."""
+    values = [each for value in options for each in (value if isinstance(value, list) else [value])]
+    return {value: kind for value in values if isinstance(value, str)}

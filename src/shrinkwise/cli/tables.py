@@ -1,0 +1,96 @@
+"""The table of a row per unit, as it is written and as it is previewed."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.blocks import is_dask
+from shrinkwise.cli.decisions import Decided, Decisions, by_row
+from shrinkwise.formula.levels import factorize, find_levels
+from shrinkwise.io.request import Input
+from shrinkwise.io.write import with_numbers
+from shrinkwise.table import Table
+from shrinkwise.views.results import leading_rows, result_columns
+from shrinkwise.views.summary import format_table
+
+_PREVIEW_ROWS = 25
+_DETAILS = ("_sd", "_target", "_moved", "_rank_mean")  # left out of a preview, to fit a terminal
+
+
+def with_decisions(fit: Any, decisions: Decisions, decided: Decided) -> Any:
+    """The fit's table, with a column for each decision."""
+    table, model = fit.table(), fit.model
+    if not is_dask(table):
+        return _with_columns(table, _probabilities(fit, decisions) | _per_unit(fit, table, decided))
+    if decisions.prob_above is None and not decisions.prob_wrong_sign:
+        return table
+
+    def with_probabilities(part: pd.DataFrame) -> pd.DataFrame:
+        # Marked as a partition, so that its last row is not examined as a totals row.
+        rows = Table.of(part, partition=0)
+        return _with_columns(part, _probabilities(model.predict(rows), decisions))
+
+    return table.map_partitions(with_probabilities, meta=with_probabilities(table._meta))
+
+
+def _probabilities(fit: Any, decisions: Decisions) -> dict[str, Any]:
+    found = {}
+    if decisions.prob_above is not None:
+        found["prob_above"] = fit.prob_above(decisions.prob_above)
+    if decisions.prob_wrong_sign:
+        found["prob_wrong_sign"] = fit.prob_wrong_sign()
+    return {
+        f"{stem}_{name}": values if values.ndim == 1 else values[:, at]
+        for name, values in found.items()
+        for at, stem in enumerate(fit.model.layout.columns.values)
+    }
+
+
+def _per_unit(fit: Any, table: pd.DataFrame, decided: Decided) -> dict[str, Any]:
+    layout = fit.model.layout
+    added: dict[str, Any] = {}
+    for (outcome, name), values in decided.columns.items():
+        column = pd.Series(by_row(fit, values), table.index)
+        if outcome is None:
+            added[name] = column
+        elif layout.long is None:
+            added[f"{outcome}_{name}"] = column
+        else:  # one column serves all outcomes, each on its own rows
+            codes, labels = factorize(table[layout.long.column], layout.long.column)
+            is_own = np.isin(codes, find_levels([outcome], labels))
+            shared_name = f"{layout.columns.values[0]}_{name}"
+            added[shared_name] = column.where(is_own, added.get(shared_name, np.nan))
+    return added
+
+
+def _with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    for name, column in added.items():
+        # The input may be an earlier output. Its columns keep their names.
+        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+        table[next(each for each in names if each not in table.columns)] = column
+    return table
+
+
+def as_typed(table: Any, file: Input) -> Any:
+    """Put the file's own names and cells back in a table that starts with the input's columns."""
+    given = list(file.data.columns)
+    if is_dask(table):
+        return table.rename(columns=dict(zip(given, file.as_typed.columns, strict=True)))
+    return pd.concat([file.as_typed, table.iloc[:, len(given) :].set_axis(file.data.index)], axis=1)
+
+
+def preview(table: Any, labels: Sequence[str]) -> str:
+    """The first rows and the main columns, as text."""
+    rows = leading_rows(table, _PREVIEW_ROWS + 1)
+    rows = with_numbers(rows.iloc[:, result_columns(rows, labels)], set(labels))
+    kept = [
+        not str(name).endswith(_DETAILS) and not (name == "status" and (cells == "ok").all())
+        for name, cells in rows.items()
+    ]
+    text = format_table(rows.loc[:, kept].head(_PREVIEW_ROWS).reset_index(drop=True))
+    which = f"The first {_PREVIEW_ROWS} rows. " if len(rows) > _PREVIEW_ROWS else ""
+    return f"{text}\n{which}--out writes every row and column."

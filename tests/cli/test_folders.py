@@ -1,0 +1,85 @@
+"""Folders of Parquet files, streamed here or on a cluster."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from dask.distributed import LocalCluster
+
+import shrinkwise as sw
+
+MEANS = "means parts --estimate y --se se --method reml"
+
+
+def write_parts(table):
+    Path("parts").mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), 3)):
+        table.iloc[rows].to_parquet(f"parts/{number}.parquet")
+
+
+@pytest.mark.parametrize(
+    ("out", "read"), [("out.parquet", pd.read_parquet), ("out.csv", pd.read_csv)]
+)
+def test_a_folder_gives_the_rows_of_the_table_in_memory(run, schools, out, read):
+    write_parts(schools.rename(columns={"y": "Y"}))
+    result = run(f"{MEANS} --out {out} --prob-above 0")
+    assert result.code == 0, result.err
+    table, fit = read(out), sw.means(schools, estimate="y", se="se", method="reml")
+    assert Path(out).is_dir() == out.endswith(".parquet")
+    np.testing.assert_allclose(table["Y"], schools["y"])
+    np.testing.assert_allclose(table["y_shrunk"], fit.estimate, atol=1e-6)
+    np.testing.assert_allclose(table["y_prob_above"], fit.prob_above(0), atol=1e-5)
+
+
+def test_a_folder_gets_a_preview_and_a_report(run, schools):
+    write_parts(schools)
+    result = run(f"{MEANS} --id school --report page.html")
+    assert "s24" in result.out, result.err
+    assert "s39" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_a_cluster_fits_and_predicts(run, wages):
+    write_parts(wages)
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        on_cluster = f"--scheduler {cluster.scheduler_address}"
+        fitted = run(f"regress parts wage~. --estimator full --save m.json --json {on_cluster}")
+        assert run(f"predict m.json parts --out out.parquet {on_cluster}").code == 0
+        assert cluster.scheduler.transition_counter > 0
+    fit = sw.regress("wage ~ .", wages, estimator="full")
+    assert fitted.json["coef"] == pytest.approx(fit.coef.to_dict(), rel=1e-9)
+    np.testing.assert_allclose(pd.read_parquet("out.parquet")["wage_predicted"], fit.fitted)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--out parts/out.parquet", "over or into the input"),
+        ("--out out.xlsx", "not as .xlsx"),
+        ("--decimal comma", "does not apply"),
+        ("--ranks", "every unit in memory"),
+    ],
+)
+def test_what_a_folder_cannot_do_is_refused(run, schools, options, message):
+    write_parts(schools)
+    result = run(f"{MEANS} {options}")
+    assert result.code == 2
+    assert message in result.err
+
+
+def test_an_empty_folder_is_refused(run):
+    Path("parts").mkdir()
+    result = run(MEANS)
+    assert result.code == 2
+    assert "Parquet" in result.err
+
+
+def test_without_dask_the_message_names_the_extra(run, schools, monkeypatch):
+    write_parts(schools)
+    monkeypatch.setitem(sys.modules, "dask.dataframe", None)
+    result = run(MEANS)
+    assert result.code == 2
+    assert "shrinkwise[dask]" in result.err

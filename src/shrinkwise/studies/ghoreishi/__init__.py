@@ -1,0 +1,1 @@
+"""Ghoreishi (2017): bivariate SURE estimators in heteroscedastic hierarchical normal models."""

@@ -1,0 +1,114 @@
+"""The simulation: the Stein family as the sub-model fails, and positive-part against the lasso."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.arrays import Floats
+from shrinkwise.regression.stein import STEIN_FAMILY
+from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
+from shrinkwise.studies.raheem.design import Design
+from shrinkwise.studies.raheem.figures import mse_against_distance, positive_against_lasso
+from shrinkwise.studies.simulation import ratio_to_first, simulate
+from shrinkwise.studies.study import Study
+
+DISTANCES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.8, 1, 2, 4)
+MAIN_COUNTS, DOUBTFUL_COUNTS = (4, 10), (3, 9, 15)
+MOST_LASSO_REPEATS = 200  # each one cross-validates a whole path
+_LEAST_RESIDUAL_DF = 5  # below this, a few wild fits own the mean squared error
+
+
+def partially_linear(
+    *,
+    seed: int = 0,
+    repeats: int = 500,
+    sizes: Iterable[int] = (50, 100, 200),
+    progress: Progress | None = None,
+) -> Study:
+    """Simulate the error of the main coefficients in a partially linear model.
+
+    Relative MSE is the full model's mean squared error over an estimator's, so above 1 is better.
+
+    Parameters
+    ----------
+    seed : int, default 0
+    repeats : int, default 500
+        Data sets for each setting. The table `lasso` takes at most 200.
+    sizes : list of int, default (50, 100, 200)
+        Numbers of rows, 30 or more. The table `distance` uses the first. `lasso` uses all, and
+        leaves out settings with fewer than 5 residual degrees of freedom.
+    progress : callable, optional
+        Called as ``progress(done, total)``.
+
+    Returns
+    -------
+    Study
+        `distance` has the six estimators' `relative_mse`, its Monte Carlo error `se` and its
+        `asymptotic` value, with 4 main and 9 doubtful terms, as the first doubtful coefficient
+        Δ* grows. `lasso` sets positive-part beside the cross-validated lasso at Δ* = 0, by the
+        numbers of rows and of terms. Each table has a figure of its name.
+    """
+    check_whole("seed", seed, 0)
+    check_whole("repeats", repeats, 2)
+    sizes = checked_sizes(sizes, least=30)
+    moving = [Design(sizes[0], 4, 9, distance, STEIN_FAMILY) for distance in DISTANCES]
+    contests = [
+        Design(size, main, doubtful, 0, ("full", "positive", "lasso"))
+        for main, size, doubtful in product(MAIN_COUNTS, sizes, DOUBTFUL_COUNTS)
+    ]
+    contests = [design for design in contests if design.residual_df >= _LEAST_RESIDUAL_DF]
+    plan = dict.fromkeys(moving, repeats) | dict.fromkeys(
+        contests, min(repeats, MOST_LASSO_REPEATS)
+    )
+    losses = simulate(plan, seed, checked_progress(progress))
+
+    distance = pd.concat([_family_rows(each, losses[each]) for each in moving], ignore_index=True)
+    lasso = pd.DataFrame([_contest_row(each, losses[each]) for each in contests])
+    drawings = {
+        "distance": partial(mse_against_distance, distance, _asymptotic_curves(moving[0])),
+        "lasso": partial(positive_against_lasso, lasso),
+    }
+    return Study({"distance": distance, "lasso": lasso}, drawings)
+
+
+def _family_rows(design: Design, losses: Floats) -> pd.DataFrame:
+    relative, se = ratio_to_first(losses)
+    return pd.DataFrame(
+        {
+            "n": design.size,
+            "distance": float(design.distance),
+            "repeats": len(losses),
+            "estimator": design.estimators,
+            "relative_mse": relative,
+            "se": se,
+            "asymptotic": _asymptotic_relative_mse(design),
+        }
+    )
+
+
+def _contest_row(design: Design, losses: Floats) -> dict[str, float]:
+    (_, positive, lasso), (_, positive_se, lasso_se) = ratio_to_first(losses)
+    return {
+        "main": design.main,
+        "n": design.size,
+        "doubtful": design.doubtful,
+        "repeats": len(losses),
+        "positive": positive,
+        "positive_se": positive_se,
+        "lasso": lasso,
+        "lasso_se": lasso_se,
+    }
+
+
+def _asymptotic_relative_mse(design: Design) -> Floats:
+    risks = np.array([design.asymptotic_risk(estimator) for estimator in design.estimators])
+    return risks[0] / risks
+
+
+def _asymptotic_curves(design: Design) -> pd.DataFrame:
+    distances = max(DISTANCES) * np.linspace(0, 1, 60) ** 2  # closest where the curves bend
+    curves = [_asymptotic_relative_mse(design._replace(distance=each)) for each in distances]
+    return pd.DataFrame(curves, distances, design.estimators)

@@ -139,6 +139,12 @@ def test_bad_input_exits_2_and_names_the_option(run, schools, line, message):
     assert message in result.err
 
 
+def test_the_preview_shows_the_selected_units(run, schools):
+    shown = run(f"{MEANS} --top 3").out.partition("All selected rows")[2].split()
+    best = schools.school[sw.means(schools, **ONE).select(top=3)]
+    assert set(schools.school) & set(shown) == set(best)
+
+
 def test_the_demo_prints_both_analyses(run):
     result = run("demo")
     assert result.code == 0

@@ -70,6 +70,37 @@ def test_what_a_folder_cannot_do_is_refused(run, schools, options, message):
     assert message in result.err
 
 
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table, path: table.drop(columns="se").to_parquet(path), "in the columns 'se'"),
+        (lambda table, path: Path(path).write_text("cut short"), "cannot be read as Parquet"),
+    ],
+)
+def test_a_file_unlike_the_others_is_named(run, schools, spoil, message):
+    write_parts(schools)
+    spoil(schools, "parts/9.parquet")
+    result = run(MEANS)
+    assert result.code == 2
+    assert "'parts/9.parquet'" in result.err
+    assert message in result.err
+
+
+def test_subfolders_named_by_a_column_give_that_column(run, wages):
+    wages.to_parquet("parts", partition_cols=["sector"])
+    coef = run("regress parts wage~a+sector --estimator full --json").json["coef"]
+    assert coef == pytest.approx(
+        sw.regress("wage~a+sector", wages, estimator="full").coef.to_dict()
+    )
+
+
+def test_a_column_may_be_integers_in_one_file_and_floats_in_another(run, schools):
+    write_parts(schools[["y", "se"]])
+    pd.DataFrame({"y": [3], "se": [1]}).to_parquet("parts/0.parquet")
+    assert run(f"{MEANS} --out out.parquet").code == 0
+    assert pd.read_parquet("out.parquet")["y"].tolist() == [3, *schools["y"][14:]]
+
+
 def test_an_empty_folder_is_refused(run):
     Path("parts").mkdir()
     result = run(MEANS)

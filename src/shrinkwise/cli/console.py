@@ -23,8 +23,10 @@ _KEYWORD = re.compile(rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![\w.-])({_KEYWORDS})=(
 _CALLS = {
     "fit.compare()": "--compare",
     "fit.save()": "--save",
-    "fit.table()": "--out",
-    "fit.report()": "--report",
+    "fit.predict(these)": "the saved model to these, with `shrinkwise predict`",
+    " table() ": " --out ",
+    " means()": " `shrinkwise means`",
+    " rates()": " `shrinkwise rates`",
 }
 
 

@@ -81,6 +81,8 @@ class Decisions:
 
     def of(self, fit: "MeansFit") -> Decided:
         """Work out the decisions that involve all units at once."""
+        if self == Decisions():
+            return Decided()
         decided, outcomes = Decided(), list(fit.model.layout.outcomes)
         weights: Any = self.weights
         if self.ranks or given(top=self.top, bottom=self.bottom):

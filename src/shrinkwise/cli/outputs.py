@@ -100,6 +100,7 @@ class Outputs:
             write_csv(result.table(), _Terminal() if sys.stdout.isatty() else sys.stdout.buffer)
         elif self.out is None and result.is_previewed:
             print(f"{result.summary}\n\n{preview(result.table(), result.labels)}")
+            print("\n--out FILE writes every row and column.")
         else:
             print(result.summary)
 

@@ -82,7 +82,7 @@ class Source:
             yield table
 
     def _stream(self, request: Request, repeats_input: bool, stack: ExitStack) -> Input:
-        from shrinkwise.io.parquet import open_folder, require_dask
+        from shrinkwise.io.parquet import open_folder, reading_errors, require_dask
         from shrinkwise.threads import thread_count
 
         for option in ("sheet", "decimal", "percent", "encoding"):
@@ -90,6 +90,7 @@ class Source:
                 raise ShrinkwiseError(f"--{option} does not apply to streamed Parquet files.")
         dask = require_dask()
         table = open_folder(Path(self.file), request, repeats_input)
+        stack.enter_context(reading_errors(Path(self.file)))
         if self.scheduler is None:
             stack.enter_context(dask.config.set(scheduler="threads", num_workers=thread_count()))
             return table

@@ -17,7 +17,13 @@ from shrinkwise.views.results import leading_rows, result_columns
 from shrinkwise.views.summary import format_table
 
 _PREVIEW_ROWS = 25
-_DETAILS = ("_sd", "_target", "_moved", "_rank_mean")  # left out of a preview, to fit a terminal
+_PREVIEW_WIDTH = 100
+# The endings of the columns that a preview gives up, in turn, until it fits.
+_DETAILS = (
+    ("_sd", "_target", "_moved", "_rank_mean"),
+    ("_rank_lower", "_rank_upper"),
+    ("_lower", "_upper"),
+)
 
 
 def with_decisions(fit: Any, decisions: Decisions, decided: Decided) -> Any:
@@ -84,13 +90,18 @@ def as_typed(table: Any, file: Input) -> Any:
 
 
 def preview(table: Any, labels: Sequence[str]) -> str:
-    """The first rows and the main columns, as text."""
+    """The main columns of the first rows, or of the selected ones, as text."""
+    which = "rows"
+    if not is_dask(table) and table.columns[-1] == "selected" and table.iloc[:, -1].any():
+        table, which = table[table.iloc[:, -1]].iloc[:, :-1], "selected rows"
     rows = leading_rows(table, _PREVIEW_ROWS + 1)
-    rows = with_numbers(rows.iloc[:, result_columns(rows, labels)], set(labels))
-    kept = [
-        not str(name).endswith(_DETAILS) and not (name == "status" and (cells == "ok").all())
-        for name, cells in rows.items()
-    ]
-    text = format_table(rows.loc[:, kept].head(_PREVIEW_ROWS).reset_index(drop=True))
-    which = f"The first {_PREVIEW_ROWS} rows. " if len(rows) > _PREVIEW_ROWS else ""
-    return f"{text}\n{which}--out writes every row and column."
+    caption = f"The first {_PREVIEW_ROWS} {which}" if len(rows) > _PREVIEW_ROWS else f"All {which}"
+    rows = rows.iloc[:_PREVIEW_ROWS, result_columns(rows, labels)].reset_index(drop=True)
+    rows = with_numbers(rows, set(labels))
+    rows = rows.loc[:, [name != "status" or (cells != "ok").any() for name, cells in rows.items()]]
+    for endings in _DETAILS:
+        rows = rows.loc[:, [name in labels or not name.endswith(endings) for name in rows.columns]]
+        text = format_table(rows)
+        if len(text.partition("\n")[0]) <= _PREVIEW_WIDTH:
+            break
+    return f"{caption}\n{text}"

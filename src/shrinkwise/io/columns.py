@@ -51,10 +51,10 @@ def interpret(cells: Cells, request: Request) -> Input:
             notes += _factor_notes(data[name])
 
     notation = Notation.of(numerals, cells.separator, request.decimal, request.percent)
-    for names in request.same_unit if request.percent is None else ():
-        refuse_mixed_percent(numerals, names)
     for name, text in numerals.items():
         data[name] = _numbers(table.series(name), text, notation, kinds[name])
+    for names in request.same_unit if request.percent is None else ():
+        refuse_mixed_percent(numerals, names)
     if notation.decimal == ",":
         notes.append("decimal commas")
     if any(text.has_percent for text in numerals.values()):

@@ -1,5 +1,7 @@
 """Read a Parquet file into memory, or open a folder of them for streaming."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.errors import ShrinkwiseError, listing
 from shrinkwise.io.header import locate
 from shrinkwise.io.request import Cells, Input, Kind, Request
 
 # Of uncompressed data. A thread holds one partition at a time, so this bounds the memory used.
 _PARTITION_SIZE = "32MiB"
+_EXTENSIONS = (".parquet", ".parq", ".pq")
 
 
 def read_parquet(content: bytes) -> Cells:
@@ -21,10 +24,7 @@ def read_parquet(content: bytes) -> Cells:
         table = pq.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise ShrinkwiseError(f"The file cannot be read as Parquet: {error}") from error
-    # pandas stores an unnamed index under such a name; a named one is data like any other.
-    table = table.select(
-        [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    )
+    table = table.select([at for at, name in enumerate(table.column_names) if _is_data(name)])
     frame = table.to_pandas(ignore_metadata=True)
     for at, column in enumerate(table.columns):
         if pa.types.is_integer(column.type) and column.null_count:  # floats would round long ids
@@ -50,23 +50,67 @@ def open_folder(path: Path, request: Request, keeps_others: bool) -> Input:
     Columns that were not requested are read only if `keeps_others`.
     """
     dask = require_dask()
-    try:
+    floats = _survey(path)
+    with reading_errors(path):
         frame = dask.dataframe.read_parquet(
             # Absolute, because workers have working directories of their own.
             str(path.resolve()),
             index=False,
             blocksize=_PARTITION_SIZE,
             split_row_groups="adaptive",
+            parquet_file_extension=_EXTENSIONS,
         )
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise ShrinkwiseError(f"{str(path)!r} cannot be read as Parquet: {error}") from error
-    header = [name for name in frame.columns if name not in ("__null_dask_index__", None)]
-    header = [name for name in header if not name.startswith("__index_level_")]
-    if not header:
-        raise ShrinkwiseError(f"The folder {str(path)!r} holds no Parquet files.")
+    header = [name for name in frame.columns if _is_data(name)]
     kinds = request.kinds(header)
     names = {header[at]: name for name, at in locate(kinds, header).items()}
     frame = frame[[name for name in header if keeps_others or request.all_columns or name in names]]
+    frame = frame.astype({name: float for name in frame.columns if name in floats})
     data = frame.rename(columns=names)
     text = [name for name, kind in kinds.items() if kind is Kind.TEXT]
     return Input(data.astype(dict.fromkeys(text, "str")), frame)
+
+
+@contextmanager
+def reading_errors(path: Path) -> Iterator[None]:
+    """Turn Arrow's complaints, which may come at any pass over a folder, into a plain message."""
+    try:
+        yield
+    except pa.ArrowException as error:
+        reason = str(error).strip().splitlines()[-1]
+        raise ShrinkwiseError(f"{str(path)!r} cannot be read as Parquet: {reason}") from error
+
+
+def _survey(path: Path) -> set[str]:
+    """Check that all files have the same columns; return those that mix integers with floats.
+
+    Dask takes the first file's columns and types for those of all, and fails much later if not.
+    """
+    files = [path] if path.is_file() else sorted(path.rglob("*"))
+    files = [file for file in files if file.suffix in _EXTENSIONS and _is_visible(file, path)]
+    if not files:
+        raise ShrinkwiseError(f"There are no Parquet files to stream in {str(path)!r}.")
+    expected: set[str] = set()
+    integers, floats = set(), set()
+    for file in files:
+        with reading_errors(file):
+            types = {each.name: each.type for each in pq.read_schema(file) if _is_data(each.name)}
+        expected = expected or set(types)
+        if different := sorted(expected ^ types.keys()):
+            raise ShrinkwiseError(
+                f"{str(file)!r} differs from the files before it in the columns "
+                f"{listing([repr(name) for name in different])}. Give all files the same columns."
+            )
+        integers |= {name for name in types if pa.types.is_integer(types[name])}
+        floats |= {name for name in types if pa.types.is_floating(types[name])}
+    return integers & floats
+
+
+def _is_visible(file: Path, folder: Path) -> bool:
+    """Arrow passes over names that start with a dot or an underscore."""
+    parts = file.relative_to(folder).parts
+    return file.is_file() and not any(part.startswith((".", "_")) for part in parts)
+
+
+def _is_data(name: str) -> bool:
+    """False for the names under which pandas and Dask store an index that has none."""
+    return not name.startswith(("__index_level_", "__null_dask_index__"))

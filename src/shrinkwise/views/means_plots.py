@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
@@ -176,6 +176,9 @@ def _funnel(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
         name += _beyond(raw, *ax.set_ylim(_span(raw, np.append(shrunk, mouth))))
         if se.max() > 30 * se.min():
             ax.set_xscale("log")
+            steps = (1, 3) if se.max() < 1000 * se.min() else (1,)
+            ax.xaxis.set_major_locator(LogLocator(subs=steps))
+            ax.xaxis.set_major_formatter("{x:g}")
             ax.xaxis.set_minor_formatter(NullFormatter())
     title = "The funnel" + style.share_shown(len(shown), fit.n_units, "units")
     style.label(ax, title, "standard error", name)
@@ -235,7 +238,8 @@ def _position(fit: MeansFit, outcome: Any) -> int:
 
 
 def _outcome_name(fit: MeansFit, at: int) -> str:
-    return literal(fit.by_unit.outcomes[at])
+    name, long = literal(fit.by_unit.outcomes[at]), fit.model.layout.long
+    return name if long is None else f"{literal(long.column)} {name}"
 
 
 def _names(fit: MeansFit) -> Any:

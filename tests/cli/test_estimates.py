@@ -145,6 +145,13 @@ def test_the_preview_shows_the_selected_units(run, schools):
     assert set(schools.school) & set(shown) == set(best)
 
 
+def test_an_earlier_output_keeps_its_columns_with_a_warning(run, schools):
+    schools.assign(y_shrunk=0).to_csv("schools.csv", index=False)
+    result = run(f"{MEANS} --out -")
+    assert "the new ones are in y_shrunk_2" in result.err
+    assert (result.table["y_shrunk"] == 0).all()
+
+
 def test_the_demo_prints_both_analyses(run):
     result = run("demo")
     assert result.code == 0

@@ -55,6 +55,11 @@ def test_a_column_of_mixed_cells_can_be_written_in_each_format(tmp_path):
         assert read(tmp_path / f"out.{suffix}")["id"].dropna().astype(str).tolist() == ["a", "7"]
 
 
+def test_bytes_are_written_to_csv_in_hexadecimal(tmp_path):
+    write_table(pd.DataFrame({"id": [b"\xff\x01", None], "n": [1, 2]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "id,n\nff01,1\n,2\n"
+
+
 def test_text_stays_text_in_a_workbook(tmp_path):
     texts = ["=1+1", "{=SUM(A1)}", "http://example.com", "007", "<r><t>x</t></r>", "<r>&</r>"]
     write_table(pd.DataFrame({"=name": texts}), tmp_path / "out.xlsx")

@@ -69,6 +69,11 @@ def test_each_regression_plot_is_labelled_whatever_the_names(hours, kind):
     assert ax.get_xlabel()
 
 
+@pytest.mark.parametrize("kind", MEANS_KINDS)
+def test_equal_estimates_can_be_drawn(kind):
+    assert drawn(sw.means(estimate=np.ones(40), se=np.ones(40)), kind).has_data()
+
+
 def test_few_units_are_drawn_beside_their_own_names(fits):
     ax = drawn(fits[8], "intervals")
     units = [int(label.get_text()[-1]) for label in ax.get_yticklabels()]

@@ -1,6 +1,7 @@
 """The table of a row per unit, as it is written and as it is previewed."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from shrinkwise.blocks import is_dask
 from shrinkwise.cli.decisions import Decided, Decisions, by_row
+from shrinkwise.errors import listing, warn
 from shrinkwise.formula.levels import factorize, find_levels
 from shrinkwise.io.request import Input
 from shrinkwise.io.write import with_numbers
@@ -16,6 +18,7 @@ from shrinkwise.table import Table
 from shrinkwise.views.results import leading_rows, result_columns
 from shrinkwise.views.summary import format_table
 
+_CLASH = re.compile(r"_(shrunk_\d+|predicted_+)$")  # how the library renames a taken column
 _PREVIEW_ROWS = 25
 _PREVIEW_WIDTH = 100
 # The endings of the columns that a preview gives up, in turn, until it fits.
@@ -84,6 +87,10 @@ def _with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
 def as_typed(table: Any, file: Input) -> Any:
     """Put the file's own names and cells back in a table that starts with the input's columns."""
     given = list(file.data.columns)
+    if renamed := [name for name in table.columns[len(given) :] if _CLASH.search(name)]:
+        warn(
+            f"The input already has results. They are kept; the new ones are in {listing(renamed)}."
+        )
     if is_dask(table):
         return table.rename(columns=dict(zip(given, file.as_typed.columns, strict=True)))
     return pd.concat([file.as_typed, table.iloc[:, len(given) :].set_axis(file.data.index)], axis=1)

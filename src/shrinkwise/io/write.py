@@ -90,6 +90,9 @@ def write_csv(table: Any, file: Any) -> None:
 
 
 def _as_text(column: pd.Series) -> pa.Array:
+    if column.dtype == object:  # a binary column, such as Parquet's UUIDs, need not be text
+        readable = [cell.hex() if isinstance(cell, bytes) else cell for cell in column]
+        column = pd.Series(readable, dtype=object)
     cells = pa.array(column if column.dtype.kind in "fiu" else column.astype("str"))
     return pc.fill_null(cells.cast(pa.string()), "")
 

@@ -255,7 +255,8 @@ def _span(raw: Floats, shrunk: Floats) -> tuple[float, float]:
         first, last = np.quantile(raw, [tail, 1 - tail])
         low = min(low, max(raw.min(), first - (last - first) / 2))
         high = max(high, min(raw.max(), last + (last - first) / 2))
-    margin = 0.04 * (high - low) or 0.04 * abs(high) or 1
+    is_one_value = high - low <= 1e-13 * abs(high)  # but for rounding
+    margin = 0.04 * ((abs(high) or 1) if is_one_value else high - low)
     return float(low - margin), float(high + margin)
 
 

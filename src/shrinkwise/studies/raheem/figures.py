@@ -60,8 +60,8 @@ def positive_against_lasso(table: pd.DataFrame) -> Figure:
         ax.axhline(1, color=style.GREY, linewidth=0.8)
         for size, rows in panel.groupby("n"):
             for name, line, fill in (("positive", "-", "full"), ("lasso", "--", "none")):
-                look = look_of[size] | {"linestyle": line, "fillstyle": fill}
-                ax.plot(rows["doubtful"], rows[name], label=f"{name}, n = {size:,}", **look)
+                label, look = f"{name}, n = {size:,}", look_of[size]
+                ax.plot(rows["doubtful"], rows[name], line, fillstyle=fill, label=label, **look)
         ax.set_xticks(table["doubtful"].unique())
         style.label(ax, f"{main} main terms", "doubtful terms")
     axes[0].set_ylabel(_RELATIVE_MSE)

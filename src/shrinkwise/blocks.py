@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from shrinkwise.table import Table
@@ -71,6 +72,10 @@ class InMemory(Generic[Block]):
         """Per-row output."""
         return function(self.whole)
 
+    def array(self, function: Callable[[Block], np.ndarray]) -> np.ndarray:
+        """Per-row numbers."""
+        return function(self.whole)
+
 
 @dataclass(frozen=True)
 class Partitioned(Generic[Block]):
@@ -115,6 +120,15 @@ class Partitioned(Generic[Block]):
         task = delayed(functools.partial(_on_worker, function))
         parts = [task(part) for part in self.parts]
         return dataframe.from_delayed(parts, meta=function(self.empty()), verify_meta=False)
+
+    def array(self, function: Callable[[Block], np.ndarray]) -> Any:
+        """Per-row numbers, as a lazy Dask array."""
+        from dask import array
+
+        example = function(self.empty())
+        shape = (np.nan, *example.shape[1:])
+        parts = [array.from_delayed(part, shape, example.dtype) for part in self.map(function).parts]
+        return array.concatenate(parts)
 
 
 Source = InMemory[Block] | Partitioned[Block]

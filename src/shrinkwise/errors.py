@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from inspect import currentframe
 from numbers import Real
 
+_OUR_FRAMES = ("shrinkwise.", "contextlib", "functools")
+
 
 class ShrinkwiseError(ValueError):
     """The input or the options cannot be used. The message says where, why and what to do."""
@@ -18,7 +20,7 @@ class ShrinkwiseWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue a `ShrinkwiseWarning` that points at the user's own line."""
     frame, level = currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("shrinkwise.", "contextlib")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ShrinkwiseWarning, stacklevel=level)
 

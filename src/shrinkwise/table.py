@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -178,6 +178,13 @@ class Table:
             if np.count_nonzero(values[:-1]) < 2:
                 return None
         return f"it is the sum of the rows above in {listing([repr(name) for name in used])}"
+
+
+def free_name(name: str, taken: Collection[Hashable]) -> str:
+    """A name for an output column that leaves the user's own columns theirs."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:

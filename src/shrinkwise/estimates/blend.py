@@ -9,8 +9,8 @@ import numpy as np
 from shrinkwise.arrays import Floats
 from shrinkwise.estimates.crossfit import Scores, raw_risks
 from shrinkwise.estimates.priors.beta import BetaAtoms, BetaBinomial
-from shrinkwise.estimates.priors.family import Apart, Family
-from shrinkwise.estimates.priors.normal import Normal
+from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
+from shrinkwise.estimates.priors.normal import Normal, Pooled
 from shrinkwise.estimates.priors.npmle import Npmle
 from shrinkwise.estimates.priors.scale_mixture import ScaleMixture
 from shrinkwise.estimates.training import Training
@@ -18,6 +18,16 @@ from shrinkwise.estimates.units import Units
 from shrinkwise.simplex import simplex_weights
 
 _FEW_UNITS = 12  # beyond the coefficients; with fewer, only normal priors take part
+# These were chosen by simulation. A slope of SURE must beat _DOUBT standard errors to move the
+# weights, and counts in full once it is past _FIRM.
+_DOUBT, _FIRM = 1.4, 2.5
+_HANDICAPS = {
+    "pooled": (1.5, -0.7),
+    "scale-mixture": (0.3, 0.7),
+    "npmle": (0.6, 0.9),
+    "beta mixture": (0.6, 0.5),
+    "sure": (3.0, 0.0),
+}
 
 
 def candidates(training: Training, diagonal: bool, exact: bool, can_follow: bool) -> list[Family]:
@@ -35,29 +45,51 @@ def candidates(training: Training, diagonal: bool, exact: bool, can_follow: bool
         if spare >= _FEW_UNITS:
             shape_diagonal = diagonal or (d > 1 and spare < 5 * d)
             families += [ScaleMixture(shape_diagonal)] + [Npmle(shape_diagonal)] * free
-            families += [Normal("sure", diagonal)] * (d <= 3)
+            families += [Normal("sure", diagonal)] * (d == 1) + [Pooled()]
         # Outcomes fitted apart say nothing of their joint error, which a full loss would need.
         if d > 1 and spare >= 4 * _FEW_UNITS and not np.triu(goal.loss, 1).any():
             shapes = [ScaleMixture()] + [Npmle()] * free
             families += [Apart(each, alone, ", by outcome") for each in shapes]
     if can_follow and spare >= _FEW_UNITS:
         followers = [each for each in families if not each.name.startswith("sure")]
-        families += [replace(each, follows=True) for each in followers]
+        families += [replace(each, follows=CURVE) for each in followers]
+    if can_follow and free and spare >= 4:
+        families += [replace(families[0], follows=LINE)]
     return families
 
 
 def blend_weights(
     families: list[Family], scores: Scores, units: Units, loss: Floats, by_likelihood: bool
 ) -> Floats:
-    """Weights on the simplex, from held-out scores."""
-    evidence = scores.loglik.sum(axis=1)
-    evidence[0] += 1
+    """Weights on the simplex, from held-out scores.
+
+    SURE measures what matters but is noisy; likelihood is precise but trusts the families. So the
+    weights start from the held-out likelihood, and minimise SURE as far as its evidence is firm.
+    """
+    evidence = scores.loglik.sum(axis=1) - [_handicap(each, len(units)) for each in families]
     anchor = np.exp(evidence - evidence.max())
     anchor /= anchor.sum()
     if by_likelihood:
         return anchor
+
+    # Unweighted, a few noisy units would own the objective.
     raw = raw_risks(units, loss)
     emphasis = 1 / (raw + np.median(raw))
     moves = scores.moves(units)
-    quadratic = np.einsum("knd,lnd->kl", moves @ loss * emphasis[:, None], moves)
-    return (anchor + simplex_weights(quadratic, scores.trace @ emphasis)) / 2
+    anchored = np.tensordot(anchor, moves, 1)
+    apart = moves - anchored
+    pushed = apart @ loss
+    # The curvature is known exactly, so noisy units can count in it at full weight.
+    stiffness = np.maximum(emphasis, emphasis.mean())[:, None]
+    curvature = np.tensordot(pushed * stiffness, apart, ([1, 2], [1, 2]))
+    terms = ((pushed * anchored).sum(axis=2) + scores.trace - anchor @ scores.trace) * emphasis
+    slope, se = terms.sum(axis=1), np.sqrt((terms**2).sum(axis=1)) + 1e-300
+    doubt = _DOUBT * se / (1 + (np.minimum(slope, 0) / (_FIRM * se)) ** 4)
+    return simplex_weights(curvature, slope + doubt)
+
+
+def _handicap(family: Family, units: int) -> float:
+    """The log prior odds against a family. As in BIC, those against flexibility grow with N."""
+    inner = family.family if isinstance(family, Apart) else family
+    base, growth = _HANDICAPS.get(inner.name.partition(",")[0], (0.0, 0.0))
+    return base + growth * np.log(np.clip(units / 30, 1, 30)) + (inner is not family)

@@ -203,12 +203,7 @@ class Decisions(ABC):
 
     def _per_row(self, function: Callable[[Units], Floats]) -> Floats:
         layout = self._layout
-        if isinstance(self._batches, InMemory):
-            return by_row(layout, self._batches.whole, function(self._batches.whole.units))
-        frame = self._batches.frame(
-            lambda batch: pd.DataFrame(by_row(layout, batch, function(batch.units)))
-        )
-        return (frame[0] if layout.flat else frame).to_dask_array()
+        return self._batches.array(lambda batch: by_row(layout, batch, function(batch.units)))
 
     def _unit_index(self) -> pd.Index:
         batch = self._whole("Labelling units")

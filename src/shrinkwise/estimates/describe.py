@@ -63,7 +63,9 @@ def describe_fit(model: MeansModel, census: Census, fitting: Fitting | None) -> 
         values["risk"] = vars(risk) | {"removed": risk.removed, "relative": risk.relative}
         if not risk.impossible and not math.isnan(risk.shrunk):
             how = "from the posterior" if fitting.likelihood == "binomial" else "cross-fitted SURE"
-            facts["Risk"] = f"{risk.shrunk:.3g} ± {risk.se:.2g} against {risk.raw:.3g} raw ({how})"
+            facts["Risk"] = (
+                f"{max(risk.shrunk, 0):.3g} ± {risk.se:.2g} against {risk.raw:.3g} raw ({how})"
+            )
     heading = f"Shrunk {'estimates' if model.prior.scale == 'estimate' else 'rates'}"
     names = listing(list(layout.columns.values))
     return Summary(f"{heading}: {names}", finding, facts, _tables(model), notes, values)
@@ -76,8 +78,8 @@ def _gain(risk: Risk, units: str) -> str:
     if risk.impossible:
         return (
             "The estimates agree more closely than their stated errors allow, so the stated "
-            "errors are wrong: too large, or computed from the estimates. No gain can be "
-            "measured until they are corrected."
+            "errors are wrong: too large, computed from the estimates or, for several outcomes, "
+            "more correlated than corr= says. No gain can be measured until they are corrected."
         )
     if abs(removed) < 0.005 and se < 0.005:
         return (

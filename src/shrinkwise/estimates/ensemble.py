@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.arrays import Bools, Floats
 from shrinkwise.blocks import BLOCK_ROWS, spans
 from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.priors.family import Prior
@@ -28,6 +28,25 @@ class Draws:
 
 
 @dataclass(frozen=True)
+class Nulls:
+    """A mixture's spike that the data cannot tell from a threshold is taken to lie exactly on it.
+
+    Otherwise half of all true zeros would count as gains.
+    """
+
+    noise: Floats  # (d,) a typical noise variance
+    units: int
+    evident: bool  # whether the fit is clearly sparse
+
+    def among(self, posterior: Posterior, units: Units, threshold: Floats) -> Bools:
+        """(K, d, n): the components that are such spikes."""
+        noise = self.noise[:, None]
+        narrow = posterior.var < (0.1 + self.units**-0.5) * np.fmin(units.se.T**2, noise)
+        reach = 4 * np.sqrt(noise / self.units) + 1.5 * np.sqrt(np.maximum(posterior.var, 0))
+        return narrow & (np.abs(posterior.mean - threshold) < reach)
+
+
+@dataclass(frozen=True)
 class Ensemble:
     """Estimates come from the weighted `priors`; their uncertainty comes from the `draws`."""
 
@@ -35,6 +54,7 @@ class Ensemble:
     priors: tuple[Prior, ...]
     weights: Floats
     categories: str = "free"  # or "partial" (rates sum to at most 1), or "exhaustive" (to 1)
+    nulls: Nulls | None = None
     draws: tuple[Draws, ...] = ()
     draws_per_unit: int = 0  # many units pin the prior down, and then a few draws serve each
 
@@ -58,10 +78,12 @@ class Ensemble:
 
         def block(units: Units) -> tuple[Floats, Floats]:
             posterior = self.posterior(units)
-            above = np.clip(posterior.average(self.scale.above(posterior, limit)), 0, 1)
-            return 1 - above, above
+            above, apart = self.scale.above(posterior, limit), np.ones_like(posterior.mean)
+            if self.nulls and (cautious or self.nulls.evident):
+                apart -= self.nulls.among(posterior, units, limit)
+            return posterior.average((1 - above) * apart), posterior.average(above * apart)
 
-        return self._each_block(block, units, 2, self._unit_draws()[0])
+        return np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)
 
     def targets(self, units: Units) -> Floats:
         """(n, d): the prior's prediction for each unit, without its own data."""

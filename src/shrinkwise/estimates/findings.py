@@ -79,7 +79,8 @@ def _shape(model: MeansModel, fitting: Fitting) -> str | None:
     if scaled > free - 3:
         return (
             "The true values have heavy tails: most are close together and a few are far out. "
-            "Ordinary units are shrunk hard, and extreme ones much less."
+            "Ordinary units are shrunk hard, and extreme ones much less. Where most units sit on "
+            "a threshold, such as tests with no effect, probabilities count them as not above it."
         )
     return (
         "The true values are not bell-shaped: they are skewed or fall into clusters, and each "

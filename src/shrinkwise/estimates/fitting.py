@@ -11,9 +11,7 @@ import numpy as np
 from shrinkwise.arrays import Floats
 from shrinkwise.estimates import blend
 from shrinkwise.estimates.crossfit import CrossFit, Scores, raw_risks
-from shrinkwise.estimates.ensemble import Draws
-from shrinkwise.estimates.priors.beta import BetaBinomial
-from shrinkwise.estimates.priors.family import Apart, Family, Prior
+from shrinkwise.estimates.priors.family import CURVE, Apart, Family, Prior
 from shrinkwise.estimates.priors.james_stein import JamesStein
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.priors.npmle import Npmle
@@ -46,13 +44,13 @@ class Fitting:
         elif self.method == "james-stein":
             families = [JamesStein()]
         elif self.method in LINEAR_METHODS:
-            families = [Normal(self.method, self.diagonal, follows=self.can_follow)]
+            families = [Normal(self.method, self.diagonal, follows=CURVE * self.can_follow)]
         else:
             mixture = ScaleMixture if self.method == "scale-mixture" else Npmle
-            families = [mixture(self.diagonal, follows=self.can_follow)]
-        return [self._without_redundancy(family) for family in families]
+            families = [mixture(self.diagonal, follows=CURVE * self.can_follow)]
+        return [self.without_redundancy(family) for family in families]
 
-    def _without_redundancy(self, family: Family) -> Family:
+    def without_redundancy(self, family: Family) -> Family:
         """The last of exhaustive categories is a function of the rest, so it is fitted apart."""
         if not self.exhaustive or isinstance(family, Apart):
             return family
@@ -76,44 +74,17 @@ class Fitting:
     @cached_property
     def crossfit(self) -> CrossFit:
         """The folds."""
-        guard = min(0.1 / len(self.training.sample), 0.002) if self._is_guarded else 0.0
+        guard = min(0.1 / len(self.training.sample), 0.002) if self.is_guarded else 0.0
         return CrossFit(self.training, guard)
 
     @property
-    def _is_guarded(self) -> bool:
+    def is_guarded(self) -> bool:
         return self.method not in LINEAR_METHODS
 
     def priors(self) -> tuple[tuple[Prior, ...], Floats]:
         """The priors that estimates are made with, and their weights."""
         _, weights, priors = zip(*self.members, strict=True)
         return tuple(map(self.crossfit.guarded, priors)), np.array(weights)
-
-    def draws(self) -> tuple[tuple[Draws, ...], int]:
-        """Draws of each member, and how many of them one unit's posterior needs."""
-        training, used = self.training, self.training.census.used
-        work = used * training.d**2
-        total = int(np.clip(2**20 // work, 16, 64))
-        shares = {family: weight for family, weight, _ in self.members}
-        if self._is_guarded:
-            # Resampling few units understates the doubt; the simplest prior's posterior does not.
-            simplest = self.families[0]
-            if self.method != "auto":
-                normal = Normal("reml", self.diagonal, follows=self.can_follow)
-                simplest = self._without_redundancy(normal)
-            reserve = 10 / (10 + used)
-            shares = {family: share * (1 - reserve) for family, share in shares.items()}
-            shares[simplest] = shares.get(simplest, 0) + reserve
-        shares = {family: share for family, share in shares.items() if share > 0.01}
-
-        rng, draws = np.random.default_rng([training.goal.seed, 1]), []
-        for family, share in shares.items():
-            share /= sum(shares.values())
-            priors = family.draws(training, 2 * math.ceil(share * total / 2), rng)
-            inner = family.family if isinstance(family, Apart) else family
-            resampled = not isinstance(inner, Normal | JamesStein | BetaBinomial)
-            damping = len(training.refit_sample) / len(training.sample) if resampled else 1.0
-            draws.append(Draws(share, tuple(map(self.crossfit.guarded, priors)), damping))
-        return tuple(draws), int(np.clip(2**20 // (used * training.d), 4, total))
 
     @cached_property
     def scores(self) -> Scores:
@@ -153,7 +124,7 @@ class Fitting:
         """This method's families, and those that the default would try."""
         exact = self.likelihood == "binomial"
         others = blend.candidates(self.training, self.diagonal, exact, self.can_follow)
-        return list(dict.fromkeys([*self.families, *map(self._without_redundancy, others)]))
+        return list(dict.fromkeys([*self.families, *map(self.without_redundancy, others)]))
 
     def family_risks(self) -> dict[str, Risk]:
         """The risk of each compared family on its own, by label."""
@@ -171,7 +142,12 @@ class Fitting:
             raw, risks = self._binomial_risks(scores.mean, weights)
         else:
             raw, risks = raw_risks(units, loss), scores.sure(units, loss, weights)
-        se = (risks - raw * risks.mean() / raw.mean()).std(ddof=1) / math.sqrt(len(units))
+        scatter = (risks - raw * risks.mean() / raw.mean()).var(ddof=1)
+        if self.likelihood != "binomial":
+            # SURE is skewed, so a low value comes with a low scatter; the model's is a floor.
+            shrunk_away = np.maximum(raw - (weights * scores.trace).sum(axis=0), 0)
+            scatter = max(scatter, 2 * np.mean(shrunk_away**2) / units.d)
+        se = math.sqrt(scatter / len(units))
         return Risk(float(raw.mean()), float(risks.mean()), float(se))
 
     def _binomial_risks(self, held_out: Floats, weights: Floats) -> tuple[Floats, Floats]:

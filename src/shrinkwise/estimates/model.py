@@ -10,7 +10,7 @@ import pandas as pd
 
 from shrinkwise.arrays import Floats
 from shrinkwise.estimates import codec
-from shrinkwise.estimates.ensemble import Draws, Ensemble
+from shrinkwise.estimates.ensemble import Draws, Ensemble, Nulls
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.options import Options
 from shrinkwise.estimates.priors.beta import BetaMixture
@@ -182,7 +182,7 @@ class MeansModel:
 
 # A saved file holds these classes by name, with their fields: renaming either changes the format.
 _SAVED_CLASSES = (
-    *(MeansModel, FittedPrior, RobustMoments, Ensemble, Draws, Plain, Arcsine, Beta),
+    *(MeansModel, FittedPrior, RobustMoments, Ensemble, Draws, Nulls, Plain, Arcsine, Beta),
     *(GaussianMixture, BetaMixture, CommonFactor, Product),
     *(Layout, EstimateColumns, CountColumns, LongOutcomes, Grouping, Basis, VariancePrior),
 )

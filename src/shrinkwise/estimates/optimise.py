@@ -10,7 +10,7 @@ from shrinkwise.arrays import Bools, Floats, Ints
 # Points (m, p) and the problem that each belongs to, to values (m,) and gradients (m, p).
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats]]
 
-_MAX_STEPS = 2_000
+_NEWTON_STEPS, _BFGS_STEPS = 150, 2_000
 
 
 class Minima(NamedTuple):
@@ -39,7 +39,7 @@ def minimise(
         value, gradient = objective(point, active)
         inverse = inverse.copy()
 
-    for _ in range(_MAX_STEPS):
+    for _ in range(_NEWTON_STEPS if newton else _BFGS_STEPS):
         step = -(inverse @ gradient[:, :, None])[:, :, 0]
         size = np.abs(step).max(axis=1)
         promise = -(step * gradient).sum(axis=1)

@@ -12,6 +12,7 @@ from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.units import Units
+from shrinkwise.table import free_name
 
 _STATUSES = np.array(
     [
@@ -84,11 +85,7 @@ def results_table(layout: Layout, batch: Batch, results: Results) -> pd.DataFram
         if batch.table is not None
         else _rebuilt_input(layout, batch, raw, se)
     )
-    # The user's own columns keep their names, so on a clash it is ours that give way.
-    taken = set(frame.columns)
-    for name in [name for name in added.columns if name in taken]:
-        free = next(f"{name}_{k}" for k in range(2, len(taken) + 3) if f"{name}_{k}" not in taken)
-        added = added.rename(columns={name: free})
+    added.columns = [free_name(name, frame.columns) for name in added.columns]
     return pd.concat([frame, added.set_axis(frame.index)], axis=1)
 
 

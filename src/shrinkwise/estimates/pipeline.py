@@ -13,6 +13,7 @@ from shrinkwise.estimates.ensemble import Ensemble
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.options import Options
+from shrinkwise.estimates.priors.family import CURVE
 from shrinkwise.estimates.reading.basis import Basis
 from shrinkwise.estimates.reading.counts import CountColumns, CountTotals
 from shrinkwise.estimates.reading.layout import Batch, Layout
@@ -60,7 +61,9 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
     scale = _scale(layout, likelihood)
     goal = _goal(options, census, basis, scale)
     can_follow = bool(basis.follow_range)
-    _refuse_too_few(layout, census, goal.terms(can_follow and options.method != "auto"), options)
+    _refuse_too_few(
+        layout, census, goal.terms(CURVE * (can_follow and options.method != "auto")), options
+    )
     if np.triu(goal.loss, 1).any() and (likelihood == "binomial" or categories == "exhaustive"):
         raise ShrinkwiseError("These categories are fitted apart, so loss= must be diagonal.")
 

@@ -25,6 +25,7 @@ from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.risk import Risk
 from shrinkwise.estimates.sample import even_sample, random_sample
 from shrinkwise.estimates.scoring import score_against
+from shrinkwise.estimates.uncertainty import with_draws
 from shrinkwise.estimates.units import Census, Units
 from shrinkwise.io.models import save_model
 from shrinkwise.threads import single_blas_thread
@@ -75,8 +76,7 @@ class MeansFit(Decisions):
         """The prior and the way to read rows: what `save` writes."""
         if self._fitting is None:
             return self._point_model
-        draws, per_unit = self._fitting.draws()
-        ensemble = replace(self._point_model.ensemble, draws=draws, draws_per_unit=per_unit)
+        ensemble = with_draws(self._point_model.ensemble, self._fitting)
         return replace(self._point_model, ensemble=ensemble)
 
     @property

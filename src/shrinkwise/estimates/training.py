@@ -28,9 +28,9 @@ class Goal:
     following_terms: int  # those, and the curve in `follow`
     seed: int
 
-    def terms(self, follows: bool) -> int:
-        """The number of coefficients of each outcome's centre."""
-        return self.following_terms if follows else self.plain_terms
+    def terms(self, follows: int) -> int:
+        """The number of coefficients of each outcome's centre, with a curve of this degree."""
+        return min(self.plain_terms + follows, self.following_terms)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from shrinkwise.io.models import save_model
 from shrinkwise.regression.inference import quantile
 from shrinkwise.regression.packing import chunk_rows, pack
 from shrinkwise.regression.rows import read_weights
+from shrinkwise.table import free_name
 from shrinkwise.threads import in_threads, single_blas_thread
 from shrinkwise.views.summary import Summary
 
@@ -137,9 +138,7 @@ class RegressionModel:
             status = pd.array(["ok", "extrapolated", "missing value"], dtype="str").take(codes)
             names = [f"{self.response}_{part}" for part in ("predicted", "lower", "upper")]
             for name, column in zip([*names, "status"], [*values, status], strict=True):
-                while name in table.columns:
-                    name += "_"
-                table[name] = column
+                table[free_name(name, table.columns)] = column
             return table
 
         return self._open(new, keep_others=True).frame(with_predictions)

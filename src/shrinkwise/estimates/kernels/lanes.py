@@ -114,9 +114,9 @@ def invert_marginal(
     for k in range(d):
         if len(logdet):
             for i in range(n):
-                logdet[i] = (logdet[i] if k else 0.0) + log(out[k, k, i] + (1 - seen[k, i]))
+                logdet[i] = (logdet[i] if k else 0.0) + log(out[k, k, i] if seen[k, i] else 1.0)
         for i in range(n):
-            out[k, k, i] = -seen[k, i] / (out[k, k, i] + (1 - seen[k, i]))
+            out[k, k, i] = -1 / out[k, k, i] if seen[k, i] else 0.0
         for a in range(d):
             if a != k:
                 row, column = max(a, k), min(a, k)

@@ -48,7 +48,7 @@ def moment_sums(
                     for i in range(n):
                         both = seen[a, i] * seen[b, i]
                         entry = (noise[a, b, i] + both * spread[i] * cov[k, a, b]) * scale[a]
-                        total[a, b, i] = entry * scale[b] + (a == b) * (1 - both)
+                        total[a, b, i] = entry * scale[b] if both else float(a == b)
                         axes[a, b, i] = a == b
             _diagonalise(total, axes, n, cosine, sine)
             for a in range(d):

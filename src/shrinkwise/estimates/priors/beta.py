@@ -134,7 +134,7 @@ class BetaBinomial(Family):
         design, draws = units.design(len(fit.coef)), []
         normals = balanced_normals(count, len(fit.coef) + 1, rng)
         signal = (information / scale_up * fit.dispersion[0]) ** 2 * scale_up
-        slope_sd = (signal.sum() / 2 + 4) ** -0.5 * self.follows
+        slope_sd = (signal.sum() / 2 + 4) ** -0.5 * bool(self.follows)
         for dispersion, normal in zip(dispersions + _LEAST_DISPERSION, normals, strict=True):
             draw = BetaMixture.single(best[:-2], best[-1] + slope_sd * normal[-1], dispersion)
             precision = design.T * _information(units, draw) @ design * scale_up
@@ -156,7 +156,7 @@ class BetaBinomial(Family):
             len(point), (training.goal.toward == "fitted") / (information.mean() + floor)
         )
         inverse[-2] = 1 / (2 * signal + floor)
-        inverse[-1] = self.follows / (signal * point[-2] ** 2 / 2 + floor)
+        inverse[-1] = bool(self.follows) / (signal * point[-2] ** 2 / 2 + floor)
         return np.diag(inverse)
 
 

@@ -53,7 +53,7 @@ class Criterion:
     """ML, REML or SURE on `count` units of `source`."""
 
     def __init__(
-        self, method: str, follows: bool, training: Training, source: Source[Units], count: int
+        self, method: str, follows: int, training: Training, source: Source[Units], count: int
     ) -> None:
         goal, d = training.goal, training.d
         self.method, self.follows, self.source, self.count = method, follows, source, count
@@ -94,9 +94,10 @@ class Criterion:
         coef, coef_cov, restriction = self.start[priors.weighting], None, 0.0
         if self.fits_centre:
             information, step = self._solve(self._sums(priors, coef))
-            coef, restriction = coef + step.reshape(coef.shape), self._restriction(information)
+            coef = coef + step.reshape(coef.shape)
+            restriction = self._restriction(information) + step**2 @ np.diag(self.ridge)
             coef_cov = np.linalg.inv(information) if self.restricted else None
-        sums = self._sums(priors, coef, coef_cov, moments=1 + self.follows)
+        sums = self._sums(priors, coef, coef_cov, moments=1 + bool(self.follows))
         gradient = _mirror(sums.gradient) * self.unit
         slope = 2 * priors.slope / SLOPE_SD**2 * self.unit
         slope += (gradient[:, 1:] * priors.cov[:, None]).sum(axis=(1, 2, 3))
@@ -154,7 +155,7 @@ class Moments(Criterion):
     """The squared residual of Σ zz' = N·I on Λ's free entries, where Σ X'z = 0."""
 
     def __init__(
-        self, diagonal: bool, follows: bool, training: Training, source: Source[Units], count: int
+        self, diagonal: bool, follows: int, training: Training, source: Source[Units], count: int
     ) -> None:
         super().__init__("moments", follows, training, source, count)
         self.free = np.eye(training.d) if diagonal else np.ones((training.d, training.d))

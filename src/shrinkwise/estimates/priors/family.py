@@ -14,6 +14,8 @@ from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.training import Training
 from shrinkwise.estimates.units import Units
 
+LINE, CURVE = 1, 2
+
 
 class Prior(ABC):
     """A fitted prior. Subclasses are frozen dataclasses of numbers, which is what gets saved."""
@@ -42,12 +44,16 @@ class Prior(ABC):
         """This prior with heavy tails added, so that it lets go of a unit it cannot explain."""
         return self
 
+    def blurred(self, variances: Floats) -> Self:
+        """This prior with every component widened by these variances."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Family(ABC):
     """A kind of prior, with or without a centre and spread that depend on `follow`."""
 
-    follows: bool = False
+    follows: int = 0  # the degree of the centre's curve in log `follow`; 0 follows nothing
 
     @property
     @abstractmethod
@@ -57,7 +63,7 @@ class Family(ABC):
     @property
     def label(self) -> str:
         """The name, and whether it follows."""
-        return f"{self.name}, following" if self.follows else self.name
+        return self.name + ("", ", following a line", ", following")[self.follows]
 
     @abstractmethod
     def fit(self, training: Training) -> list[Prior]:
@@ -106,6 +112,11 @@ class Product(Prior):
     def guarded(self, variances: Floats, share: float) -> Product:
         parts = zip(self.groups, self.priors, strict=True)
         priors = (prior.guarded(variances[list(group)], share) for group, prior in parts)
+        return Product(self.groups, tuple(priors))
+
+    def blurred(self, variances: Floats) -> Product:
+        parts = zip(self.groups, self.priors, strict=True)
+        priors = (prior.blurred(variances[list(group)]) for group, prior in parts)
         return Product(self.groups, tuple(priors))
 
 

@@ -64,6 +64,9 @@ class GaussianMixture(Prior):
             cov=np.concatenate([self.cov, _GUARD_WIDTHS[:, None, None] ** 2 * np.diag(variances)]),
         )
 
+    def blurred(self, variances: Floats) -> GaussianMixture:
+        return replace(self, cov=self.cov + np.diag(variances))
+
     def densities(self, units: Units) -> Floats:
         """(K, n): the log density of each unit under each component."""
         density = np.empty((self.size, len(units)))

@@ -59,7 +59,7 @@ def draw_normal_priors(
     training: Training,
     fit: GaussianMixture,
     diagonal: bool,
-    follows: bool,
+    follows: int,
     count: int,
     rng: np.random.Generator,
 ) -> list[Prior]:
@@ -123,7 +123,7 @@ def _on_grids(
     units: Units,
     fit: GaussianMixture,
     axes: _Axes,
-    follows: bool,
+    follows: int,
     count: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
@@ -135,7 +135,9 @@ def _on_grids(
         follow = follow - signal @ follow / (signal.sum() + 1e-12)
         sd = (signal @ follow**2 / 2 + SLOPE_SD**-2) ** -0.5
         slopes = fit.slope + sd * np.linspace(-3, 3, _SLOPE_GRID)
-    grids = [_axis_posterior(training, units, axes, axis, slopes) for axis in range(units.d)]
+    grids = [
+        _axis_posterior(training, units, axes, axis, follows, slopes) for axis in range(units.d)
+    ]
 
     # Each axis's criterion holds the slope's prior, which must count only once.
     evidence = (units.d - 1) * (slopes / SLOPE_SD) ** 2 / 2
@@ -154,7 +156,7 @@ def _on_grids(
 
 
 def _axis_posterior(
-    training: Training, units: Units, axes: _Axes, axis: int, slopes: Floats
+    training: Training, units: Units, axes: _Axes, axis: int, follows: int, slopes: Floats
 ) -> tuple[Floats, Floats]:
     """A grid of one axis's variance, and its log posterior at each slope."""
     informed = axes.precision[:, axis] > 1e-12 * axes.precision[:, axis].max()
@@ -169,7 +171,7 @@ def _axis_posterior(
     toward = "fixed" if training.goal.toward == "fixed" else "mean"
     goal = replace(training.goal, loss=np.eye(1), centre=np.zeros(1), toward=toward)
     line = Training(InMemory(projected), Census.of(projected), goal)
-    criterion = Criterion("reml", len(slopes) > 1, line, line.source, len(projected))
+    criterion = Criterion("reml", follows, line, line.source, len(projected))
 
     typical, se = np.median(noise), np.sqrt(2 / (precision @ precision))
     spare = len(projected) - criterion.restricted * criterion.start.size

@@ -6,9 +6,8 @@ import numpy as np
 
 from shrinkwise.arrays import Floats
 from shrinkwise.estimates.posterior import Posterior
-from shrinkwise.estimates.priors.criteria import Criterion, Priors
 from shrinkwise.estimates.priors.family import Family, Prior
-from shrinkwise.estimates.priors.normal import Normal
+from shrinkwise.estimates.priors.normal import Normal, Pooled
 from shrinkwise.estimates.training import Training
 from shrinkwise.estimates.units import Units
 
@@ -42,9 +41,7 @@ class JamesStein(Family):
 
     def fit(self, training: Training) -> list[Prior]:
         count, used = training.weightings, training.census.used
-        criterion = Criterion("ml", False, training, training.source, used)
-        no_spread = Priors(np.arange(count), np.zeros((count, 1, 1)), np.zeros(count))
-        coefs = criterion.profile(no_spread).coef
+        coefs = np.array([prior.moments()[0] for prior in training.fitted(Pooled())])
 
         def sums(units: Units) -> tuple[Floats, Floats]:
             units = units.take(units.seen[:, 0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkwise.blocks import InMemory, Source
 from shrinkwise.errors import warn
-from shrinkwise.estimates.priors.criteria import Criterion, Moments
+from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.hyperposterior import draw_normal_priors
@@ -39,15 +39,25 @@ class Normal(Family):
         by_likelihood = self.method in ("reml", "ml")
         if self.follows and not by_likelihood:
             slopes = np.array([each.slope for each in self._reml.priors(training)])
-        search = Search(training, on_pilot, on_all, self.diagonal, self.follows and by_likelihood)
+        fits_slope = bool(self.follows) and by_likelihood
+        search = Search(
+            training, on_pilot, on_all, self.diagonal, fits_slope
+        )
         best, converged = search.run(slopes, parent.cov[0] if parent else None)
-        if not converged and not parent:
+        fitted = training.goal.toward == "fitted"
+        coefs = on_all.profile(best).coef if fitted else on_all.start
+        distance = (coefs[0, 0] - training.goal.centre) ** 2
+        if not parent and (distance > 400 * np.diag(training.scatter + training.noise)).any():
+            warn(
+                f"The {self.label} criterion keeps improving as the prior's centre moves far from "
+                "the data, so the prior means little and the estimates may be poor. Try "
+                "toward='mean', prior_cov='diagonal' or the default method."
+            )
+        elif not parent and not converged:
             warn(
                 f"The search for the {self.label} prior did not converge, so the estimates may "
                 "be poor. Look for extreme rows, or try prior_cov='diagonal' or another method."
             )
-        fitted = training.goal.toward == "fitted"
-        coefs = on_all.profile(best).coef if fitted else on_all.start
         return list(map(GaussianMixture.normal, coefs, best.slope, best.cov))
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
@@ -68,3 +78,22 @@ class Normal(Family):
     @property
     def _reml(self) -> Normal:
         return replace(self, method="reml")
+
+
+@dataclass(frozen=True)
+class Pooled(Family):
+    """No real spread: Λ = 0, and every estimate is the precision-weighted centre."""
+
+    @property
+    def name(self) -> str:
+        return "pooled"
+
+    def fit(self, training: Training) -> list[Prior]:
+        count, d = training.weightings, training.d
+        criterion = Criterion("ml", self.follows, training, training.source, training.census.used)
+        none = Priors(np.arange(count), np.zeros((count, d, d)), np.zeros(count))
+        return list(map(GaussianMixture.normal, criterion.profile(none).coef, none.slope, none.cov))
+
+    def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
+        """Those of the normal prior, since a spread can never be ruled out."""
+        return Normal(follows=self.follows).draws(training, count, rng)

@@ -68,13 +68,19 @@ class Scenario:
         truth = centre + scale * eta
         y = truth + np.sqrt(variance)[:, None] * _correlated(rng, n, d, noise_corr)
         parts = [y] if joint else np.hsplit(y, d)
-        bayes = [self._bayes(part - centre, variance, scale, truth_corr, noise_corr) for part in parts]
+        bayes = [
+            self._bayes(part - centre, variance, scale, truth_corr, noise_corr) for part in parts
+        ]
         return Data(truth, y, variance, noise_corr, centre + np.hstack(bayes))
 
     def _bayes(self, y, variance, scale, truth_corr, noise_corr):
         """Equicorrelated matrices share their axes: the outcomes' mean, and contrasts with it."""
         d, mean = y.shape[1], y.mean(axis=1, keepdims=True)
-        signal, noise, shift = scale**2 * self.law.variances, variance[:, None], scale * self.law.means
+        signal, noise, shift = (
+            scale**2 * self.law.variances,
+            variance[:, None],
+            scale * self.law.means,
+        )
         along = signal * (1 + (d - 1) * truth_corr), noise * (1 + (d - 1) * noise_corr)
         across = signal * (1 - truth_corr), noise * (1 - noise_corr)
         scatter = ((y - mean) ** 2).sum(axis=1, keepdims=True)

@@ -112,9 +112,14 @@ def _against_hardware() -> Iterator[Ratio]:
         return sw.means(estimate=y[:rows], se=se[:rows], corr=corr[:rows], method="sure")
 
     assert np.allclose(fit().prior.cov, np.eye(2), atol=0.01)
-    ours, one_pass = seconds(lambda: fit().estimate), seconds(lambda: y.sum() + se.sum() + corr.sum())
+    ours, one_pass = (
+        seconds(lambda: fit().estimate),
+        seconds(lambda: y.sum() + se.sum() + corr.sum()),
+    )
     yield Ratio("SURE, 2 outcomes, 10⁷ units", ours, "NumPy `sum`", one_pass, 15)
-    yield Ratio("The same", ours, "a tenth of the units", seconds(lambda: fit(n // 10).estimate), 12)
+    yield Ratio(
+        "The same", ours, "a tenth of the units", seconds(lambda: fit(n // 10).estimate), 12
+    )
     tracemalloc.start()
     returned = fit().estimate.nbytes
     extra = tracemalloc.get_traced_memory()[1] - returned

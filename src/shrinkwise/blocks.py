@@ -127,7 +127,9 @@ class Partitioned(Generic[Block]):
 
         example = function(self.empty())
         shape = (np.nan, *example.shape[1:])
-        parts = [array.from_delayed(part, shape, example.dtype) for part in self.map(function).parts]
+        parts = [
+            array.from_delayed(part, shape, example.dtype) for part in self.map(function).parts
+        ]
         return array.concatenate(parts)
 
 

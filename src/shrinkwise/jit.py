@@ -1,7 +1,7 @@
 """The one way in which this package compiles a function.
 
 Numba's disk cache does not notice edits in other files. The only kernels called from another
-file are those of `estimates/kernels/lanes.py`; `make test` drops caches that are older than it.
+file are in `estimates/kernels/lanes.py` and `simd.py`; `make test` drops caches older than they.
 """
 
 import logging
@@ -39,8 +39,23 @@ event.register("numba:compile", _LogCompiling())
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, to run without the GIL."""
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so is spared the counting of references."""
+    return _compile(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """A function that allocates nothing and that only kernels call. It is inlined into them."""
+    compile_: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return compile_(function)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     compile_: Any = numba.njit
     try:
-        return compile_(cache=True, **_OPTIONS)(function)
+        return compile_(cache=True, **options, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
-        return compile_(**_OPTIONS)(function)
+        return compile_(**options, **_OPTIONS)(function)

@@ -35,7 +35,9 @@ def criterion(method, y, cov, prior, loss):
     shrink = noise @ weight
     if method == "moments":
         scale = np.sqrt(np.diag(loss))
-        matrices = np.array([sqrtm(each).real for each in weight / np.outer(scale, scale) + padding])
+        matrices = np.array(
+            [sqrtm(each).real for each in weight / np.outer(scale, scale) + padding]
+        )
         matrices = (matrices - padding) * scale
     else:
         matrices = shrink.mT @ loss @ shrink if method == "sure" else weight
@@ -44,7 +46,9 @@ def criterion(method, y, cov, prior, loss):
     residual = values - centre
     if method == "moments":
         z = (matrices @ residual)[:, :, 0]
-        return ((z.T @ z - np.diag((~np.isnan(y)).sum(axis=0))) ** 2).sum() / len(y) ** 2, centre[:, 0]
+        return ((z.T @ z - np.diag((~np.isnan(y)).sum(axis=0))) ** 2).sum() / len(y) ** 2, centre[
+            :, 0
+        ]
     value = (residual.mT @ matrices @ residual).sum()
     if method == "sure":
         value += np.einsum("ab,nba->", loss, noise - 2 * shrink @ noise)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.estimates.crossfit import Scores, raw_risks
+from shrinkwise.estimates.crossfit import CrossFit, Scores, raw_risks
 from shrinkwise.estimates.priors.beta import BetaAtoms, BetaBinomial
 from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
 from shrinkwise.estimates.priors.normal import Normal, Pooled
@@ -18,6 +18,7 @@ from shrinkwise.estimates.units import Units
 from shrinkwise.simplex import simplex_weights
 
 _FEW_UNITS = 12  # beyond the coefficients; with fewer, only normal priors take part
+_MANY_OUTCOMES = 8
 # These were chosen by simulation. A slope of SURE must beat _DOUBT standard errors to move the
 # weights, and counts in full once it is past _FIRM.
 _DOUBT, _FIRM = 1.4, 2.5
@@ -56,6 +57,30 @@ def candidates(training: Training, diagonal: bool, exact: bool, can_follow: bool
     if can_follow and free and spare >= 4:
         families += [replace(families[0], follows=LINE)]
     return families
+
+
+def contenders(families: list[Family], crossfit: CrossFit) -> list[Family]:
+    """With many outcomes, drop the costly families that lose even when scored on their own data."""
+    training, units = crossfit.training, crossfit.units
+    cheap = [each for each in families if not isinstance(each, Apart | Npmle)]
+    if training.d <= _MANY_OUTCOMES or not cheap:
+        return families
+    held_out = crossfit.scores(cheap).outcome_risks(units)
+    best = held_out[held_out.sum(axis=1).argmin()]
+
+    def deficit(family: Family, columns: tuple[int, ...]) -> float:
+        part = training if len(columns) == training.d else training.outcomes(columns)
+        scored = units.outcomes(columns)
+        own = Scores.of(part.fitted(family), scored, part.goal.loss).outcome_risks(scored)
+        return float(own.mean() - best[list(columns)].mean())
+
+    def contends(family: Family) -> bool:
+        if not isinstance(family, Apart):
+            return deficit(family, tuple(range(training.d))) < 0.02
+        probes = family.groups[:: len(family.groups) // 4]
+        return min(deficit(family.inner, group) for group in probes) < 0.02
+
+    return [each for each in families if each in cheap or contends(each)]
 
 
 def blend_weights(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,6 +40,12 @@ class Scores(NamedTuple):
         """Estimate less raw value, and 0 where the outcome is missing."""
         return np.where(units.seen, self.mean - units.y, 0)
 
+    def outcome_risks(self, units: Units) -> Floats:
+        """(priors, d): SURE for each outcome on its own, relative to its raw risk."""
+        raw = np.where(units.seen, units.se, 0) ** 2
+        risks = self.moves(units) ** 2 + 2 * self.var * units.seen - raw
+        return risks.sum(axis=1) / np.maximum(raw.sum(axis=0), 1e-300)
+
     def sure(self, units: Units, loss: Floats, weights: Floats) -> Floats:
         """(n,): each unit's SURE for the blend with `weights` (priors, n) or (priors, 1)."""
         move = (weights[:, :, None] * self.moves(units)).sum(axis=0)
@@ -63,6 +69,7 @@ class CrossFit:
 
     training: Training
     guard: float  # the share of heavy tails added to each prior
+    _scores: dict[Family, Scores] = field(default_factory=dict)
 
     @property
     def units(self) -> Units:
@@ -87,16 +94,19 @@ class CrossFit:
 
     def scores(self, families: Sequence[Family]) -> Scores:
         """The held-out scores of each family."""
-        fits = [self._folds.fitted(family) for family in families]
-        by_fold = [
-            Scores.of(
-                [self.guarded(priors[fold]) for priors in fits],
-                self.units.take(self.fold == fold),
-                self.training.goal.loss,
-            )
-            for fold in range(self._folds.weightings)
-        ]
+        for family in families:
+            if family not in self._scores:
+                self._scores[family] = self._score(family)
+        return Scores(*map(np.concatenate, zip(*map(self._scores.get, families), strict=True)))
+
+    def _score(self, family: Family) -> Scores:
+        loss, priors = self.training.goal.loss, self._folds.fitted(family)
+        parts = zip(priors, self._held_out, strict=True)
+        by_fold = [Scores.of([self.guarded(prior)], units, loss) for prior, units in parts]
         restore = np.argsort(np.argsort(self.fold, kind="stable"))
-        return Scores(
-            *(np.concatenate(part, axis=1)[:, restore] for part in zip(*by_fold, strict=True))
-        )
+        joined = (np.concatenate(part, axis=1) for part in zip(*by_fold, strict=True))
+        return Scores(*(part[:, restore] for part in joined))
+
+    @cached_property
+    def _held_out(self) -> list[Units]:
+        return [self.units.take(self.fold == fold) for fold in range(self._folds.weightings)]

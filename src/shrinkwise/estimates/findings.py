@@ -66,7 +66,7 @@ def _shape(model: MeansModel, fitting: Fitting) -> str | None:
         or not fitting.can_cross_fit
     ):
         return None
-    families = fitting.compared
+    families = fitting.families if model.method == "auto" else fitting.compared
     loglik = fitting.crossfit.scores(families).loglik.sum(axis=1)
 
     def best(*names: str) -> float:

@@ -41,6 +41,8 @@ class Fitting:
         if self.method == "auto":
             exact = self.likelihood == "binomial"
             families = blend.candidates(self.training, self.diagonal, exact, self.can_follow)
+            if not self.exhaustive:
+                families = blend.contenders(families, self.crossfit)
         elif self.method == "james-stein":
             families = [JamesStein()]
         elif self.method in LINEAR_METHODS:

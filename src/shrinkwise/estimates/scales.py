@@ -9,6 +9,7 @@ from scipy.special import betainc, betaln, expit, logit, ndtr, ndtri
 
 from shrinkwise.arrays import Floats
 from shrinkwise.estimates.kernels.quantiles import mixture_interval
+from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.posterior import Posterior
 
 _TINY = 1e-300
@@ -47,7 +48,7 @@ class Plain:
         parts = np.broadcast_arrays(posterior.weight, posterior.mean, posterior.var)
         flat = (np.array(part, copy=None, order="C").reshape(count, d * n) for part in parts)
         limits = np.empty((2, d * n))
-        mixture_interval(*flat, tail, float(-ndtri(tail)), limits)
+        mixture_interval(*flat, tail, float(-ndtri(tail)), np.empty((3, count + WIDTH)), limits)
         return limits.reshape(2, d, n)
 
     def sample(self, mean: Floats, var: Floats, rng: np.random.Generator) -> Floats:

@@ -10,7 +10,8 @@ import numpy as np
 
 from shrinkwise.arrays import Bools, Floats
 from shrinkwise.blocks import BLOCK_ROWS
-from shrinkwise.estimates.kernels.lanes import lane_count
+from shrinkwise.estimates.kernels.lanes import scratch
+from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally
 
 
@@ -52,10 +53,9 @@ class Units:
         """Where an outcome is observed."""
         return ~np.isnan(self.y) & (self.se < np.inf)
 
-    @property
-    def kernel_arguments(self) -> tuple[Floats, Floats, Floats, Floats, Floats, int]:
-        """What every tiled kernel takes first."""
-        return self.y, self.se, self.corr, self.x, self.follow, lane_count(self.d)
+    def kernel_arguments(self, terms: int) -> tuple[Any, ...]:
+        """What every kernel takes first, for a centre with so many terms."""
+        return self.y, self.se, self.corr, self.x, self.follow, *scratch(len(self), self.d, terms)
 
     def rows(self, start: int, stop: int) -> Units:
         """A view of a run of units."""
@@ -129,5 +129,5 @@ class Census(NamedTuple):
     @classmethod
     def of(cls, units: Units) -> Census:
         """The totals of one block."""
-        sums = np.empty((3, units.d))
-        return cls(len(units), tally(units.y, units.se, sums), *sums)
+        sums = np.zeros((3, units.d))
+        return cls(len(units), int(tally(units.y, units.se, np.empty(WIDTH), sums)), *sums)

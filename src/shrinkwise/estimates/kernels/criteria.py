@@ -1,15 +1,15 @@
 """Sums over units for the likelihood and SURE of a normal prior, at many priors at once."""
 
-import numpy as np
-
 from shrinkwise.arrays import Floats, Ints
 from shrinkwise.estimates.kernels import lanes
-from shrinkwise.jit import kernel
+from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, carve, fill, total
+from shrinkwise.jit import helper, lean_kernel
 
 
-@kernel
+@lean_kernel
 def criterion_sums(
-    y: Floats, se: Floats, corr: Floats, x: Floats, follow: Floats, width: int,
+    y: Floats, se: Floats, corr: Floats, x: Floats, follow: Floats,
+    known: tuple[int, ...], memory: Floats,
     weights: Floats, weighting: Ints, cov: Floats, slope: Floats, coef: Floats,
     loss: Floats, divergence: Floats, coef_cov: Floats,
     value: Floats, information: Floats, score: Floats, gradient: Floats,
@@ -27,87 +27,86 @@ def criterion_sums(
     equations of the centre. `gradient[:, 1]` weights each unit by its `follow`. Empty outputs
     are skipped.
     """
-    d, p, sure = y.shape[1], coef.shape[1], len(loss) > 0
-    matrices, vectors = np.empty((6, d, d, width)), np.empty((6, d, width))
-    noise, precision, exposure, scaled, inner = (
-        matrices[0], matrices[1], matrices[2], matrices[3], matrices[4],
-    )  # fmt: skip
-    seen, values, residual, u, scratch = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    curve, pull = (matrices[5], vectors[5]) if sure else (precision, u)
-    design, numbers = np.empty((p, width)), np.empty((4, width))
-    spread, weight, term, work = numbers[0], numbers[1], numbers[2], numbers[3]
+    d, spare = len(known) or y.shape[1], memory[0]
+    sure = len(loss) > 0
+    work, square = carve(memory, 1, (9, d)), carve(memory, 1 + 9 * d, (6, d, d))
+    design = carve(memory, 1 + 9 * d + 6 * d * d, (coef.shape[1],))
+    values, errors, residual, u, pivots, row = work[0], work[1], work[2], work[3], work[4], work[5]
+    noise, precision = square[0], square[1]
+    exposure, inner, lost = square[2], square[3], square[4]
+    curve, pull = (square[5], work[6]) if sure else (precision, u)
+    fixed_part = fill(0.0)
 
-    for start in range(0, len(y), width):
-        n = min(width, len(y) - start)
-        lanes.load(y, se, corr, x, start, n, seen, values, noise, design)
-        if sure:
-            for a in range(d):
-                for b in range(d):
-                    for i in range(n):
-                        inner[a, b, i] = loss[a, b]
-            lanes.sandwich(noise, inner, n, exposure, scratch)
-            for a in range(d):
-                for b in range(d):
-                    for i in range(n):
-                        scaled[a, b, i] = exposure[a, b, i] * divergence[a, b]
+    for k in range(len(cov)):
+        for start in range(0, len(y), WIDTH):
+            changed = lanes.load(y, se, corr, x, start, spare, values, errors, noise, design)
+            weight = lanes.load_weight(weights, start, weighting[k], spare)
+            spread = lanes.load_spread(follow, start, slope[k], spare)
+            if changed or slope[k]:
+                lanes.invert_marginal(cov[k], spread, noise, errors, precision, pivots, row)
+                if sure:
+                    _expose(noise, loss, exposure, row)
+                    fixed_part = _sure_curve(precision, exposure, divergence, inner, curve, row)
+                else:
+                    fixed_part = lanes.log_product(pivots)
+            if len(coef_cov) and (changed or slope[k] or len(design) > 1):
+                _centre_covariance(design, coef_cov[k], inner)
+                lanes.sandwich(precision, inner, lost, row)
 
-        for k in range(len(cov)):
-            lanes.load_weight(weights, weighting[k], start, n, weight)
-            lanes.load_spread(follow, slope[k], start, n, spread)
-            logdet = term[: 0 if sure else n]
-            lanes.invert_marginal(cov[k], spread, noise, seen, n, precision, logdet, scratch)
-            lanes.predict(design, coef[k], n, residual)
             for a in range(d):
-                for i in range(n):
-                    residual[a, i] = values[a, i] - residual[a, i]
-            lanes.apply(precision, residual, n, u)
+                residual[a] = values[a] - lanes.predict(design, coef[k], a)
+            lanes.apply(precision, residual, u)
             if sure:
-                lanes.apply(exposure, u, n, residual)
-                lanes.apply(precision, residual, n, pull)
-                lanes.sandwich(precision, scaled, n, curve, scratch)
-            total = 0.0 if sure else lanes.dot(weight, term, n)
-            for a in range(d):
-                for i in range(n):
-                    total += weight[i] * u[a, i] * residual[a, i]
-                for b in range(d if sure else 0):
-                    for i in range(n):
-                        total -= 2 * weight[i] * precision[a, b, i] * scaled[a, b, i]
-            value[k] += total
+                lanes.apply(exposure, u, residual)
+                lanes.apply(precision, residual, pull)
+            value[k] += total(weight * (fixed_part + lanes.dot(u, residual)))
 
             if len(score):
-                lanes.add_normal_equations(
-                    curve, pull, design, weight, n, information[k], score[k], work
-                )
-            if not len(gradient):
-                continue
-            if len(coef_cov):
-                _centre_covariance(design, coef_cov[k], n, inner)
-                lanes.sandwich(precision, inner, n, scaled, scratch)
-                for a in range(d):
-                    for b in range(a + 1):
-                        for i in range(n):
-                            curve[a, b, i] -= scaled[a, b, i]
+                lanes.add_normal_equations(curve, pull, design, weight, information[k], score[k])
+            weight *= spread * (2.0 if sure else 1.0)
             for moment in range(gradient.shape[1]):
-                for i in range(n):
-                    weight[i] *= follow[np.uint64(start + i), 0] if moment else spread[i]
+                if moment:
+                    weight *= lanes.column(follow, start, 0, 0.0, spare)
                 for a in range(d):
                     for b in range(a + 1):
-                        total = 0.0
-                        for i in range(n):
-                            outer = pull[a, i] * u[b, i] + u[a, i] * pull[b, i]
-                            total += weight[i] * (curve[a, b, i] - 0.5 * outer)
-                        gradient[k, moment, a, b] += 2 * total if sure else total
+                        entry = curve[a, b] - 0.5 * (pull[a] * u[b] + u[a] * pull[b])
+                        entry = entry - lost[a, b] if len(coef_cov) else entry
+                        gradient[k, moment, a, b] += total(weight * entry)
 
 
-@kernel
-def _centre_covariance(design: Floats, coef_cov: Floats, n: int, out: Floats) -> None:
-    d, p = len(out), len(design)
+@helper
+def _expose(noise: Lanes, loss: Floats, out: Lanes, row: Lanes) -> None:
+    """out = A Q A."""
+    for a in range(len(out)):
+        for b in range(len(out)):
+            row[b] = lanes.combine(loss[b], noise[a])
+        for b in range(a + 1):
+            out[a, b] = out[b, a] = lanes.dot(noise[b], row)
+
+
+@helper
+def _sure_curve(
+    precision: Lanes, exposure: Lanes, divergence: Floats, scaled: Lanes, out: Lanes, row: Lanes
+) -> Lanes:
+    """Set out = W Z W and return −2 tr(WZ), both with Z scaled by `divergence`."""
+    trace = fill(0.0)
+    for a in range(len(out)):
+        for b in range(len(out)):
+            scaled[a, b] = exposure[a, b] * divergence[a, b]
+            trace += precision[a, b] * scaled[a, b]
+    lanes.sandwich(precision, scaled, out, row)
+    return -2.0 * trace
+
+
+@helper
+def _centre_covariance(design: Lanes, coef_cov: Floats, out: Lanes) -> None:
+    d = len(out)
     for a in range(d):
-        for b in range(d):
-            for i in range(n):
-                out[a, b, i] = 0.0
-            for j in range(p):
-                for k in range(p):
-                    entry = coef_cov[j * d + a, k * d + b]
-                    for i in range(n):
-                        out[a, b, i] += entry * design[j, i] * design[k, i]
+        for b in range(a + 1):
+            entry = fill(0.0)
+            for j in range(len(design)):
+                part = fill(0.0)
+                for k in range(len(design)):
+                    part += coef_cov[j * d + a, k * d + b] * design[k]
+                entry += part * design[j]
+            out[a, b] = out[b, a] = entry

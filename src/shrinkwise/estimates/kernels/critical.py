@@ -3,7 +3,7 @@
 import math
 
 from shrinkwise.arrays import Floats
-from shrinkwise.jit import kernel
+from shrinkwise.jit import helper, kernel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _SCAN = 24
@@ -31,12 +31,12 @@ def critical_values(m2: Floats, kappa: Floats, alpha: float, z: float, out: Floa
         out[i] = chi
 
 
-@kernel
+@helper
 def _miss(bias: float, chi: float) -> float:
     return (math.erfc((chi + bias) / math.sqrt(2)) + math.erfc((chi - bias) / math.sqrt(2))) / 2
 
 
-@kernel
+@helper
 def _miss_on_two_points(far: float, m2: float, variance: float, chi: float) -> float:
     """Non-coverage when b² has mean m2 and at most this variance, with an atom at b = `far`."""
     gap = far * far - m2
@@ -45,7 +45,7 @@ def _miss_on_two_points(far: float, m2: float, variance: float, chi: float) -> f
     return share * _miss(far, chi) + (1 - share) * _miss(math.sqrt(near), chi)
 
 
-@kernel
+@helper
 def _worst_miss(m2: float, kappa: float, chi: float) -> float:
     """The worst law of the bias has two atoms, so one search, over the far one, finds it."""
     least = math.sqrt(m2)

@@ -1,16 +1,16 @@
 """Maximum-likelihood proportions of a mixture whose components are fixed."""
 
+import math
+
 import numpy as np
 
 from shrinkwise.arrays import Floats, Ints
-from shrinkwise.estimates.kernels import lanes
-from shrinkwise.jit import kernel
+from shrinkwise.jit import helper, lean_kernel
 
 _MAX_STEPS = 300
 _TOLERANCE = 1e-9
 
 
-@kernel
 def maximise_proportions(likelihood: Floats, weight: Floats, shares: Floats) -> float:
     """Maximise Σ weight · log(shares · likelihood) in place, and return the optimality gap.
 
@@ -19,10 +19,20 @@ def maximise_proportions(likelihood: Floats, weight: Floats, shares: Floats) -> 
     The constraint Σ shares = 1 is replaced by subtracting Σ shares, which has the same optimum.
     """
     count, n = likelihood.shape
-    rows, numbers = np.zeros((4, n)), np.empty((3, count))
+    work = np.zeros((4, n)), np.empty((4, count)), np.empty((2, count, count))
+    return _maximise(likelihood, weight, shares, *work, np.empty((2, count), np.int64))
+
+
+@lean_kernel
+def _maximise(
+    likelihood: Floats, weight: Floats, shares: Floats,
+    rows: Floats, numbers: Floats, matrices: Floats, indices: Ints,
+) -> float:  # fmt: skip
+    count, n = likelihood.shape
     density, proposal, ratio, scaled = rows[0], rows[1], rows[2], rows[3]
-    pull, target, linear = numbers[0], numbers[1], numbers[2]
-    curvature, working = np.empty((count, count)), np.empty(count, np.int64)
+    pull, target, linear, curvature, working = (
+        numbers[0], numbers[1], numbers[2], matrices[0], indices[0],
+    )  # fmt: skip
     for k in range(count):
         _add_multiple(shares[k], likelihood[k], density)
 
@@ -32,7 +42,7 @@ def maximise_proportions(likelihood: Floats, weight: Floats, shares: Floats) -> 
             ratio[i] = weight[i] / density[i]
         gap = 0.0
         for k in range(count):
-            pull[k] = lanes.dot(likelihood[k], ratio, n)
+            pull[k] = _dot(likelihood[k], ratio, n)
             gap = max(gap, abs(pull[k] - 1) if shares[k] > 0 else pull[k] - 1)
         if gap < _TOLERANCE:
             break
@@ -45,13 +55,13 @@ def maximise_proportions(likelihood: Floats, weight: Floats, shares: Floats) -> 
                 for i in range(n):
                     scaled[i] = likelihood[k, i] * ratio[i] / density[i]
                 for j in range(size + 1):
-                    entry = lanes.dot(scaled, likelihood[working[j]], n)
+                    entry = _dot(scaled, likelihood[working[j]], n)
                     curvature[size, j] = curvature[j, size] = entry
                 # A trace of damping keeps neighbouring, nearly equal components solvable.
                 linear[size] += 1e-12 * curvature[size, size] * shares[k]
                 curvature[size, size] *= 1 + 1e-12
                 size += 1
-        _nonnegative_quadratic(curvature, linear, size, target)
+        _nonnegative_quadratic(curvature, linear, size, target, matrices[1], numbers[3], indices[1])
 
         added, promise = 0.0, 0.0
         for i in range(n):
@@ -67,13 +77,21 @@ def maximise_proportions(likelihood: Floats, weight: Floats, shares: Floats) -> 
     return gap
 
 
-@kernel
+@helper
+def _dot(left: Floats, right: Floats, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += left[i] * right[i]
+    return total
+
+
+@helper
 def _add_multiple(factor: float, values: Floats, out: Floats) -> None:
     for i in range(len(out) if factor else 0):
         out[i] += factor * values[i]
 
 
-@kernel
+@helper
 def _step_length(
     density: Floats, change: Floats, weight: Floats, added: float, promise: float
 ) -> float:
@@ -85,18 +103,28 @@ def _step_length(
     for _ in range(40):
         gain = -step * added
         for i in range(len(density)):
-            gain += weight[i] * lanes.log(1 + step * change[i] / density[i])
+            gain += weight[i] * math.log1p(step * change[i] / density[i])
         if gain >= 0.1 * step * promise - 1e-15:
             break
         step /= 2
     return step
 
 
-@kernel
-def _nonnegative_quadratic(curvature: Floats, linear: Floats, size: int, point: Floats) -> None:
-    """Minimise x'Cx / 2 − linear'x over x ≥ 0 by active sets, from `point`, in place."""
-    factor, solution = np.empty((size, size)), np.empty(size)
-    free, count = np.empty(size, np.int64), size
+@helper
+def _nonnegative_quadratic(
+    curvature: Floats,
+    linear: Floats,
+    size: int,
+    point: Floats,
+    factor: Floats,
+    solution: Floats,
+    free: Ints,
+) -> None:
+    """Minimise x'Cx / 2 − linear'x over x ≥ 0 by active sets, from `point`, in place.
+
+    The last three arguments are scratch.
+    """
+    count = size
     for j in range(size):
         free[j] = j
     for _ in range(10 * size):
@@ -114,7 +142,7 @@ def _nonnegative_quadratic(curvature: Floats, linear: Floats, size: int, point: 
             continue
         steepest, entering = 1e-11, -1
         for j in range(count, size):
-            descent = linear[free[j]] - lanes.dot(curvature[free[j]], point, size)
+            descent = linear[free[j]] - _dot(curvature[free[j]], point, size)
             if descent > steepest:
                 steepest, entering = descent, j
         if entering < 0:
@@ -123,17 +151,17 @@ def _nonnegative_quadratic(curvature: Floats, linear: Floats, size: int, point: 
         count += 1
 
 
-@kernel
+@helper
 def _solve(
     matrix: Floats, right: Floats, index: Ints, count: int, factor: Floats, out: Floats
 ) -> None:
     """Solve the system restricted to `index[:count]` by Cholesky."""
     for a in range(count):
         for b in range(a + 1):
-            rest = matrix[index[a], index[b]] - lanes.dot(factor[a], factor[b], b)
+            rest = matrix[index[a], index[b]] - _dot(factor[a], factor[b], b)
             floor = 1e-14 * matrix[index[a], index[a]] + 1e-300
-            factor[a, b] = rest / factor[b, b] if b < a else np.sqrt(max(rest, floor))
-        out[a] = (right[index[a]] - lanes.dot(factor[a], out, a)) / factor[a, a]
+            factor[a, b] = rest / factor[b, b] if b < a else math.sqrt(max(rest, floor))
+        out[a] = (right[index[a]] - _dot(factor[a], out, a)) / factor[a, a]
     for a in range(count - 1, -1, -1):
         out[a] /= factor[a, a]
         for b in range(a):

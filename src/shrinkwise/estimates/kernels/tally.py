@@ -3,27 +3,24 @@
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.jit import kernel
+from shrinkwise.estimates.kernels import lanes
+from shrinkwise.estimates.kernels.simd import WIDTH, fill, total, where
+from shrinkwise.jit import lean_kernel
 
 
-@kernel
-def tally(y: Floats, se: Floats, out: Floats) -> int:
+@lean_kernel
+def tally(y: Floats, se: Floats, spare: Floats, out: Floats) -> float:
     """Add each outcome's observed count, Σ y and Σ se² to `out`; return the units with any."""
-    for a in range(y.shape[1]):
-        count, total, variance = 0.0, 0.0, 0.0
-        for i in range(len(y)):
-            present = (y[i, a] == y[i, a]) & (se[i, a] < np.inf)
-            count += present
-            total += y[i, a] if present else 0.0
-            variance += se[i, a] * se[i, a] if present else 0.0
-        out[0, a], out[1, a], out[2, a] = count, total, variance
-    for a in range(y.shape[1]):
-        if out[0, a] == len(y):
-            return len(y)
-    used = 0
-    for i in range(len(y)):
+    used = fill(0.0)
+    for start in range(0, len(y), WIDTH):
+        observed = fill(0.0)
         for a in range(y.shape[1]):
-            if y[i, a] == y[i, a] and se[i, a] < np.inf:
-                used += 1
-                break
-    return used
+            value = lanes.column(y, start, a, np.nan, spare)
+            error = lanes.column(se, start, a, np.nan, spare)
+            seen = (value == value) * (error < np.inf)
+            observed += seen
+            out[0, a] += total(seen)
+            out[1, a] += total(where(seen, value, 0.0))
+            out[2, a] += total(where(seen, error * error, 0.0))
+        used += observed > 0.0
+    return total(used)

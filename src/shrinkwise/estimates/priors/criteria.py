@@ -89,19 +89,34 @@ class Criterion:
         value = sums.value - (step * sums.score).sum(axis=1) + self._restriction(information)
         return Profile(self._finish(value, priors), coef + step.reshape(coef.shape), information)
 
+    def centre(self, priors: Priors) -> Floats:
+        """The best coefficients, (m, terms, d)."""
+        return self.profile(priors).coef
+
     def __call__(self, priors: Priors) -> tuple[Floats, Floats, Floats]:
         """The value, and its gradients in `cov` and `slope`: two passes."""
-        coef, coef_cov, restriction = self.start[priors.weighting], None, 0.0
+        coef, information = self.start[priors.weighting], None
         if self.fits_centre:
             information, step = self._solve(self._sums(priors, coef))
             coef = coef + step.reshape(coef.shape)
-            restriction = self._restriction(information) + step**2 @ np.diag(self.ridge)
-            coef_cov = np.linalg.inv(information) if self.restricted else None
-        sums = self._sums(priors, coef, coef_cov, moments=1 + bool(self.follows))
-        gradient = _mirror(sums.gradient) * self.unit
+        sums = self._sums(priors, coef, information, gradient=True)
+        return self._value_and_gradients(priors, coef, information, sums.value, sums.gradient)
+
+    def _value_and_gradients(
+        self,
+        priors: Priors,
+        coef: Floats,
+        information: Floats | None,
+        value: Floats,
+        gradient: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
+        if information is not None:
+            moved = (coef - self.start[priors.weighting]).reshape(len(coef), -1)
+            value = value + self._restriction(information) + moved**2 @ np.diag(self.ridge)
+        gradient = _mirror(gradient) * self.unit
         slope = 2 * priors.slope / SLOPE_SD**2 * self.unit
         slope += (gradient[:, 1:] * priors.cov[:, None]).sum(axis=(1, 2, 3))
-        return self._finish(sums.value + restriction, priors), gradient[:, 0], slope
+        return self._finish(value, priors), gradient[:, 0], slope
 
     def pooled_centre(self, priors: Priors, coef: Floats) -> Floats:
         """The one centre, near `coef`, that is best for the sum of these priors' criteria."""
@@ -121,17 +136,25 @@ class Criterion:
         return information, np.linalg.solve(information, sums.score[:, :, None])[:, :, 0]
 
     def _sums(
-        self, priors: Priors, coef: Floats, coef_cov: Floats | None = None, moments: int = 0
+        self,
+        priors: Priors,
+        coef: Floats,
+        information: Floats | None = None,
+        gradient: bool = False,
+        equations: bool = False,
     ) -> Sums:
+        """One pass: for the centre's equations, or for the gradient, or for both."""
         m, terms, d = coef.shape
-        equations = m if self.fits_centre and not moments else 0
+        solved = m * (self.fits_centre and (equations or not gradient))
+        moments = gradient * (1 + bool(self.follows))
         shapes = (
             (m,),
-            (equations, terms * d, terms * d),
-            (equations, terms * d),
+            (solved, terms * d, terms * d),
+            (solved, terms * d),
             (m if moments else 0, moments, d, d),
         )
-        coef_cov = np.empty((0, 0, 0)) if coef_cov is None else coef_cov
+        restricted = self.restricted and information is not None
+        coef_cov = np.linalg.inv(information) if restricted else np.empty((0, 0, 0))
         arguments = (*priors, coef, self.loss, self.divergence, coef_cov)
         return self._reduce(criterion_sums, arguments, shapes)
 
@@ -143,12 +166,61 @@ class Criterion:
     ) -> Sums:
         def block(units: Units) -> Sums:
             sums = Sums(*map(np.zeros, shapes))
-            kernel(*units.kernel_arguments, units.weights, *arguments, *sums)
+            kernel(*units.kernel_arguments(terms), units.weights, *arguments, *sums)
             return sums
 
         _, terms, d = self.start.shape
         work = len(arguments[0]) * (d**3 + (terms * d) ** 2)
         return self.source.reduce(block, size=block_rows(work))
+
+
+class Steered(Criterion):
+    """A criterion on many units, in one pass where `Criterion` takes two.
+
+    The pilot predicts how the centre moves since the last prior. The pass is made at that guess,
+    and the pilot also corrects the gradient for what the guess missed, a second-order amount.
+    """
+
+    def __init__(self, pilot: Criterion, training: Training) -> None:
+        super().__init__(
+            pilot.method, pilot.follows, training, training.source, training.census.used
+        )
+        self.pilot, self.sd = pilot, np.sqrt(np.diag(training.noise))
+        self.last: tuple[Priors, Floats, Floats] | None = None  # with its centre and information
+
+    def centre(self, priors: Priors) -> Floats:
+        sd = np.sqrt(np.diagonal(priors.cov[0]) + self.sd**2)
+        if self.last and (np.abs(priors.cov - self.last[0].cov) < 1e-4 * np.outer(sd, sd)).all():
+            return self._guess(priors, *self.last[:2])
+        return super().centre(priors)
+
+    def __call__(self, priors: Priors) -> tuple[Floats, Floats, Floats]:
+        if not self.fits_centre or len(priors.cov) > 1:
+            return super().__call__(priors)
+        guess, information = self.pilot.centre(priors), None
+        if self.last:
+            guess, information = self._guess(priors, *self.last[:2]), self.last[2]
+        sums = self._sums(priors, guess, information, gradient=True, equations=True)
+        information, step = self._solve(sums._replace(score=sums.score - self._pull(guess)))
+        coef = guess + step.reshape(guess.shape)
+        if np.abs((coef - guess) / self.sd).max() > 0.05 or (self.restricted and not self.last):
+            exact = self._sums(priors, coef, information, gradient=True)
+            value, gradient = exact.value, exact.gradient
+        else:
+            value = sums.value - (step * (sums.score + self._pull(coef))).sum(axis=1)
+            after, before = (self.pilot._sums(priors, at, gradient=True) for at in (coef, guess))
+            gradient = (
+                sums.gradient + (after.gradient - before.gradient) * self.count / self.pilot.count
+            )
+        self.last = priors, coef, information
+        return self._value_and_gradients(priors, coef, information, value, gradient)
+
+    def _guess(self, priors: Priors, last: Priors, coef: Floats) -> Floats:
+        return coef + self.pilot.centre(priors) - self.pilot.centre(last)
+
+    def _pull(self, coef: Floats) -> Floats:
+        """The ridge's part of the score."""
+        return (coef - self.start).reshape(1, -1) @ self.ridge
 
 
 class Moments(Criterion):
@@ -164,19 +236,19 @@ class Moments(Criterion):
 
     def profile(self, priors: Priors) -> Profile:
         """The value and the centre: two passes."""
-        coef = self._centre(priors)
+        coef = self.centre(priors)
         return Profile((self._misfit(priors, coef) ** 2).sum(axis=(1, 2)), coef, np.empty(0))
 
     def __call__(self, priors: Priors) -> tuple[Floats, Floats, Floats]:
         """The value and its gradient: four passes, since the centre is no stationary point."""
-        coef = self._centre(priors)
+        coef = self.centre(priors)
         misfit, adjoint = self._misfit(priors, coef), np.zeros_like(coef)
         if self.fits_centre:
             adjoint = self._solve(self._moment_sums(priors, coef, misfit))[1].reshape(coef.shape)
         gradient = 4 * self._moment_sums(priors, coef, misfit, adjoint).gradient / self.count
         return (misfit**2).sum(axis=(1, 2)), gradient, np.zeros(len(coef))
 
-    def _centre(self, priors: Priors) -> Floats:
+    def centre(self, priors: Priors) -> Floats:
         coef = self.start[priors.weighting]
         if not self.fits_centre:
             return coef

@@ -133,13 +133,14 @@ class Apart(Family):
         return self.family.name + self.suffix
 
     def fit(self, training: Training) -> list[Prior]:
-        fits = [training.outcomes(group).fitted(self._inner) for group in self.groups]
+        fits = [training.outcomes(group).fitted(self.inner) for group in self.groups]
         return [Product(self.groups, priors) for priors in zip(*fits, strict=True)]
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
-        draws = [self._inner.draws(training.outcomes(group), count, rng) for group in self.groups]
+        draws = [self.inner.draws(training.outcomes(group), count, rng) for group in self.groups]
         return [Product(self.groups, priors) for priors in zip(*draws, strict=True)]
 
     @property
-    def _inner(self) -> Family:
+    def inner(self) -> Family:
+        """The family of each group."""
         return replace(self.family, follows=self.follows)

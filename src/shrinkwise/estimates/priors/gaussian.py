@@ -116,7 +116,7 @@ class GaussianMixture(Prior):
     ) -> None:
         coef, shift, cov = map(np.ascontiguousarray, (self.coef, self.shift, self.cov))
         component_posteriors(
-            *units.kernel_arguments,
+            *units.kernel_arguments(len(coef)),
             *(coef, float(self.slope), shift, cov, loss),
             *(density, mean, var, cross, precisions),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkwise.blocks import InMemory, Source
 from shrinkwise.errors import warn
-from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors
+from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors, Steered
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.hyperposterior import draw_normal_priors
@@ -33,6 +33,7 @@ class Normal(Family):
         on_pilot = on_all = self.criterion(training, InMemory(training.pilot), len(training.pilot))
         if len(training.pilot) < training.census.used:
             on_all = self.criterion(training, training.source, training.census.used)
+            on_all = on_all if self.method == "moments" else Steered(on_pilot, training)
 
         parent = training.parent and self.priors(training.parent)[0]
         slopes = np.full(training.weightings, parent.slope if parent else 0.0)
@@ -40,12 +41,10 @@ class Normal(Family):
         if self.follows and not by_likelihood:
             slopes = np.array([each.slope for each in self._reml.priors(training)])
         fits_slope = bool(self.follows) and by_likelihood
-        search = Search(
-            training, on_pilot, on_all, self.diagonal, fits_slope
-        )
+        search = Search(training, on_pilot, on_all, self.diagonal, fits_slope)
         best, converged = search.run(slopes, parent.cov[0] if parent else None)
         fitted = training.goal.toward == "fitted"
-        coefs = on_all.profile(best).coef if fitted else on_all.start
+        coefs = on_all.centre(best) if fitted else on_all.start
         distance = (coefs[0, 0] - training.goal.centre) ** 2
         if not parent and (distance > 400 * np.diag(training.scatter + training.noise)).any():
             warn(
@@ -92,7 +91,7 @@ class Pooled(Family):
         count, d = training.weightings, training.d
         criterion = Criterion("ml", self.follows, training, training.source, training.census.used)
         none = Priors(np.arange(count), np.zeros((count, d, d)), np.zeros(count))
-        return list(map(GaussianMixture.normal, criterion.profile(none).coef, none.slope, none.cov))
+        return list(map(GaussianMixture.normal, criterion.centre(none), none.slope, none.cov))
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
         """Those of the normal prior, since a spread can never be ruled out."""

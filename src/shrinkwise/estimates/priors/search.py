@@ -13,7 +13,7 @@ from shrinkwise.estimates.priors.criteria import Criterion, Priors
 from shrinkwise.estimates.training import Training
 
 _NEWTON_PARAMETERS = 7  # beyond this, differencing the gradient costs more than BFGS's extra steps
-_SEARCH_WORK = 1_500_000  # units · d³ · starts
+_SEARCH_WORK = 600_000  # units · d³ · starts
 
 
 @cache
@@ -193,7 +193,9 @@ class Search:
             inverse = local_shape(coordinates.objective(self.on_pilot), point, everyone)[2]
         else:
             inverse = coordinates.inverse_curvature(self.on_all.method)
-        return coordinates, minimise(coordinates.objective(self.on_all), point, 1e-6, inverse)
+        return coordinates, minimise(
+            coordinates.objective(self.on_all), point, 1e-5 if newton else 1e-6, inverse
+        )
 
 
 @cache

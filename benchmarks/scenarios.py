@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import softmax
+
+import shrinkwise as sw
 
 _MIDPOINTS = (np.arange(200) + 0.5) / 200
 
@@ -46,6 +48,17 @@ class Data(NamedTuple):
     noise_corr: float
     bayes: np.ndarray
 
+    def fit(self, follows, **options):
+        """Ours, with 1 / variance standing for the sample size if `follows`."""
+        d = self.y.shape[1]
+        return sw.means(
+            estimate=self.y,
+            var=np.repeat(self.variance[:, None], d, axis=1),
+            corr=self.noise_corr if d > 1 else None,
+            follow=1 / self.variance if follows else None,
+            **options,
+        )
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -58,7 +71,7 @@ class Scenario:
     follows: bool = False
 
     def draw(self, rng, n, d=1, joint=True):
-        """With `joint`, a unit's outcomes share a component and are correlated, as is their noise."""
+        """With `joint`, outcomes share a component and are correlated, as is their noise."""
         variance = self.noise(rng, n)
         centre, scale = self.centre(variance)[:, None], self.scale(variance)[:, None]
         truth_corr, noise_corr = (0.5, 0.3) if joint and d > 1 else (0.0, 0.0)
@@ -157,3 +170,14 @@ DEPENDENT_ERRORS = {
     "means of 5 skewed values": skewed_means,
     "log odds ratios": log_odds_ratios,
 }
+
+
+def beta_binomial_estimates(successes, trials):
+    """Posterior means under the maximum-likelihood beta prior, by SciPy."""
+
+    def deviance(logs):
+        return -stats.betabinom.logpmf(successes, trials, *np.exp(logs)).sum()
+
+    start = np.log([1, trials.sum() / successes.sum()])
+    a, b = np.exp(optimize.minimize(deviance, start, method="Nelder-Mead", bounds=[(-9, 15)] * 2).x)
+    return (successes + a) / (trials + a + b)

@@ -4,7 +4,6 @@ import tracemalloc
 from collections.abc import Iterator
 
 import numpy as np
-import pymare
 
 import shrinkwise as sw
 from benchmarks.harness import CONDA_RSCRIPT, Ratio, run_r, seconds
@@ -46,6 +45,8 @@ def _error(estimate, data):
 
 
 def _against_pymare() -> Iterator[Ratio]:
+    import pymare
+
     for n, method, target in [(10**6, "reml", 1 / 10), (50, "sure", 1)]:
         data, given = _draw("normal", n)
         estimator = pymare.estimators.VarianceBasedLikelihoodEstimator(method="REML")

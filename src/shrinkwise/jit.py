@@ -13,6 +13,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_njit: Any = numba.njit
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -49,13 +50,11 @@ def lean_kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that allocates nothing and that only kernels call. It is inlined into them."""
-    compile_: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return compile_(function)
+    return _njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    compile_: Any = numba.njit
     try:
-        return compile_(cache=True, **options, **_OPTIONS)(function)
+        return _njit(cache=True, **options, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
-        return compile_(**options, **_OPTIONS)(function)
+        return _njit(**options, **_OPTIONS)(function)

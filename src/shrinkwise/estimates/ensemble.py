@@ -29,7 +29,7 @@ class Draws:
 
 @dataclass(frozen=True)
 class Nulls:
-    """A mixture's spike that the data cannot tell from a threshold is taken to lie exactly on it.
+    """A mixture's spike that the data cannot tell from zero is taken to lie exactly on it.
 
     Otherwise half of all true zeros would count as gains.
     """
@@ -38,12 +38,14 @@ class Nulls:
     units: int
     evident: bool  # whether the fit is clearly sparse
 
-    def among(self, posterior: Posterior, units: Units, threshold: Floats) -> Bools:
+    def among(self, posterior: Posterior, units: Units, zero: Floats) -> Bools:
         """(K, d, n): the components that are such spikes."""
         noise = self.noise[:, None]
-        narrow = posterior.var < (0.1 + self.units**-0.5) * np.fmin(units.se.T**2, noise)
-        reach = 4 * np.sqrt(noise / self.units) + 1.5 * np.sqrt(np.maximum(posterior.var, 0))
-        return narrow & (np.abs(posterior.mean - threshold) < reach)
+        # Where zeros abound, chance lends some of them to the components just wider than a spike.
+        width, sds = (0.3, 2.0) if self.evident else (0.1, 0.75)
+        narrow = posterior.var < (width + 4 * self.units**-0.5) * np.fmin(units.se.T**2, noise)
+        reach = 4 * np.sqrt(noise / self.units) + sds * np.sqrt(np.maximum(posterior.var, 0))
+        return narrow & (np.abs(posterior.mean - zero) < reach)
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Ensemble:
             posterior = self.posterior(units)
             above, apart = self.scale.above(posterior, limit), np.ones_like(posterior.mean)
             if self.nulls and (cautious or self.nulls.evident):
-                apart -= self.nulls.among(posterior, units, limit)
+                apart -= self.nulls.among(posterior, units, limit) & (threshold == 0)[:, None]
             return posterior.average((1 - above) * apart), posterior.average(above * apart)
 
         return np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)

@@ -11,12 +11,21 @@ from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.reading.counts import CountColumns, CountTotals
 from shrinkwise.estimates.reading.estimates import EstimateColumns
+from shrinkwise.estimates.uncertainty import find_nulls
 from shrinkwise.estimates.units import Units
 
 
 def findings(model: MeansModel, fitting: Fitting) -> list[str]:
     """Those that apply, the most pressing first."""
-    checks = (_only_significant, _no_spread, _shape, _precision, _rare_counts, _pair_conditions)
+    checks = (
+        _only_significant,
+        _no_spread,
+        _shape,
+        _zeros,
+        _precision,
+        _rare_counts,
+        _pair_conditions,
+    )
     return [sentence for check in checks if (sentence := check(model, fitting))]
 
 
@@ -79,12 +88,21 @@ def _shape(model: MeansModel, fitting: Fitting) -> str | None:
     if scaled > free - 3:
         return (
             "The true values have heavy tails: most are close together and a few are far out. "
-            "Ordinary units are shrunk hard, and extreme ones much less. Where most units sit on "
-            "a threshold, such as tests with no effect, probabilities count them as not above it."
+            "Ordinary units are shrunk hard, and extreme ones much less."
         )
     return (
         "The true values are not bell-shaped: they are skewed or fall into clusters, and each "
         "unit is drawn toward those near it."
+    )
+
+
+def _zeros(model: MeansModel, fitting: Fitting) -> str | None:
+    nulls = find_nulls(fitting, model.ensemble.scale)
+    if not nulls or not nulls.evident:
+        return None
+    return (
+        "Most true values cannot be told from exactly zero. Probabilities count those as zero: "
+        "neither a gain nor a loss."
     )
 
 

@@ -113,7 +113,7 @@ class Fitting:
         fold, goal = self.crossfit.fold, self.training.goal
         if not self.can_cross_fit:
             return Risk(float(raw_risks(self.crossfit.units, goal.loss).mean()), math.nan, math.nan)
-        weights = np.ones((1, 1))
+        weights: Floats = np.ones((1, 1))
         if len(self.families) > 1:
             weights = np.array([self._weights_from(fold != k) for k in np.unique(fold)])[fold].T
         risk = self._held_out_risk(self.scores, weights)

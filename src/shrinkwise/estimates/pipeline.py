@@ -40,7 +40,7 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
     read = tables.map(layout.read)
     raw = read.map(_units)
     census = raw.reduce(Census.of)
-    _refuse_too_few(layout, census, 0, options)
+    _refuse_too_few(layout, census, 1, options)
 
     likelihood, categories = "t" if layout.grouping else "normal", "free"
     if isinstance(layout.columns, CountColumns):
@@ -133,7 +133,6 @@ def _goal(options: Options, census: Census, basis: Basis, scale: Plain) -> Goal:
 def _refuse_too_few(layout: Layout, census: Census, terms: int, options: Options) -> None:
     fitted = 0 if options.centre_kind == "fixed" else terms
     needed = fitted + (3 if options.method == "james-stein" else 1)
-    needed = max(needed, 1 + (options.centre_kind != "fixed"))
     for name, count in zip(layout.outcomes, census.observed, strict=True):
         if count < needed:
             fix = "Add units"

@@ -46,9 +46,13 @@ class Plain:
         """(2, d, n): equal-tailed limits on the working scale."""
         count, d, n = posterior.mean.shape
         parts = np.broadcast_arrays(posterior.weight, posterior.mean, posterior.var)
-        flat = (np.array(part, copy=None, order="C").reshape(count, d * n) for part in parts)
+        weight, mean, var = (
+            np.array(part, copy=None, order="C").reshape(count, d * n) for part in parts
+        )
         limits = np.empty((2, d * n))
-        mixture_interval(*flat, tail, float(-ndtri(tail)), np.empty((3, count + WIDTH)), limits)
+        mixture_interval(
+            weight, mean, var, tail, float(-ndtri(tail)), np.empty((3, count + WIDTH)), limits
+        )
         return limits.reshape(2, d, n)
 
     def sample(self, mean: Floats, var: Floats, rng: np.random.Generator) -> Floats:
@@ -129,7 +133,7 @@ def _beta_quantile(weight: Floats, a: Floats, b: Floats, share: float, start: Fl
         open_ &= ~(inside & (np.abs(miss) < 1e-3)) & (high - low > 1e-9)
         if not open_.any():
             break
-        mixture, weight, a, b, constant = (
-            part[open_[mixture]] for part in (mixture, weight, a, b, constant)
-        )
+        live = open_[mixture]
+        mixture, weight = mixture[live], weight[live]
+        a, b, constant = a[live], b[live], constant[live]
     return expit(point)

@@ -11,12 +11,14 @@ from shrinkwise.estimates.ensemble import Draws, Ensemble, Nulls, without_data
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.priors.beta import BetaAtoms
 from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
+from shrinkwise.estimates.priors.hyperposterior import stratified
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.priors.npmle import Npmle
 from shrinkwise.estimates.priors.scale_mixture import ScaleMixture
 from shrinkwise.estimates.scales import Plain
 
 _RESERVE = 15  # the simplest prior's share of the draws is this over itself plus the units
+_BLUR = 1.4  # √2: the standard error of a variance, times √N
 
 
 def with_draws(ensemble: Ensemble, fitting: Fitting) -> Ensemble:
@@ -29,12 +31,15 @@ def with_draws(ensemble: Ensemble, fitting: Fitting) -> Ensemble:
         inner = family.family if isinstance(family, Apart) else family
         if isinstance(inner, ScaleMixture | Npmle | BetaAtoms):
             # Every resample may find a spike, yet no data can tell it from a spread this small.
-            blur = np.diag(training.noise) / (2 * math.sqrt(len(training.sample)))
-            priors = [prior.blurred(blur) for prior in priors]
+            blur = _BLUR * np.diag(training.noise) / math.sqrt(len(training.sample))
+            sizes = -np.log(stratified(len(priors), 1, rng)[:, 0])
+            priors = [each.blurred(blur * size) for each, size in zip(priors, sizes, strict=True)]
             damping = len(training.refit_sample) / len(training.sample)
         draws.append(Draws(share, tuple(map(fitting.crossfit.guarded, priors)), damping))
     per_unit = int(np.clip(2**20 // (used * training.d), 4, total))
-    nulls = _nulls(fitting) if type(ensemble.scale) is Plain else None
+    nulls = (
+        _nulls(fitting, -ensemble.scale.origin[:, None]) if type(ensemble.scale) is Plain else None
+    )
     return replace(ensemble, nulls=nulls, draws=tuple(draws), draws_per_unit=per_unit)
 
 
@@ -62,18 +67,19 @@ def _reserve_family(fitting: Fitting) -> Family:
     return fitting.without_redundancy(Normal("reml", fitting.diagonal, follows=follows))
 
 
-def _nulls(fitting: Fitting) -> Nulls | None:
-    training = fitting.training
-    if not fitting.is_guarded or training.census.used < 25:
+def find_nulls(fitting: Fitting, scale: Plain) -> Nulls | None:
+    """How exact zeros are recognised, for the fits that could show them."""
+    training, zero = fitting.training, -scale.origin[:, None]
+    if type(scale) is not Plain or not fitting.is_guarded or training.census.used < 25:
         return None
     nulls = Nulls(np.diag(training.noise), training.census.used, evident=False)
     blank = without_data(training.pilot.rows(0, 1))
-    blank = replace(blank, follow=0 * blank.follow, se=np.full_like(blank.se, np.nan))
+    blank = replace(
+        blank, x=0 * blank.x, follow=0 * blank.follow, se=np.full_like(blank.se, np.nan)
+    )
     spike = 0.0
     for _, weight, prior in fitting.members:
         shape = prior.posterior(blank)
-        heaviest = np.broadcast_to(shape.weight, shape.mean.shape).argmax(axis=0)
-        mode = np.take_along_axis(shape.mean, heaviest[None], axis=0)[0]
         has_slab = shape.variance > 0.3 * nulls.noise[:, None]
-        spike += weight * float(np.mean(shape.average(nulls.among(shape, blank, mode)) * has_slab))
+        spike += weight * float(np.mean(shape.average(nulls.among(shape, blank, zero)) * has_slab))
     return replace(nulls, evident=bool(spike > 0.7 and training.census.used >= 100))

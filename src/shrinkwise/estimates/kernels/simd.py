@@ -5,15 +5,17 @@ kernel reads like the formula for one unit and runs on many. This file is the on
 speaks to LLVM, which splits the vectors to fit whatever registers the machine has.
 """
 
-# mypy: allow-untyped-defs, allow-untyped-calls
 import operator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, the typing context
 
 WIDTH = 32
 Lanes = Any  # in annotations: one such number, or an array of them
@@ -24,7 +26,7 @@ _ALIGNMENT = 8 * WIDTH
 
 
 class _LanesType(types.Type):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__(name="Lanes")
 
 
@@ -33,20 +35,20 @@ _LANES = _LanesType()
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager, lanes_type):
+    def __init__(self, manager: Any, lanes_type: Any) -> None:
         super().__init__(manager, lanes_type, _FLOATS)
 
 
-def _constant(value, vector_type=_FLOATS):
+def _constant(value: Any, vector_type: Any = _FLOATS) -> Any:
     return ir.Constant(vector_type, [value] * WIDTH)
 
 
-def _pick(builder, vector, places):
+def _pick(builder: ir.IRBuilder, vector: Any, places: Any) -> Any:
     mask = ir.Constant(ir.VectorType(_INDEX, len(places)), list(places))
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _operands(context, builder, sig, values):
+def _operands(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
     """Each argument as a vector, with plain numbers repeated across the lanes."""
     for value, value_type in zip(values, sig.args, strict=True):
         if value_type != _LANES:
@@ -56,13 +58,13 @@ def _operands(context, builder, sig, values):
         yield value
 
 
-def _define_operator(function, build):
+def _define_operator(function: Any, build: Any) -> None:
     class Template(AbstractTemplate):
-        def generic(self, args, _):
+        def generic(self, args: Any, _: Any) -> Any:
             numbers = all(each == _LANES or isinstance(each, types.Number) for each in args)
             return signature(_LANES, *args) if numbers and _LANES in args else None
 
-    def lower(context, builder, sig, values):
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         return build(builder, *_operands(context, builder, sig, values))
 
     infer_global(function)(type(function.__name__, (Template,), {"key": function}))
@@ -70,11 +72,11 @@ def _define_operator(function, build):
         lower_builtin(function, *kinds)(lower)
 
 
-def _define_function(build):
+def _define_function(build: Any) -> Any:
     """A function of up to three numbers or lanes, which gives lanes."""
 
-    def typed(*args):
-        def lower(context, builder, sig, values):
+    def typed(*args: Any) -> Any:
+        def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
             return build(builder, *_operands(context, builder, sig, values))
 
         return _LANES(*args), lower
@@ -87,7 +89,7 @@ def _define_function(build):
     return intrinsic(by_count[build.__code__.co_argcount - 1])
 
 
-def _call(builder, name, value):
+def _call(builder: ir.IRBuilder, name: str, value: Any) -> Any:
     kind = ir.FunctionType(_FLOATS, [_FLOATS])
     name = f"llvm.{name}.v{WIDTH}f64"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
@@ -116,24 +118,24 @@ where = _define_function(
 
 
 @_define_function
-def power_of_two(builder, whole):
+def power_of_two(builder: ir.IRBuilder, whole: Any) -> Any:
     """2 to a whole power from −1022 to 1023, by writing the exponent's bits."""
     biased = builder.add(builder.fptosi(whole, _BITS), _constant(1023, _BITS))
     return builder.bitcast(builder.shl(biased, _constant(52, _BITS)), _FLOATS)
 
 
 @_define_function
-def binary_exponent(builder, x):
+def binary_exponent(builder: ir.IRBuilder, x: Any) -> Any:
     """⌊log₂ x⌋ of a positive number, by reading the exponent's bits."""
     biased = builder.ashr(builder.bitcast(x, _BITS), _constant(52, _BITS))
     return builder.sitofp(builder.sub(biased, _constant(1023, _BITS)), _FLOATS)
 
 
 @intrinsic
-def total(_, lanes):
+def total(_: Any, lanes: Any) -> Any:
     """The sum over the lanes."""
 
-    def lower(context, builder, sig, values):
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         vector, half = values[0], WIDTH // 2
         while half:
             low, high = (_pick(builder, vector, range(at, at + half)) for at in (0, half))
@@ -143,13 +145,13 @@ def total(_, lanes):
     return types.float64(_LANES), lower
 
 
-def _address(context, builder, sig, values, vector_type):
+def _address(context: Any, builder: ir.IRBuilder, sig: Any, values: Any, vector_type: Any) -> Any:
     data = context.make_array(sig.args[0])(context, builder, values[0]).data
     return builder.bitcast(builder.gep(data, [values[1]]), vector_type.as_pointer())
 
 
-def _define_reader(step):
-    def lower(context, builder, sig, values):
+def _define_reader(step: int) -> Any:
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         wide = ir.VectorType(ir.DoubleType(), step * WIDTH)
         vector = builder.load(_address(context, builder, sig, values, wide), align=8)
         return _pick(builder, vector, range(0, step * WIDTH, step))
@@ -162,21 +164,21 @@ read, read_alternate = _define_reader(1), _define_reader(2)
 
 
 @intrinsic
-def write(_, array, offset, lanes):
+def write(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Unchecked: store lanes in a C-ordered array, starting at a flat offset."""
 
-    def lower(context, builder, sig, values):
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, sig, values, _FLOATS), align=8)
 
     return types.none(array, types.intp, _LANES), lower
 
 
 @intrinsic
-def carve(_, memory, offset, shape):
+def carve(_: Any, memory: Any, offset: Any, shape: Any) -> Any:
     """Unchecked: an array of lanes with this shape, from `offset` on in a `workspace`."""
     lanes_type = types.Array(_LANES, len(shape), "C")
 
-    def lower(context, builder, sig, values):
+    def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         data = context.make_array(memory)(context, builder, values[0]).data
         sizes = cgutils.unpack_tuple(builder, values[2])
         strides = [context.get_constant(types.intp, _ALIGNMENT)]

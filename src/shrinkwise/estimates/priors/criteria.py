@@ -64,7 +64,8 @@ class Criterion:
         self.start[:, 0] = training.fixed_centres()
 
         noise = np.diag(training.noise)
-        self.loss, self.unit, self.offset = np.empty((0, 0)), 1 / count, 0.0
+        self.loss: Floats = np.empty((0, 0))
+        self.unit, self.offset = 1 / count, 0.0
         total = noise + np.diag(training.scatter)
         ridge = _RIDGE / total
         if method == "sure":
@@ -73,7 +74,7 @@ class Criterion:
             ridge = _RIDGE * np.diag(goal.loss) * (noise / total) ** 2
         elif method != "moments":
             share = training.census.observed / training.census.used
-            self.offset = d - share @ np.log(noise)
+            self.offset = float(d - share @ np.log(noise))
         self.ridge = np.diag(np.tile(ridge, goal.terms(follows)))
         # A grand mean moves with each estimate, which takes a little from the divergence.
         kept = 1 - (goal.toward == "mean") / np.maximum(training.census.observed, 1)
@@ -153,8 +154,9 @@ class Criterion:
             (solved, terms * d),
             (m if moments else 0, moments, d, d),
         )
-        restricted = self.restricted and information is not None
-        coef_cov = np.linalg.inv(information) if restricted else np.empty((0, 0, 0))
+        coef_cov: Floats = np.empty((0, 0, 0))
+        if self.restricted and information is not None:
+            coef_cov = np.linalg.inv(information)
         arguments = (*priors, coef, self.loss, self.divergence, coef_cov)
         return self._reduce(criterion_sums, arguments, shapes)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,8 +116,9 @@ class GaussianMixture(Prior):
         precisions: Floats = _NONE_3D,
     ) -> None:
         coef, shift, cov = map(np.ascontiguousarray, (self.coef, self.shift, self.cov))
-        component_posteriors(
-            *units.kernel_arguments(len(coef)),
-            *(coef, float(self.slope), shift, cov, loss),
-            *(density, mean, var, cross, precisions),
+        kernel: Callable[..., None] = component_posteriors
+        prior, outputs = (
+            (coef, float(self.slope), shift, cov),
+            (density, mean, var, cross, precisions),
         )
+        kernel(*units.kernel_arguments(len(coef)), *prior, loss, *outputs)

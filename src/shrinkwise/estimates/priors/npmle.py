@@ -49,15 +49,14 @@ def _fit_grid(units: Units, weight: Floats, variance: float) -> GaussianMixture:
     widest = max(min(np.sqrt(variance), bulk), narrowest)
     units, weight = bin_units(units, weight, narrowest)
 
-    best, best_score = None, -np.inf
+    fits = []
     steps = int(np.clip(np.ceil(np.log(widest / narrowest) / np.log(1.6)), 0, _WIDTHS - 1))
     for width in widest * (narrowest / widest) ** (np.arange(steps + 1) / max(steps, 1)):
         atoms = _atoms(units.y[:, 0], middle, 4 * bulk, width, np.hypot(width, noise / 2) / 2)
         found = best_proportions(atoms.densities(units), weight)
         prior = atoms.with_shares(found.shares)
-        if (score := found.loglik - prior.size) > best_score or best is None:
-            best, best_score = prior, score
-    return best
+        fits.append((found.loglik - prior.size, prior))
+    return max(fits, key=lambda fit: fit[0])[1]
 
 
 def _atoms(y: Floats, middle: float, reach: float, width: float, gap: float) -> GaussianMixture:

@@ -11,7 +11,7 @@ import pandas as pd
 from shrinkwise.blocks import InMemory, Source, is_dask, open_source
 from shrinkwise.errors import ShrinkwiseError
 from shrinkwise.limits import MAX_OUTCOMES
-from shrinkwise.table import Table
+from shrinkwise.table import Table, free_name
 
 
 def names_in(value: Any) -> tuple[str, ...] | None:
@@ -29,7 +29,7 @@ def names_in(value: Any) -> tuple[str, ...] | None:
 def as_array(option: str, value: Any) -> np.ndarray:
     """An array of whatever type it has; text among numbers is reported later, with its rows."""
     if np.ma.isMaskedArray(value):
-        return value.astype(float).filled(np.nan)
+        return np.ma.filled(value.astype(float), np.nan)
     try:
         return np.asarray(value)
     except ValueError as error:
@@ -42,7 +42,9 @@ class Arguments:
     def __init__(self, data: Any) -> None:
         self.data = data
         self.arrays: dict[str, Any] = {}
-        self.length = None if data is None or is_dask(data) else len(Table.of(data))
+        table = None if data is None or is_dask(data) else Table.of(data)
+        self.length = None if table is None else len(table)
+        self.taken = [] if table is None else table.columns
 
     def outcomes(self, option: str, value: Any) -> tuple[tuple[str, ...], bool]:
         """The columns of the main argument, and whether it is a single flat one."""
@@ -84,13 +86,11 @@ class Arguments:
         if value is None:
             return ()
         names = names_in(value)
-        if names and self.data is not None and len(names) != self.length:
-            return names
-        if names and self.data is not None and set(names) <= set(Table.of(self.data).columns):
-            return names
-        return self._names("id", value if isinstance(value, str) else None) or self.add(
-            "id", np.array(value), 1
-        )
+        # A list of texts as long as the data holds the ids themselves, unless it names columns.
+        labels = not isinstance(value, str) and len(names or ()) == self.length
+        if names is None or (labels and not set(names) <= set(self.taken)):
+            return self.add("id", np.array(value), 1)
+        return self._names("id", value) or ()
 
     def add(
         self, option: str, array: np.ndarray, count: int, labels: Any = None
@@ -102,7 +102,8 @@ class Arguments:
             wanted = (self.length,) if count == 1 else (self.length, count)
             raise ShrinkwiseError(f"{option}= has shape {array.shape}, but {wanted} is needed.")
         numbered = [f"{option}{k + 1}" for k in range(count)] if count > 1 else [option]
-        names = tuple(labels or numbered)
+        names = tuple(free_name(name, self.taken) for name in labels or numbered)
+        self.taken += names
         columns = [array] if array.ndim == 1 else array.T
         self.arrays |= dict(zip(names, columns, strict=True))
         return names
@@ -115,11 +116,6 @@ class Arguments:
         data = self.data
         if isinstance(data, Mapping) or self.arrays:
             data = Table.of(data).to_pandas().copy(deep=isinstance(data, Mapping))
-            if taken := [name for name in self.arrays if name in data.columns]:
-                raise ShrinkwiseError(
-                    f"The array given as {taken[0]}= would hide the column {taken[0]!r}. "
-                    "Put it in the table and pass its name."
-                )
             data = data.assign(**self.arrays)
         return open_source(data, id_)
 

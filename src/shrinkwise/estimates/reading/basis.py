@@ -67,7 +67,7 @@ class Basis:
                 root[column] = rest / np.sqrt(rest[column])
                 kept.append(column)
         at = len(covariates)
-        limits = ()
+        limits: tuple[float, ...] = ()
         if follow and varies[at]:
             limits = (scatter.low[at], scatter.high[at], np.sqrt(cov[at, at]))
         transform = np.triu(np.linalg.inv(np.triu(root[np.ix_(kept, kept)])))

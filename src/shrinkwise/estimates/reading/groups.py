@@ -26,8 +26,13 @@ class GroupSums(NamedTuple):
     labels: pd.DataFrame  # the group's key, and the columns that describe it
     rows: Floats  # (groups,)
     counts: Floats  # (groups, d, d) rows that have both outcomes
-    means: Floats  # (groups, d)
-    products: Floats  # (groups, d, d) of deviations from the means
+    centres: Floats  # (groups, d, d) the first outcome's mean over those rows
+    products: Floats  # (groups, d, d) of deviations from the centres
+
+    @property
+    def means(self) -> Floats:
+        """(groups, d)."""
+        return np.diagonal(self.centres, axis1=1, axis2=2)
 
     @property
     def empty_cells(self) -> int:
@@ -49,13 +54,11 @@ class GroupSums(NamedTuple):
             sums = np.column_stack([np.bincount(group, each, len(first)) for each in flat])
             return sums.reshape(len(first), *values.shape[1:])
 
-        own = np.diagonal(self.counts, axis1=1, axis2=2)
-        means = total(own * self.means) / np.maximum(total(own), 1)
-        gap = self.means - means[group]
-        products = total(self.products + self.counts * gap[:, :, None] * gap[:, None, :])
-        return GroupSums(
-            self.labels.iloc[first], total(self.rows), total(self.counts), means, products
-        )
+        counts = total(self.counts)
+        centres = total(self.counts * self.centres) / np.maximum(counts, 1)
+        gap = self.centres - centres[group]
+        products = total(self.products + self.counts * gap * gap.mT)
+        return GroupSums(self.labels.iloc[first], total(self.rows), counts, centres, products)
 
 
 def sum_groups(
@@ -74,8 +77,8 @@ def sum_groups(
             labels.index += table.start
         seen = ~np.isnan(numbers)
         counts = (seen[:, :, None] & seen[:, None, :]).astype(float)
-        alone = GroupSums(labels, np.ones(len(table)), counts, np.nan_to_num(numbers), 0 * counts)
-        return alone.merged(by)
+        centres = counts * np.nan_to_num(numbers)[:, :, None]
+        return GroupSums(labels, np.ones(len(table)), counts, centres, 0 * counts).merged(by)
 
     def join(left: GroupSums, right: GroupSums) -> GroupSums:
         arrays = map(np.concatenate, zip(left[1:], right[1:], strict=True))
@@ -111,10 +114,8 @@ class Grouping:
             order = np.lexsort([squares, freedom])[np.count_nonzero(freedom < 1) :]
             picks = order[:: len(order) // _VARIANCE_SAMPLE + 1]
             priors.append(VariancePrior.fit(squares[picks] / freedom[picks], freedom[picks], False))
-        own = np.maximum(np.diagonal(sums.counts, axis1=1, axis2=2), 1)
-        spare = sums.counts * (1 - 1 / own[:, :, None] - 1 / own[:, None, :])
-        spare += sums.counts**2 / own[:, :, None] / own[:, None, :]
-        pooled = _correlation(sums.products.sum(axis=0) / np.maximum(spare.sum(axis=0), 1))
+        spare = np.maximum(sums.counts - 1, 0).sum(axis=0)
+        pooled = _correlation(sums.products.sum(axis=0) / np.maximum(spare, 1))
         # Pairs seen on different rows need not fit together.
         least = np.linalg.eigvalsh(pooled)[0]
         pooled = _correlation(pooled + max(1e-6 - least, 0) * np.eye(len(values)))

@@ -163,7 +163,7 @@ class Layout:
     def _covariates(self, table: Table, units: Units) -> Floats:
         assert self.design is not None
         matrix = self.design.matrix(table)
-        unknown = np.isnan(matrix).any(axis=1) & units.seen.any(axis=1)
+        unknown = np.any(np.isnan(matrix), axis=1) & np.any(units.seen, axis=1)
         for name in self.design.variables if unknown.any() else []:
             fix = "Fill it in, remove the row, or leave the covariate out."
             table.refuse(unknown & table.series(name).isna().to_numpy(), name, "no value", fix)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -64,7 +65,7 @@ class LongOutcomes:
             found = factorize(table.series(column), column)[1]
             return frozenset(found[: MAX_OUTCOMES + 1])
 
-        found = source.reduce(labels, frozenset.union)
+        found = source.reduce(labels, operator.or_)
         if len(found) > MAX_OUTCOMES:
             raise ShrinkwiseError(
                 f"Column {column!r} has more than the limit of {MAX_OUTCOMES} outcomes. "
@@ -104,7 +105,7 @@ class LongOutcomes:
             return wide
 
         x = rows.x[cells.first_row]
-        if (differs := ~np.isclose(x[cells.unit], rows.x, 1e-9, 0, True).all(axis=1)).any():
+        if (differs := ~np.all(np.isclose(x[cells.unit], rows.x, 1e-9, 0, True), axis=1)).any():
             raise ShrinkwiseError(
                 f"The covariates differ between the rows of one unit, at {table.name_rows(differs)}"
                 ". They describe the unit, so give every row of it the same values."

@@ -1,0 +1,110 @@
+"""Saved models. Those in `fixtures/` are of format version 1 and must keep opening."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkwise as sw
+
+FIXTURES = Path(__file__).parent / "fixtures"
+KINDS = {
+    "blend": lambda data: sw.means(
+        data, estimate="a", se="se", covariates="~ log(n) + g", follow="n", df="n"
+    ),
+    "robust": lambda data: sw.means(
+        data, estimate="a", se="se", method="james-stein", interval="robust"
+    ),
+    "long": lambda data: sw.means(
+        data, estimate="a", se="se", id="pair", outcome="g", corr=0.2, method="sure"
+    ),
+    "categories": lambda data: sw.rates(
+        data, successes=["hits", "misses"], trials="n", method="reml"
+    ),
+    "rare": lambda data: sw.rates(data, successes="rare", trials="n"),
+    "groups": lambda data: sw.groups(data, value=["a", "b"], by="team", method="reml"),
+}
+
+
+def generate(rows=120):
+    """From arithmetic alone, so that no change in NumPy's generators can change it."""
+    i = np.arange(rows)
+    n, hits = 20 + i * 7 % 31, 4 + i * 5 % 13
+    numbers = {"a": 3 * np.sin(i * i) ** 5 + np.cos(i // 6), "b": np.cos(3 * i), "se": 3 / n**0.5}
+    counts = {"n": n, "hits": hits, "misses": n - hits, "rare": i * i % 7 // 3 * (i % 5 // 2)}
+    return pd.DataFrame(
+        numbers | counts | {"g": np.where(i % 2, "u", "v"), "pair": i // 2, "team": i // 6}
+    )
+
+
+def results(fit):
+    return np.array([fit.estimate, fit.sd, fit.lower, fit.upper, fit.prob_above(0.2)])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_loaded_model_predicts_as_the_original(tmp_path, kind):
+    data = generate()
+    fit = KINDS[kind](data)
+    fit.save(tmp_path / "model.json")
+    model = sw.load(tmp_path / "model.json")
+    assert_allclose(results(model.predict(data)), results(fit), atol=1e-12)
+    assert_allclose(
+        results(model.predict(data[:12])),
+        results(fit)[:, : 2 if kind == "groups" else 12],
+        atol=1e-12,
+    )
+    assert set(model.columns) <= set(data.columns)
+    assert fit.method in model.summary()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_models_of_format_1_keep_opening(kind):
+    expected = json.loads((FIXTURES / "predictions-1.json").read_text())[kind]
+    model = sw.load(FIXTURES / f"{kind}-1.json")
+    assert_allclose(results(model.predict(generate(6))), expected, atol=1e-6)
+
+
+def test_a_saved_model_holds_no_training_rows(tmp_path, rng):
+    data = pd.DataFrame({"id": [f"secret{k}" for k in range(3_000)], "y": rng.standard_t(3, 3_000)})
+    sw.means(data, estimate="y", se=1, id="id").save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    assert "secret" not in text
+    assert not any(repr(value) in text for value in data.y)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-200], "damaged"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"level": 0.95', '"level": 0.5'), "checksum"),
+        (lambda text: text.replace('"GaussianMixture"', '"os.system"'), "damaged"),
+        (lambda text: text.replace('"slope": 0.0', '"slope": 1.0'), "do not fit together"),
+        (lambda text: "[]", "not a shrinkwise model"),
+    ],
+)
+def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, damage, message):
+    (tmp_path / "model.json").write_text(damage((FIXTURES / "long-1.json").read_text()))
+    with pytest.raises(sw.ShrinkwiseError, match=message):
+        sw.load(tmp_path / "model.json")
+
+
+def test_new_rows_may_use_other_names_or_arrays():
+    data = generate()
+    fit = sw.means(data, estimate=["a", "b"], se=["se", "se"], corr=0.3, method="reml")
+    renamed = fit.predict(data.rename(columns={"a": "c"}), estimate=["c", "b"])
+    arrays = fit.predict(
+        estimate=data[["a", "b"]].to_numpy(), var=data[["se", "se"]].to_numpy() ** 2
+    )
+    assert_allclose([renamed.upper, arrays.upper], [fit.upper] * 2, atol=1e-10)
+    with pytest.raises(sw.ShrinkwiseError, match="no column 'b'"):
+        fit.predict(data.drop(columns="b"))
+
+
+def test_a_fit_can_be_sent_to_another_process():
+    fit = KINDS["blend"](generate())
+    assert_allclose(results(pickle.loads(pickle.dumps(fit))), results(fit))

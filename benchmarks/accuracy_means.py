@@ -107,7 +107,8 @@ def coverage(effort):
 
             table = repeat(work, count * effort, name, n, d).T
             worst = table[2 + table[2:].mean(axis=1).argmin()]
-            yield f"N={n} d={d} {name}: {mean(table[0])}; third {mean(worst)}; ×{table[1].mean():.2f}"
+            width = table[1].mean()
+            yield f"N={n} d={d} {name}: {mean(table[0])}; third {mean(worst)}; width {width:.2f}"
 
 
 def decisions(effort):

@@ -1,7 +1,4 @@
-"""Speed and memory of `regress` against its peers, with every timed answer checked.
-
-python -m benchmarks.speed_regression
-"""
+"""Speed and memory of `regress` against its peers, with every timed answer checked."""
 
 import tempfile
 import tracemalloc
@@ -204,8 +201,3 @@ def ratios(rows: int = LARGE) -> Iterator[Ratio]:
     yield from lasso(rows, 30, 1 / 15)
     yield from selection(10_000, 36)
     yield from large_fits(rows)
-
-
-if __name__ == "__main__":
-    for ratio in ratios():
-        print(ratio, flush=True)

@@ -26,7 +26,7 @@ _HANDICAPS = {
     "pooled": (1.5, -0.7),
     "scale-mixture": (0.3, 0.7),
     "npmle": (0.6, 0.9),
-    "beta mixture": (0.6, 0.5),
+    "beta mixture": (2.5, 0.5),
     "sure": (3.0, 0.0),
 }
 
@@ -117,4 +117,8 @@ def _handicap(family: Family, units: int) -> float:
     """The log prior odds against a family. As in BIC, those against flexibility grow with N."""
     inner = family.family if isinstance(family, Apart) else family
     base, growth = _HANDICAPS.get(inner.name.partition(",")[0], (0.0, 0.0))
+    # Rare counts say little about small units, which is just where a trend would be extended.
+    base += (
+        2.2 * (family.follows + bool(family.follows)) * isinstance(inner, BetaAtoms | BetaBinomial)
+    )
     return base + growth * np.log(np.clip(units / 30, 1, 30)) + (inner is not family)

@@ -41,29 +41,36 @@ def total_sums(ensemble: Ensemble, units: Units, outcome: int, raw: Floats) -> F
     counted = units.weights[:, 0] != 0
     units, raw = units.take(counted), raw[counted, outcome]
     weight = units.weights[:, 0]
-    rows = [[weight @ ensemble.estimates(units)[:, outcome], weight @ raw]]
+    rows = [[weight @ ensemble.estimates(units)[:, outcome], weight @ raw, 0.0]]
     for prior in (prior for family in ensemble.draws for prior in family.priors):
-        posterior = ensemble.scale.reported(prior.posterior(units))
-        mean = posterior.expectation[outcome] + ensemble.scale.origin[outcome]
-        rows.append([weight @ mean, weight**2 @ posterior.variance[outcome]])
+        posterior = ensemble.scale.reported(prior.posterior(units).outcome(outcome))
+        mean = posterior.expectation[0] + ensemble.scale.origin[outcome]
+        apart = posterior.mean - posterior.expectation
+        third = posterior.average(apart * (apart**2 + 3 * posterior.var))[0]
+        rows.append([weight @ mean, weight**2 @ posterior.variance[0], weight**3 @ third])
     return np.array(rows)
 
 
 def total_from(ensemble: Ensemble, sums: Floats, level: float) -> Total:
     """Units are independent given the prior; the draws add what they share."""
-    (estimate, raw), start = sums[0], 1
-    variance = uncertainty = 0.0
+    (estimate, raw, _), start = sums[0], 1
+    variance = uncertainty = third = 0.0
     for family in ensemble.draws:
-        totals, within = sums[start : start + len(family.priors)].T
+        totals, within, skewed = sums[start : start + len(family.priors)].T
         start += len(family.priors)
-        shared = family.share * family.damping * np.mean((totals - estimate) ** 2)
+        apart = (totals - estimate) * math.sqrt(family.damping)
+        shared = family.share * np.mean(apart**2)
+        third += family.share * np.mean(apart * (apart**2 + 3 * within) + skewed)
         variance += family.share * within.mean() + shared
         uncertainty += shared**2 / len(totals)
     # The shared part is itself estimated from a few draws (Satterthwaite).
     freedom = min(variance**2 / uncertainty, 1e6) if uncertainty > 0 else 1e6
     sd = math.sqrt(variance)
-    half = sd * float(stdtrit(freedom, (1 + level) / 2))
-    return Total(float(estimate), sd, float(estimate - half), float(estimate + half), float(raw))
+    reach = float(stdtrit(freedom, (1 + level) / 2))
+    # A sum of few units can be lopsided. Its long side is stretched (Cornish and Fisher).
+    stretch = np.clip(third / sd**3 * (reach**2 - 1) / 6, -1.5, 1.5) if sd**3 else 0.0
+    lower, upper = estimate + sd * np.array([min(stretch, 0) - reach, max(stretch, 0) + reach])
+    return Total(float(estimate), sd, float(lower), float(upper), float(raw))
 
 
 def select_at_rate(doubt: Floats, rate: float) -> Bools:

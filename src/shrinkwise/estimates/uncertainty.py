@@ -37,9 +37,7 @@ def with_draws(ensemble: Ensemble, fitting: Fitting) -> Ensemble:
             damping = len(training.refit_sample) / len(training.sample)
         draws.append(Draws(share, tuple(map(fitting.crossfit.guarded, priors)), damping))
     per_unit = int(np.clip(2**20 // (used * training.d), 4, total))
-    nulls = (
-        _nulls(fitting, -ensemble.scale.origin[:, None]) if type(ensemble.scale) is Plain else None
-    )
+    nulls = find_nulls(fitting, ensemble.scale)
     return replace(ensemble, nulls=nulls, draws=tuple(draws), draws_per_unit=per_unit)
 
 

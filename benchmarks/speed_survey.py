@@ -87,7 +87,7 @@ def ratios() -> Iterator[Ratio]:
                 yield Ratio(f"{name}, {rows:,} units", seconds(work, 0.2), "our REML", base)
 
     for d in (2, 5, 20, 50):
-        for rows in (200, 2_000, 20_000):
+        for rows in (200, 2_000, 20_000)[: 2 if d == 50 else 3]:
             data, names = generate(rows, d), [f"y{k + 1}" for k in range(d)]
             data.loc[::10, names[-1]] = np.nan
             base = None

@@ -10,7 +10,7 @@ from shrinkwise.arrays import Bools, Floats, Ints
 # Points (m, p) and the problem that each belongs to, to values (m,) and gradients (m, p).
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats]]
 
-_NEWTON_STEPS, _BFGS_STEPS = 150, 2_000
+_NEWTON_STEPS, _BFGS_STEPS = 200, 1_000
 
 
 class Minima(NamedTuple):
@@ -21,57 +21,84 @@ class Minima(NamedTuple):
     converged: Bools
 
 
+class _Inverse(NamedTuple):
+    """Inverse Hessians as base + left' right, which spares large problems a dense update."""
+
+    base: Floats  # (m, p, p), or (m, p) for a diagonal
+    left: Floats  # (m, rank, p)
+    right: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        column = vector[:, :, None]
+        product = self.base * vector if self.base.ndim == 2 else (self.base @ column)[:, :, 0]
+        if self.left.shape[1]:
+            product += (self.left.mT @ (self.right @ column))[:, :, 0]
+        return product
+
+    def updated(self, move: Floats, change: Floats, accepted: Bools) -> "_Inverse":
+        """BFGS, for the problems whose move was accepted."""
+        curvature = (move * change).sum(axis=1)
+        convex = accepted & (curvature > 0)
+        weight = np.divide(1, curvature, out=np.zeros(len(move)), where=convex)[:, None]
+        change = np.where(convex[:, None], change, 0)
+        pushed = self.times(change)
+        half = weight * ((1 + weight * (change * pushed).sum(axis=1)[:, None]) * move / 2 - pushed)
+        left = np.concatenate([self.left, half[:, None], move[:, None]], axis=1)
+        right = np.concatenate([self.right, move[:, None], half[:, None]], axis=1)
+        # Where the objective curves the wrong way, the steps were too timid.
+        growth = np.where(accepted & ~convex, 2.0, 1.0)
+        return _Inverse((self.base.T * growth).T, left * growth[:, None, None], right)
+
+
 def minimise(
-    objective: Objective, start: Floats, tolerance: float, inverse: Floats | None = None
+    objective: Objective, start: Floats, tolerance: float, guess: Floats | None = None
 ) -> Minima:
     """Descend from each row of `start` until the next step is below `tolerance`, and take it.
 
-    Without `inverse`, this is Newton's method on differences of the gradient. With a first
-    guess at each inverse Hessian, it is BFGS. Parameters should be of order one.
+    Without `guess`, this is Newton's method on differences of the gradient. With a guess at each
+    inverse Hessian, or at its diagonal, it is BFGS. Parameters should be of order one.
     """
-    newton = inverse is None
-    active = np.arange(len(start))
+    newton, active = guess is None, np.arange(len(start))
     result = Minima(start.copy(), np.empty(len(start)), np.zeros(len(start), bool))
     point, length = start.copy(), np.ones(len(start))
-    if inverse is None:
-        value, gradient, inverse = local_shape(objective, point, active)
+    if guess is None:
+        value, gradient, guess = local_shape(objective, point, active)
     else:
         value, gradient = objective(point, active)
-        inverse = inverse.copy()
+    inverse = _Inverse(guess, *np.empty((2, len(start), 0, start.shape[1])))
 
     for _ in range(_NEWTON_STEPS if newton else _BFGS_STEPS):
-        step = -(inverse @ gradient[:, :, None])[:, :, 0]
-        size = np.abs(step).max(axis=1)
-        promise = -(step * gradient).sum(axis=1)
+        step = -inverse.times(gradient)
+        size, promise = np.abs(step).max(axis=1), -(step * gradient).sum(axis=1)
         rounding = 1e-14 * np.abs(value)
         small = (size < tolerance) | ((promise < rounding) & (size < 1e-3))
         stalled = ~(length * promise > rounding / 100)
         if (done := small | stalled).any():
-            finished = active[done]
+            finished, going = active[done], ~done
             result.point[finished] = (point + np.where(small[:, None], step, 0))[done]
             result.value[finished] = value[done]
             result.converged[finished] = (small | (promise < 1e6 * rounding))[done]
-            if done.all():
+            if not going.any():
                 return result
-            active, point, value, gradient, inverse, length, step, size, promise, rounding = (
-                part[~done]
-                for part in (
-                    active, point, value, gradient, inverse, length, step, size, promise, rounding,
-                )
-            )  # fmt: skip
+            active, length = active[going], length[going]
+            point, value, gradient = point[going], value[going], gradient[going]
+            inverse = _Inverse(*(part[going] for part in inverse))
+            continue
 
-        reach = np.maximum(np.abs(point).max(axis=1), 0.5)
-        length = np.minimum(length, reach / size)
+        length = np.minimum(length, np.maximum(np.abs(point).max(axis=1), 0.5) / size)
         move = length[:, None] * step
-        if newton:
-            new_value, new_gradient, new_inverse = local_shape(objective, point + move, active)
-        else:
-            new_value, new_gradient = objective(point + move, active)
-            new_inverse = _bfgs_update(inverse, move, new_gradient - gradient)
+        new_value, new_gradient, *shape = (
+            local_shape(objective, point + move, active)
+            if newton
+            else objective(point + move, active)
+        )
         better = new_value <= value - 1e-4 * length * promise + rounding
+        if newton:
+            inverse.base[better] = shape[0][better]
+        else:
+            inverse = inverse.updated(move, new_gradient - gradient, better)
         point[better] += move[better]
         value[better], gradient[better] = new_value[better], new_gradient[better]
-        inverse[better] = new_inverse[better]
         length = np.where(better, 1.0, 0.3 * length)
 
     result.point[active], result.value[active] = point, value
@@ -93,15 +120,3 @@ def local_shape(
     curvature = np.abs(curvature) / 2
     curvature += 1e-12 * curvature.max(axis=1, keepdims=True) + 1e-100
     return values[:: p + 1].copy(), gradients[:, 0].copy(), (axes / curvature[:, None]) @ axes.mT
-
-
-def _bfgs_update(inverse: Floats, move: Floats, change: Floats) -> Floats:
-    curvature = (move * change).sum(axis=1)
-    convex = curvature > 0
-    weight = np.divide(1, curvature, out=np.zeros(len(move)), where=convex)[:, None]
-    change = np.where(convex[:, None], change, 0)
-    pushed = (inverse @ change[:, :, None])[:, :, 0]
-    bulge = 1 + weight * (change * pushed).sum(axis=1, keepdims=True)
-    half = (weight * (bulge * move / 2 - pushed))[:, :, None] * move[:, None, :]
-    # Where the objective curves the wrong way, the steps were too timid.
-    return inverse * np.where(convex, 1, 2)[:, None, None] + half + half.mT

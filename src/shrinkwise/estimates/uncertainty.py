@@ -24,7 +24,7 @@ _BLUR = 1.4  # √2: the standard error of a variance, times √N
 def with_draws(ensemble: Ensemble, fitting: Fitting) -> Ensemble:
     """The ensemble, ready for intervals and decisions."""
     training, used = fitting.training, fitting.training.census.used
-    total = int(np.clip(2**20 // (used * training.d**2), 16, 64))
+    total = int(np.clip(2**18 // (used * training.d**2), 16, 64))
     rng, draws = np.random.default_rng([training.goal.seed, 1]), []
     for family, share in _shares(fitting).items():
         priors, damping = family.draws(training, 2 * math.ceil(share * total / 2), rng), 1.0

@@ -16,6 +16,7 @@ from shrinkwise.blocks import is_dask, spans
 from shrinkwise.errors import ShrinkwiseError, warn
 from shrinkwise.io.atomic import atomic_path
 from shrinkwise.io.columns import WHOLE_NUMBER
+from shrinkwise.threads import in_threads
 
 SUFFIXES = (".csv", ".csv.gz", ".parquet", ".xlsx")
 
@@ -70,17 +71,22 @@ def write_csv(table: Any, file: Any) -> None:
     file.write(_lines([_quoted(pa.array([str(name)])) for name in table.columns]))
     parts = (part.compute() for part in table.to_delayed()) if is_dask(table) else [table]
     formulas: dict[str, None] = {}
+
+    def lines(block: pd.DataFrame) -> bytes:
+        fields = []
+        for name, column in block.items():
+            cells = _as_text(column)
+            if column.dtype.kind not in "fiu":
+                if pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
+                    formulas[name] = None
+                cells = _quoted(cells)
+            fields.append(cells)
+        return _lines(fields)
+
     for part in parts:
-        for start, stop in spans(len(part)):
-            fields = []
-            for name, column in part.iloc[start:stop].items():
-                cells = _as_text(column)
-                if column.dtype.kind not in "fiu":
-                    if pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
-                        formulas[name] = None
-                    cells = _quoted(cells)
-                fields.append(cells)
-            file.write(_lines(fields))
+        file.writelines(
+            in_threads(lines, [part.iloc[start:stop] for start, stop in spans(len(part))])
+        )
     for name in formulas:
         # CSV cannot mark a cell as text, and a guard character would change the user's ids.
         warn(
@@ -98,8 +104,11 @@ def _as_text(column: pd.Series) -> pa.Array:
 
 
 def _quoted(cells: pa.Array) -> pa.Array:
+    needs_quotes = pc.match_substring_regex(cells, '[",\r\n]')
+    if not pc.any(needs_quotes).as_py():
+        return cells
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(cells, '[",\r\n]'), quoted, cells)
+    return pc.if_else(needs_quotes, quoted, cells)
 
 
 def _lines(fields: list[pa.Array]) -> bytes:

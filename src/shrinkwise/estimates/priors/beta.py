@@ -99,7 +99,7 @@ class BetaBinomial(Family):
             scan = np.zeros((12, training.goal.terms(self.follows) + 2))
             scan[:, 0], scan[:, -2] = _first_centre(training), np.geomspace(0.03, 10, 12)
             start = scan[on_pilot(scan, np.zeros(12, int))[0].argmin()]
-        inverse = np.tile(self._inverse_curvature(training, start), (count, 1, 1))
+        inverse = np.tile(self._inverse_curvature(training, start), (count, 1))
         tolerance = 1e-3 if training.parent else 1e-6
         found = minimise(on_pilot, np.tile(start, (count, 1)), tolerance, inverse)
         if len(pilot) < training.census.used:
@@ -157,7 +157,7 @@ class BetaBinomial(Family):
         )
         inverse[-2] = 1 / (2 * signal + floor)
         inverse[-1] = bool(self.follows) / (signal * point[-2] ** 2 / 2 + floor)
-        return np.diag(inverse)
+        return inverse
 
 
 @dataclass(frozen=True)

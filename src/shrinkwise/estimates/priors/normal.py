@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from shrinkwise.blocks import InMemory, Source
+from shrinkwise.blocks import InMemory, Partitioned, Source
 from shrinkwise.errors import warn
 from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors, Steered
 from shrinkwise.estimates.priors.family import Family, Prior
@@ -33,7 +33,12 @@ class Normal(Family):
         on_pilot = on_all = self.criterion(training, InMemory(training.pilot), len(training.pilot))
         if len(training.pilot) < training.census.used:
             on_all = self.criterion(training, training.source, training.census.used)
-            on_all = on_all if self.method == "moments" else Steered(on_pilot, training)
+            # Steering trades a pass over all units for several over the pilot.
+            costly = training.census.used > 8 * on_pilot.count or isinstance(
+                training.source, Partitioned
+            )
+            if costly and self.method != "moments":
+                on_all = Steered(on_pilot, training)
 
         parent = training.parent and self.priors(training.parent)[0]
         slopes = np.full(training.weightings, parent.slope if parent else 0.0)
@@ -72,6 +77,10 @@ class Normal(Family):
         """What this method minimises, on `count` units of `source`."""
         if self.method == "moments":
             return Moments(self.diagonal, self.follows, training, source, count)
+        # With many outcomes REML's correction doubles the work, and a large fold hardly needs it.
+        large = training.d > 4 and count > 200 * training.goal.terms(self.follows)
+        if self.method == "reml" and training.parent and large:
+            return Criterion("ml", self.follows, training, source, count)
         return Criterion(self.method, self.follows, training, source, count)
 
     @property

@@ -13,6 +13,7 @@ from shrinkwise.estimates.priors.criteria import Criterion, Priors
 from shrinkwise.estimates.training import Training
 
 _NEWTON_PARAMETERS = 7  # beyond this, differencing the gradient costs more than BFGS's extra steps
+_MANY_PARAMETERS = 100  # beyond this, the last digits cost most of the steps
 _SEARCH_WORK = 600_000  # units · d³ · starts
 
 
@@ -78,7 +79,7 @@ class Coordinates:
         return evaluate
 
     def inverse_curvature(self, method: str) -> Floats:
-        """The inverse Hessian that equal noise would give, for BFGS to start from."""
+        """The inverse Hessian's diagonal that equal noise would give, for BFGS to start from."""
         rows, columns = self.entries
         signal = self.root**2
         curvature = signal[:, columns] * np.where(rows == columns, 4, 2) + 0.15
@@ -86,7 +87,7 @@ class Coordinates:
             curvature *= 2 - signal[:, rows] - signal[:, columns]
         if self.fits_slope:
             curvature = np.column_stack([curvature, (signal**2).sum(axis=1) + 0.05])
-        return np.eye(curvature.shape[1]) / curvature[:, None, :]
+        return 1 / curvature
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ class Search:
         inverse = None if newton else coordinates.inverse_curvature(self.on_all.method)
         # A fold's prior, or a pilot's, is needed only to well within its sampling error.
         rough = near is not None or self.on_all is not self.on_pilot
+        many = point.shape[1] > _MANY_PARAMETERS
         tolerance = (1e-4 if newton else 1e-3) if rough else (1e-6 if newton else 1e-7)
+        tolerance *= 1 + many * (2 if rough else 99)
         minima = minimise(coordinates.objective(self.on_pilot), point, tolerance, inverse)
         if self.on_all is not self.on_pilot:
             coordinates, minima = self._polish(coordinates, minima, noise, newton)
@@ -194,7 +197,10 @@ class Search:
         else:
             inverse = coordinates.inverse_curvature(self.on_all.method)
         return coordinates, minimise(
-            coordinates.objective(self.on_all), point, 1e-5 if newton else 1e-6, inverse
+            coordinates.objective(self.on_all),
+            point,
+            1e-5 if newton or point.shape[1] > _MANY_PARAMETERS else 1e-6,
+            inverse,
         )
 
 

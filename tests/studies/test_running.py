@@ -132,3 +132,10 @@ def test_the_command_explains_mistakes(line, message, capsys):
     code, out, err = command(capsys, *line.split())
     assert (code != 0, out) == (True, "")
     assert message in err
+
+
+def test_tse_is_printed_to_three_decimals(capsys):
+    _, out, _ = command(capsys, "qom")
+    cells = [cell for line in out.splitlines()[2:] for cell in line.split()[-5:]]
+    assert len(cells) == 45
+    assert {len(cell.partition(".")[2]) for cell in cells} == {3}

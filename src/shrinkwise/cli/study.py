@@ -36,7 +36,6 @@ def study(
       shrinkwise study bivariate --repeats 200 --sizes 50 --out results
     """
     from shrinkwise.studies import STUDIES
-    from shrinkwise.views.summary import format_table
 
     if name not in STUDIES:
         raise ShrinkwiseError(f"There is no study {name!r}. {suggest(name, STUDIES)}")
@@ -56,6 +55,6 @@ def study(
         result = STUDIES[name](**options)
         if out is not None:
             result.write(out)
-    print("\n\n".join(f"{title}\n{format_table(table)}" for title, table in result.tables.items()))
+    print(result)
     if out is not None:
         console.say(f"Wrote the tables and figures to {out}.")

@@ -25,9 +25,12 @@ class Study:
     """
 
     def __init__(
-        self, tables: dict[str, pd.DataFrame], drawings: Mapping[str, Callable[[], Figure]]
+        self,
+        tables: dict[str, pd.DataFrame],
+        drawings: Mapping[str, Callable[[], Figure]],
+        decimals: int | None = None,
     ) -> None:
-        self.tables, self._drawings = tables, drawings
+        self.tables, self._drawings, self._decimals = tables, drawings, decimals
 
     def figures(self) -> dict[str, Figure]:
         """Draw the figures afresh. They need no display and no closing.
@@ -59,4 +62,6 @@ class Study:
                 figure.savefig(scratch, dpi=150)
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{name}\n{format_table(table)}" for name, table in self.tables.items())
+        return "\n\n".join(
+            f"{name}\n{format_table(table, self._decimals)}" for name, table in self.tables.items()
+        )

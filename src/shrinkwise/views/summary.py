@@ -20,18 +20,21 @@ def printable(text: object) -> str:
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def format_cell(value: object) -> str:
-    """Four significant digits for a float, printable text for anything else."""
+def format_cell(value: object, decimals: int | None = None) -> str:
+    """A float to `decimals` places or four significant digits; anything else as printable text."""
     if not isinstance(value, float):
         return printable(value)
     if value != value:
         return ""
+    if decimals is not None:
+        return f"{value:.{decimals}f}"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def format_table(table: pd.DataFrame) -> str:
+def format_table(table: pd.DataFrame, decimals: int | None = None) -> str:
     """A small table as aligned text."""
-    cells = table.astype(object).map(format_cell).rename(index=printable, columns=printable)
+    cells = table.astype(object).map(format_cell, decimals=decimals)
+    cells = cells.rename(index=printable, columns=printable)
     return cells.rename_axis(index=None).to_string(index=not isinstance(table.index, pd.RangeIndex))
 
 

@@ -87,7 +87,7 @@ def qom(*, seed: int = 0, progress: Progress | None = None) -> Study:
         columns[f"c={c:g}"] = _scores(first, second, c, seed)
         progress(done, len(C_VALUES))
     table = pd.DataFrame(columns).reset_index(names="method")
-    return Study({"tse": table}, {"tse": partial(tse_against_c, table, C_VALUES)})
+    return Study({"tse": table}, {"tse": partial(tse_against_c, table, C_VALUES)}, decimals=3)
 
 
 def _scores(first: Semester, second: Semester, c: float, seed: int) -> pd.Series:

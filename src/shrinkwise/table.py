@@ -14,6 +14,8 @@ import pandas as pd
 from shrinkwise.arrays import Bools, Floats
 from shrinkwise.errors import ShrinkwiseError, listing, suggest
 
+FIX_CELLS = "Correct those cells, or empty them if the value is missing."
+
 _SHOWN_ROWS = 5
 _TOTALS_LABEL = re.compile(
     r"\W*((grand|sub|overall)[ -]?)?(totals?|sum|all|overall|average|mean)(\s*\(.*\))?\W*",
@@ -37,7 +39,7 @@ class Table:
 
     @classmethod
     def of(cls, data: Any, id: Hashable | None = None, partition: int | None = None) -> Table:
-        """Wrap a pandas, polars or Arrow frame, or a mapping of names to arrays."""
+        """Wrap a pandas, polars or Arrow frame, or a mapping of names to arrays or to one row."""
         if isinstance(data, Table):
             return data
         if isinstance(data, pd.DataFrame):
@@ -100,12 +102,8 @@ class Table:
         if column.dtype.kind not in "fiub":
             text = column.astype(object)
             column = pd.to_numeric(text, errors="coerce")
-            self.refuse(
-                (column.isna() & text.notna()).to_numpy(),
-                name,
-                "text among its numbers",
-                "Correct those cells, or empty them if the value is missing.",
-            )
+            is_text = (column.isna() & text.notna()).to_numpy()
+            self.refuse(is_text, name, *stray_text(is_text.sum(), column.count()))
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
     def to_pandas(self) -> pd.DataFrame:
@@ -119,16 +117,19 @@ class Table:
         positions = np.flatnonzero(where)
         first = positions[:_SHOWN_ROWS]
         noun = "row" if len(positions) == 1 else "rows"
-        if self.id is not None:
-            noun, labels = str(self.id), self.series(self.id).iloc[first].tolist()
+        if self.id is not None and (ids := self.series(self.id).iloc[first]).notna().all():
+            noun, labels = str(self.id), ids.tolist()
         elif isinstance(self.frame, pd.DataFrame):
             noun, labels = str(self.frame.index.name or noun), self.frame.index[first].tolist()
         else:
             labels = (first + self.start).tolist()
         names = [repr(label) for label in labels]
         if values is not None:
-            shown = pd.Series(values).iloc[first].tolist()
-            names = [f"{name} ({value!r})" for name, value in zip(names, shown, strict=True)]
+            cells = pd.Series(values).iloc[first]
+            names = [
+                name if is_missing else f"{name} ({value!r})"
+                for name, value, is_missing in zip(names, cells.tolist(), cells.isna(), strict=True)
+            ]
         place = "" if self.partition is None else f" of partition {self.partition}"
         return f"{noun} {listing(names, len(positions))}{place}"
 
@@ -180,6 +181,13 @@ class Table:
         return f"it is the sum of the rows above in {listing([repr(name) for name in used])}"
 
 
+def stray_text(words: int, numbers: int) -> tuple[str, str]:
+    """The problem and the fix for text where numbers belong, given how many cells hold each."""
+    if words > 1 and not numbers:
+        return "text instead of numbers", "Choose another column, or recode this one as numbers."
+    return "text among its numbers", FIX_CELLS
+
+
 def free_name(name: str, taken: Collection[Hashable]) -> str:
     """A name for an output column that leaves the user's own columns theirs."""
     while name in taken:
@@ -188,6 +196,8 @@ def free_name(name: str, taken: Collection[Hashable]) -> str:
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    if columns and all(map(pd.api.types.is_scalar, columns.values())):
+        return pd.DataFrame([dict(columns)])
     try:
         return pd.DataFrame(dict(columns), copy=False)
     except ValueError as error:

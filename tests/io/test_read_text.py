@@ -159,7 +159,7 @@ def test_each_kind_of_column(read, cells, kind, expected):
     "cells", [["1", "2", "oops"], ["1.5", "2.5", *["<LOD"] * 5], ["(1.5)", "(2.5)", "(3)"]]
 )
 def test_a_number_column_with_stray_text_never_becomes_a_factor(read, cells):
-    with pytest.raises(ShrinkwiseError, match=r"text among its numbers at line .*--text 'x'"):
+    with pytest.raises(ShrinkwiseError, match=r"text .* numbers at line .*--text 'x'"):
         column(read, cells, Kind.TERM)
 
 

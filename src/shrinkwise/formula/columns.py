@@ -13,7 +13,7 @@ import pandas as pd
 
 from shrinkwise.arrays import Bools, Floats
 from shrinkwise.blocks import Source, is_dask, open_source, spans
-from shrinkwise.table import Table
+from shrinkwise.table import FIX_CELLS, Table
 
 _NUMBER_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 
@@ -107,8 +107,7 @@ class Columns:
         for name in names:
             infinite = np.isinf(self.numbers(name))
             if infinite.any():
-                fix = "Correct those cells, or empty them if the value is missing."
-                self.table.refuse(infinite, name, "an infinite value", fix)
+                self.table.refuse(infinite, name, "an infinite value", FIX_CELLS)
 
     def _cut(self, view: np.ndarray) -> np.ndarray:
         return view[self.start - self.views_start : self.stop - self.views_start]

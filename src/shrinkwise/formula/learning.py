@@ -26,6 +26,7 @@ from shrinkwise.formula.levels import (
 from shrinkwise.formula.parse import Atom, Formula
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
 from shrinkwise.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.table import FIX_CELLS
 
 _HIGHEST_POWER = 20
 _PLAIN_SPLINE_SIZE = 5
@@ -155,8 +156,7 @@ def _refuse_numbers_read_as_text(name: str, levels: list[str], first: Columns) -
     if not words and len(levels) > 20 and any("." in level for level in levels):
         raise ShrinkwiseError(f"Column {name!r} holds numbers stored as text. Convert it. {fix}")
     if 0 < 2 * len(words) < len(levels):
-        problem = "text among its numbers"
-        fix = f"Correct those cells, or empty them if the value is missing. {fix}"
+        problem, fix = "text among its numbers", f"{FIX_CELLS} {fix}"
         first.table.refuse(first.series(name).isin(words).to_numpy(), name, problem, fix)
         raise ShrinkwiseError(f"Column {name!r} has {problem}: {listing(words)}. {fix}")
 

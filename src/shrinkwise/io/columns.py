@@ -14,7 +14,6 @@ WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact 
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
 _MEANT_AS_NUMBER = r"[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*"
 _CODE = "0[0-9]+"
-_FIX = "Correct those cells, or empty them if the value is missing."
 
 
 def interpret(cells: Cells, request: Request) -> Input:
@@ -127,8 +126,8 @@ def _has_codes(cells: pd.Series) -> bool:
 
 
 def _numbers(column: pd.Series, text: Numerals, notation: Notation, kind: Kind) -> pd.Series:
-    fix = _FIX if kind is Kind.NUMBER else f"{_FIX} For categories, add --text {column.name!r}."
-    numbers = notation.read(text, fix)
+    advice = "" if kind is Kind.NUMBER else f" For categories, add --text {column.name!r}."
+    numbers = notation.read(text, advice)
     if column.dtype == object:
         others = column.where(text.cells.isna()).to_frame()
         numbers = numbers.fillna(pd.Series(Table(others).numbers(column.name), column.index))

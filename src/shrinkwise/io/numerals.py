@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.table import Table
+from shrinkwise.table import Table, stray_text
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
 
@@ -104,11 +104,11 @@ class Notation:
         )
         return cls(decimal, votes[decimal] > 0 or points_are_usual, grouped, divisor)
 
-    def read(self, column: Numerals, fix: str) -> pd.Series:
-        """The column as floats. `fix` is the advice to give about cells that are not numbers."""
+    def read(self, column: Numerals, advice: str = "") -> pd.Series:
+        """The column as floats. `advice` ends the error about cells that are not numbers."""
         if column.plain is not None and self.decimal == "." and self.decimal_is_known:
             return column.plain
-        self._refuse_unreadable(column, fix)
+        self._refuse_unreadable(column, advice)
         divisor = self.percent_divisor if column.has_percent else 1
         numbers = self.with_points(column.bare).astype("float64[pyarrow]").astype(float)
         return numbers.reindex(column.cells.index) / divisor
@@ -118,10 +118,13 @@ class Notation:
         thousands = f"[{_OTHER_MARK[self.decimal]}{_SPACERS}]"
         return numerals.str.replace(thousands, "", regex=True).str.replace(self.decimal, ".")
 
-    def _refuse_unreadable(self, column: Numerals, fix: str) -> None:
+    def _refuse_unreadable(self, column: Numerals, advice: str) -> None:
         other = _OTHER_MARK[self.decimal]
         valid, valid_otherwise = column.valid(self.decimal), column.valid(other)
-        column.refuse(~valid & ~valid_otherwise, "text among its numbers", fix)
+        is_text = ~valid & ~valid_otherwise
+        # A workbook's true numbers are gaps among the text cells, so gaps count as numbers.
+        problem, fix = stray_text(is_text.sum(), len(column.cells) - is_text.sum())
+        column.refuse(is_text, problem, fix + advice)
         column.refuse(
             ~valid,
             f"the decimal mark {other!r} instead of {self.decimal!r}",

@@ -174,7 +174,7 @@ def test_a_matrix_has_its_response_first(data):
         ("~ x1", {}, "no response"),
         ("y ~ y + x1", {}, "both sides"),
         ("y ~ 0", {}, "nothing to fit"),
-        ("g ~ x1", {}, "'g' has text among its numbers"),
+        ("g ~ x1", {}, "'g' has text instead of numbers.*Choose another column"),
         ("y ~ log(x1)", {}, r"'x1' has a value for which log\(x1\) is not a finite number at rows"),
         ("y ~ x1", {"weights": "x2"}, "'x2' has a negative or infinite weight at rows"),
         ("y ~ x1", {"weights": [1, 2]}, r"shape is \(2,\)"),
@@ -225,3 +225,25 @@ def test_an_id_is_not_a_factor(simulate, rows, message):
     frame = simulate(rows, [1]).assign(id=[f"p{number}" for number in range(rows)])
     with pytest.raises(sw.ShrinkwiseError, match=message):
         sw.regress("y ~ .", frame)
+
+
+@pytest.mark.parametrize("role", ["weights", "cluster"])
+def test_a_series_in_another_order_is_refused(data, role):
+    values = pd.Series(np.arange(len(data)) % 40 + 1, data.index)
+    by_label, by_position = (
+        sw.regress("y ~ x1", data, estimator="full", **{role: each}).table()
+        for each in (values, values.to_numpy())
+    )
+    pd.testing.assert_frame_equal(by_label, by_position)
+    with pytest.raises(sw.ShrinkwiseError, match=f"{role}= is a Series whose index differs"):
+        sw.regress("y ~ x1", data, **{role: values[::-1]})
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1])
+def test_a_constant_response_is_not_said_to_be_explained(data, value):
+    assert "y does not vary" in sw.regress("y ~ x1", data.assign(y=value)).summary().finding
+
+
+def test_a_dict_of_single_values_is_one_row(data):
+    fit = sw.regress("y ~ x1 + g", data, estimator="full")
+    assert_allclose(fit.predict(data.iloc[3].to_dict()), fit.fitted[3:4])

@@ -182,6 +182,12 @@ class Design:
         basis = self.bases[self.terms[term][0][0]]
         return basis if isinstance(basis, Spline) and len(self.terms[term]) == 1 else None
 
+    @property
+    def spline_names(self) -> list[str]:
+        """The columns of the splines, whose coefficients mean little one by one."""
+        splines = [term for term in range(len(self.terms)) if self.spline_of(term)]
+        return [self.names[column] for term in splines for column in self.columns_of(term)]
+
     def every_level(self, term: int) -> list[dict[int, float]]:
         """The term's columns had no baseline been dropped, as sums of the design's columns.
 

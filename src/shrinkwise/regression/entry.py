@@ -160,6 +160,12 @@ def _with_column(source: Source[Table], values: Any, role: str) -> tuple[Source[
             f"{role}= must name a column or, for data in memory, be an array with a value for "
             f"each row. Its shape is {np.shape(values)}."
         )
+    is_labelled = isinstance(values, pd.Series) and isinstance(table.frame, pd.DataFrame)
+    if is_labelled and not values.index.equals(table.frame.index):
+        raise ShrinkwiseError(
+            f"{role}= is a Series whose index differs from the data's. Match its rows by label "
+            "with .reindex(data.index), or by position with .to_numpy()."
+        )
     values = np.array(values)
     if isinstance(table.frame, pd.DataFrame):
         frame = table.frame.assign(**{name: values})

@@ -151,12 +151,13 @@ class RegressionModel:
         Summary
             Text, with its parts as attributes.
         """
+        shown = self.coef.drop(self.design.spline_names, errors="ignore").to_frame()
         return Summary(
             f"Regression model: {self.formula}",
             f"Predicts {self.response} with the {self.estimator} estimator, fitted to "
             f"{self.count:,} rows.",
             {"Method": self.estimator, "Needs": ", ".join(self.columns) or "no columns"},
-            {"Coefficients": self.coef.to_frame()},
+            {"Coefficients": shown} if len(shown) else {},
             [],
             {"estimator": self.estimator, "rows_used": self.count, "coef": self.coef.to_dict()},
         )

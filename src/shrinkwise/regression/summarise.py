@@ -69,8 +69,11 @@ def summarise(fit: RegressionFit, solution: Solution) -> Summary:
         "guarantee_applies": applies,
         "exact_selection": line.selection.exact if line and options.select != "given" else None,
     }
+    rows_used = f"across the {fit.rows_used:,} rows used"
     finding = f"{_finding(fit, line)} It accounts for {explained:.0%} of the variation in "
-    finding += f"{fit.response} across the {fit.rows_used:,} rows used."
+    finding += f"{fit.response} {rows_used}."
+    if not solution.problem.gram[-1, -1]:
+        finding = f"{fit.response} does not vary {rows_used}, so there is nothing to explain."
     return Summary(f"Regression: {fit.formula}", finding, facts, tables, notes, values)
 
 
@@ -190,10 +193,8 @@ def _guarantee(solution: Solution) -> tuple[bool, str]:
 def _coefficients(
     fit: RegressionFit, solution: Solution, notes: list[str]
 ) -> dict[str, pd.DataFrame]:
-    design, options, table = fit.model.design, solution.options, fit.table()
-    splines = [term for term in range(len(design.terms)) if design.spline_of(term)]
-    hidden = [design.names[column] for term in splines for column in design.columns_of(term)]
-    table, caption = table.drop(hidden, errors="ignore"), "Coefficients"
+    options, caption = solution.options, "Coefficients"
+    table = fit.table().drop(fit.model.design.spline_names, errors="ignore")
     if covariance := solution.covariance:
         errors = _ERRORS[options.se]
         errors += f", {covariance.clusters:,} clusters" if covariance.clusters else ""

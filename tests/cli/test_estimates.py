@@ -87,6 +87,14 @@ def test_decisions_are_the_librarys(run, schools):
     assert total["lower"] < total["estimate"] < total["upper"]
 
 
+def test_top_and_bottom_together_select_both_ends(run, schools):
+    table, fit = run(f"{MEANS} --top 4 --bottom 3 --out -").table, sw.means(schools, **ONE)
+    ranks = fit.ranks(top=4, bottom=3)
+    np.testing.assert_allclose(table["y_prob_top"], ranks["prob_top"])
+    np.testing.assert_allclose(table["y_prob_bottom"], ranks["prob_bottom"])
+    np.testing.assert_array_equal(table["selected"], fit.select(top=4) | fit.select(bottom=3))
+
+
 def test_a_long_table_is_decided_on_one_outcome(run, schools):
     long = pd.concat(
         schools[["school", y, se]].set_axis(["school", "lift", "se"], axis=1).assign(metric=number)
@@ -126,8 +134,11 @@ def test_a_fit_is_scored_against_a_later_file(run, schools):
         ("means schools.csv --estimate y", "--se"),
         ("means schools.csv --estimate y --ci lo", "--ci takes two columns"),
         (f"means schools.csv {TWO_LINE}", "--corr"),
-        ("means schools.csv --estimate y --se region", "text among its numbers at line 2"),
+        ("means schools.csv --estimate y --se region", "text instead of numbers at line 2"),
         ("rates schools.csv --successes n --trials passed", "line 2"),
+        (f"{MEANS} --top 3 --fdr 0.1", "two ways to select"),
+        (f"{MEANS} --top 3 --bottom 3 --total", "Give --top or --bottom"),
+        (f"{MEANS} --benchmark nan", "--benchmark nan must be"),
         (f"{MEANS} --above 1", "for --fdr"),
         (f"{MEANS} --weights n", "--weights is for --total"),
         (f"{MEANS} --ranks --on x", "no outcome 'x'"),
@@ -146,10 +157,12 @@ def test_the_preview_shows_the_selected_units(run, schools):
 
 
 def test_an_earlier_output_keeps_its_columns_with_a_warning(run, schools):
-    schools.assign(y_shrunk=0).to_csv("schools.csv", index=False)
-    result = run(f"{MEANS} --out -")
-    assert "the new ones are in y_shrunk_2" in result.err
+    schools.assign(y_shrunk=0, selected=True).to_csv("schools.csv", index=False)
+    result = run(f"{MEANS} --top 3 --out -")
+    assert "the new ones are in y_shrunk_." in result.err
     assert (result.table["y_shrunk"] == 0).all()
+    assert result.table[["selected", "selected_"]].sum().tolist() == [40, 3]
+    assert "All selected rows" in run(f"{MEANS} --top 3").out
 
 
 def test_the_demo_prints_both_analyses(run):

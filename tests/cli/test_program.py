@@ -52,8 +52,9 @@ def test_the_shell_can_complete_an_option():
         (f"{REGRESS} --save a.json --report a.json", "would write over or into --report"),
         (f"{REGRESS} --save a.json --out a.txt", "End it in .csv"),
         (f"{REGRESS} --save a.json --report absent/a.html", "missing or read-only"),
+        (f"{REGRESS} --save results.xlsx", "is named like a table"),
         (f"{REGRESS} --out - --json", "both use standard output"),
-        ("predict wages.csv wages.csv", "'wages.csv' is damaged"),
+        ("predict wages.csv wages.csv", "'wages.csv' is not a shrinkwise model"),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_changes_nothing(run, wages, line, message):

@@ -62,3 +62,21 @@ def test_the_report_gives_the_command_and_how_the_file_was_read(run, wages):
     page = Path("page.html").read_text(encoding="utf-8")
     assert "shrinkwise regress tabs.txt &#39;wage~a+b&#39; --estimator full" in page
     assert "separated by tabs" in page
+
+
+def test_predict_counts_its_rows_and_spares_the_spline_coefficients(run, wages):
+    run(f"regress wages.csv '{FORMULA}' --sub '~ a' --save model.json")
+    wages.head(4).assign(a=[0, 0, 0, None], age=[0, 0, 99, 0]).to_csv("new.csv", index=False)
+    summary = run("predict model.json new.csv --json").json
+    assert summary["facts"]["Rows"] == (
+        "3 predicted, 1 of them beyond a spline's range; 1 left empty for a missing value"
+    )
+    shown = {row["term"] for row in summary["tables"]["Coefficients"]}
+    assert shown == {name for name in summary["coef"] if not name.startswith("s(age)")}
+    assert "s(age)[1]" in summary["coef"]
+
+
+def test_a_column_named_like_a_keyword_keeps_its_name(run, wages):
+    wages.rename(columns={"a": "level=2"}).to_csv("wages.csv", index=False)
+    facts = run("regress wages.csv 'wage ~ `level=2` + b' --sub '~ . - b' --json").json["facts"]
+    assert "numbers level=2, b" in facts["Read as"]

@@ -67,8 +67,17 @@ class Decisions:
                 "Ranks, selection and --benchmark need every unit in memory. Read one file instead "
                 "of a folder, or use --prob-above."
             )
-        if self.prob_above is not None and not math.isfinite(self.prob_above):
-            raise ShrinkwiseError(f"--prob-above {self.prob_above} must be a finite number.")
+        if self.fdr is not None and given(top=self.top, bottom=self.bottom):
+            raise ShrinkwiseError(
+                "--fdr and --top or --bottom are two ways to select. Give one; --ranks adds ranks."
+            )
+        if self.total and self.top is not None and self.bottom is not None:
+            raise ShrinkwiseError(
+                "--total would add the top units to the bottom ones. Give --top or --bottom."
+            )
+        for option, value in (("--prob-above", self.prob_above), ("--benchmark", self.benchmark)):
+            if value is not None and not math.isfinite(value):
+                raise ShrinkwiseError(f"{option} {value} must be a finite number.")
         if given(above=self.above, below=self.below) and self.fdr is None:
             raise ShrinkwiseError(
                 "--above and --below say what a discovery is, for --fdr. Add it, or ask for a "
@@ -116,7 +125,11 @@ class Decisions:
         rule = given(
             top=self.top, bottom=self.bottom, fdr=self.fdr, above=self.above, below=self.below
         )
-        selected = fit.select(outcome=outcome, **rule)
+        if self.top is not None and self.bottom is not None:
+            selected = fit.select(outcome=outcome, top=self.top)
+            selected = selected | fit.select(outcome=outcome, bottom=self.bottom)
+        else:
+            selected = fit.select(outcome=outcome, **rule)
         count = int(selected.sum())
         words = ", ".join(f"{name} {value:g}" for name, value in rule.items())
         decided.columns[None, "selected"] = selected

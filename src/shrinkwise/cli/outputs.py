@@ -123,6 +123,8 @@ class _Terminal:
 
 
 def _check_destination(option: str, path: Path, taken: dict[str, str], may_be_folder: bool) -> None:
+    from shrinkwise.io.write import SUFFIXES
+
     for name, owner in taken.items():
         if _overlap(path, name):
             raise ShrinkwiseError(
@@ -133,6 +135,11 @@ def _check_destination(option: str, path: Path, taken: dict[str, str], may_be_fo
         raise ShrinkwiseError(f"{option} needs a file name: only --out takes -.")
     if os.path.isdir(path) and not may_be_folder:  # noqa: PTH112  (False for an impossible name)
         raise ShrinkwiseError(f"{option} {str(path)!r} is a folder. Name a file.")
+    if option != "--out" and path.name.lower().endswith(SUFFIXES):
+        raise ShrinkwiseError(
+            f"{option} {str(path)!r} is named like a table, but would not be one. Write a table "
+            "with --out, a page with --report FILE.html, and a model with --save FILE.json."
+        )
     if not os.access(folder, os.W_OK):
         raise ShrinkwiseError(
             f"Cannot write {str(path)!r}: the folder {str(folder)!r} is missing or read-only."
@@ -163,7 +170,7 @@ def amended(
     return Summary(
         summary.heading,
         respelt(summary.finding),
-        {label: respelt(text) for label, text in summary.facts.items()} | (facts or {}),
+        summary.facts | (facts or {}),  # these name the user's columns, and no keywords
         summary.tables | (tables or {}),
         [respelt(note) for note in summary.notes],
         summary.values | (values or {}),

@@ -56,5 +56,14 @@ def _predict_response(
     with source.open(request, repeats_input=True) as table:
         with console.progress("Predicting"):
             rows = as_typed(model.predict_table(table.data, **options), table)
-        result = Result(model, amended(model.summary()), lambda: rows, table, labels=())
+        # Counting a streamed table would cost another pass.
+        facts = {} if source.is_streamed else {"Rows": _statuses(rows.iloc[:, -1])}
+        result = Result(model, amended(model.summary(), facts), lambda: rows, table)
         outputs.deliver(result, command="")
+
+
+def _statuses(status: Any) -> str:
+    extrapolated, missing = (status == "extrapolated").sum(), (status == "missing value").sum()
+    text = f"{len(status) - missing:,} predicted"
+    text += f", {extrapolated:,} of them beyond a spline's range" if extrapolated else ""
+    return f"{text}; {missing:,} left empty for a missing value"

@@ -1,6 +1,5 @@
 """The table of a row per unit, as it is written and as it is previewed."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -14,11 +13,11 @@ from shrinkwise.errors import listing, warn
 from shrinkwise.formula.levels import factorize, find_levels
 from shrinkwise.io.request import Input
 from shrinkwise.io.write import with_numbers
-from shrinkwise.table import Table
+from shrinkwise.table import Table, free_name
 from shrinkwise.views.results import leading_rows, result_columns
 from shrinkwise.views.summary import format_table
 
-_CLASH = re.compile(r"_(shrunk_\d+|predicted_+)$")  # how the library renames a taken column
+_CLASH = re.compile(r"_(shrunk|predicted)_+$")  # how `free_name` renames a taken column
 _PREVIEW_ROWS = 25
 _PREVIEW_WIDTH = 100
 # The endings of the columns that a preview gives up, in turn, until it fits.
@@ -37,6 +36,7 @@ def with_decisions(fit: Any, decisions: Decisions, decided: Decided) -> Any:
     if decisions.prob_above is None and not decisions.prob_wrong_sign:
         return table
 
+    # Assigning the fit's lazy arrays to its lazy table makes Dask build a cyclic graph.
     def with_probabilities(part: pd.DataFrame) -> pd.DataFrame:
         # Marked as a partition, so that its last row is not examined as a totals row.
         rows = Table.of(part, partition=0)
@@ -78,9 +78,7 @@ def _per_unit(fit: Any, table: pd.DataFrame, decided: Decided) -> dict[str, Any]
 def _with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
     table = table.copy(deep=False)
     for name, column in added.items():
-        # The input may be an earlier output. Its columns keep their names.
-        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-        table[next(each for each in names if each not in table.columns)] = column
+        table[free_name(name, table.columns)] = column  # the input may be an earlier output
     return table
 
 
@@ -98,8 +96,8 @@ def as_typed(table: Any, file: Input) -> Any:
 
 def preview(table: Any, labels: Sequence[str]) -> str:
     """The main columns of the first rows, or of the selected ones, as text."""
-    which = "rows"
-    if not is_dask(table) and table.columns[-1] == "selected" and table.iloc[:, -1].any():
+    which, last = "rows", str(table.columns[-1]).rstrip("_")
+    if not is_dask(table) and last == "selected" and table.iloc[:, -1].any():
         table, which = table[table.iloc[:, -1]].iloc[:, :-1], "selected rows"
     rows = leading_rows(table, _PREVIEW_ROWS + 1)
     caption = f"The first {_PREVIEW_ROWS} {which}" if len(rows) > _PREVIEW_ROWS else f"All {which}"

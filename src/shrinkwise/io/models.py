@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shrinkwise.estimates.model import MeansModel
     from shrinkwise.regression.model import RegressionModel
 
+_OPENING_BYTES = 16  # room for a byte-order mark and white space
 FORMAT_VERSION = 1
 
 
@@ -56,7 +57,10 @@ def load(path: str | os.PathLike[str]) -> MeansModel | RegressionModel:
     """
     name = repr(str(path))
     try:
-        document = json.loads(Path(path).read_bytes())
+        content = Path(path).read_bytes()
+        # A table given in the model's place is not a damaged model. An empty file may be one.
+        is_other = content.strip() and b"{" not in content[:_OPENING_BYTES]
+        document = {} if is_other else json.loads(content)
         if not isinstance(document, dict) or document.get("format") != "shrinkwise-model":
             raise ShrinkwiseError(f"{name} is not a shrinkwise model. Make one with fit.save().")
         if document["format_version"] > FORMAT_VERSION:

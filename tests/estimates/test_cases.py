@@ -91,7 +91,7 @@ def test_bad_cells_are_named(schools, cells, message):
         ({"method": "npmle", "toward": 0}, "no centre"),
         ({"loss": -1}, "positive"),
         ({"method": "james-stein", "follow": "se"}, "cannot honour"),
-        ({"follow": "y"}, "negative"),
+        ({"follow": np.linspace(-1, 9, 40)}, "negative"),
         ({"estimate": ["y", "se"], "se": ["se", "se"]}, "corr= is needed"),
         ({"se": [1, 2]}, r"shape \(2,\)"),
         ({"covariates": "~ school"}, "like an id"),

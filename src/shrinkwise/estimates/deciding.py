@@ -19,6 +19,7 @@ from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.options import per_outcome
 from shrinkwise.estimates.output import by_row, raw_values
 from shrinkwise.estimates.ranks import simulate_ranks
+from shrinkwise.estimates.reading.arguments import refuse_reordered
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.units import Units
 from shrinkwise.formula.levels import find_levels, level_label
@@ -130,7 +131,7 @@ class Decisions(ABC):
             order = np.argsort(self._estimate[:, at] * (-1 if top else 1), kind="stable")
             return np.isin(np.arange(len(units)), order[: top or bottom])
         check_fraction("fdr", fdr, 0.1)
-        side, threshold = (1, above or 0.0) if below is None else (0, below)
+        side, threshold = (1, 0.0 if above is None else above) if below is None else (0, below)
         limits = per_outcome("above" if side else "below", threshold, units.d)
         true = self.model.ensemble.sides(units, limits, cautious=True)[side, :, at]
         return decisions.select_at_rate(1 - true, fdr)
@@ -162,7 +163,7 @@ class Decisions(ABC):
             lambda units: decisions.total_sums(ensemble, units, at, raw_values(layout, units)[0]),
             size=max(2**14 // len(layout.outcomes), 256),
         )
-        return decisions.total_from(ensemble, sums, model.level)
+        return decisions.total_from(ensemble, sums, model.level, self._is_rate)
 
     @single_blas_thread()
     def benchmark(
@@ -184,7 +185,7 @@ class Decisions(ABC):
         """
         batch, at = self._whole("benchmark()"), self._position(outcome)
         estimate, (sd, lower, upper) = self._estimate[:, at], self._spreads[:, :, at]
-        bounds = (-np.inf, np.inf) if self.model.prior.scale == "estimate" else (0.0, 1.0)
+        bounds = (0.0, 1.0) if self._is_rate else (-np.inf, np.inf)
         weight, goal = _unit_weights(batch, weights, at), per_outcome("total", total, 1)[0]
         adjusted = decisions.benchmarked(estimate, sd**2, weight, goal, bounds)
         shift = adjusted - estimate
@@ -192,6 +193,10 @@ class Decisions(ABC):
         limits = np.clip(adjusted + (np.array([lower, upper]) - estimate) * wider / sd, *bounds)
         columns = {"estimate": adjusted, "sd": wider, "lower": limits[0], "upper": limits[1]}
         return pd.DataFrame(columns | {"adjustment": shift}, self._unit_index())
+
+    @property
+    def _is_rate(self) -> bool:
+        return self.model.prior.scale != "estimate"
 
     def _whole(self, what: str) -> Batch:
         if not isinstance(self._batches, InMemory):
@@ -234,10 +239,22 @@ def _ends(units: int, **counts: int | None) -> dict[str, int]:
     return given
 
 
+def _refuse_reordered_weights(batch: Batch, weights: Any) -> None:
+    """A Series is labelled by id, as the results of `ranks` are, or else by the table's rows."""
+    if not isinstance(weights, pd.Series):
+        return
+    ids = list(batch.ids.columns)
+    if list(weights.index.names) == ids:
+        refuse_reordered("weights", weights, batch.ids.set_index(ids).index)
+    elif batch.table is not None and isinstance(batch.table.frame, pd.DataFrame):
+        refuse_reordered("weights", weights, batch.table.frame.index)
+
+
 def _unit_weights(batch: Batch, weights: Any, outcome: int) -> Floats:
     count, cells = len(batch.units), batch.cells
     if weights is None:
         return np.ones(count)
+    _refuse_reordered_weights(batch, weights)
     if isinstance(weights, str):
         if batch.table is None:
             raise ShrinkwiseError("The fit was made from arrays, so pass weights= as an array.")

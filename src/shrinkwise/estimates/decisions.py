@@ -42,6 +42,7 @@ def total_sums(ensemble: Ensemble, units: Units, outcome: int, raw: Floats) -> F
     units, raw = units.take(counted), raw[counted, outcome]
     weight = units.weights[:, 0]
     rows = [[weight @ ensemble.estimates(units)[:, outcome], weight @ raw, 0.0]]
+    rows.append([weight[weight < 0].sum(), weight[weight > 0].sum(), 0.0])  # the range for rates
     for prior in (prior for family in ensemble.draws for prior in family.priors):
         posterior = ensemble.scale.reported(prior.posterior(units).outcome(outcome))
         mean = posterior.expectation[0] + ensemble.scale.origin[outcome]
@@ -51,9 +52,9 @@ def total_sums(ensemble: Ensemble, units: Units, outcome: int, raw: Floats) -> F
     return np.array(rows)
 
 
-def total_from(ensemble: Ensemble, sums: Floats, level: float) -> Total:
+def total_from(ensemble: Ensemble, sums: Floats, level: float, is_rate: bool) -> Total:
     """Units are independent given the prior; the draws add what they share."""
-    (estimate, raw, _), start = sums[0], 1
+    (estimate, raw, _), (least, most, _), start = sums[0], sums[1], 2
     variance = uncertainty = third = 0.0
     for family in ensemble.draws:
         totals, within, skewed = sums[start : start + len(family.priors)].T
@@ -70,6 +71,8 @@ def total_from(ensemble: Ensemble, sums: Floats, level: float) -> Total:
     # A sum of few units can be lopsided. Its long side is stretched (Cornish and Fisher).
     stretch = np.clip(third / sd**3 * (reach**2 - 1) / 6, -1.5, 1.5) if sd**3 else 0.0
     lower, upper = estimate + sd * np.array([min(stretch, 0) - reach, max(stretch, 0) + reach])
+    if is_rate:
+        lower, upper = max(lower, least), min(upper, most)
     return Total(float(estimate), sd, float(lower), float(upper), float(raw))
 
 

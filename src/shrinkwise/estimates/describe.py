@@ -51,6 +51,8 @@ def describe_fit(model: MeansModel, census: Census, fitting: Fitting | None) -> 
     if layout.basis and layout.basis.aliased:
         aliased = listing([repr(name) for name in layout.basis.aliased])
         notes.append(f"Covariates left out as constant or collinear: {aliased}.")
+    if layout.follow and layout.basis and not layout.basis.follow_range:
+        notes.append(f"{layout.follow!r} is the same for every unit, so it is not followed.")
     notes += layout.design.notes if layout.design else []
 
     if fitting is None:
@@ -87,8 +89,9 @@ def _gain(risk: Risk, units: str) -> str:
         )
     if removed <= 0:
         return f"For these {units}, shrinking shows no measurable gain ({removed:.0%} ± {se:.0%})."
-    share = "nearly all" if removed >= 1 else f"an estimated {removed:.0%}"
-    return f"Shrinking {units} removes {share} of their squared error (standard error {se:.0%})."
+    share = "nearly all" if removed >= 0.995 else f"an estimated {removed:.0%}"
+    doubt = "under 1%" if se < 0.005 else f"{se:.0%}"
+    return f"Shrinking {units} removes {share} of their squared error (standard error {doubt})."
 
 
 def _facts(model: MeansModel) -> dict[str, str]:

@@ -113,6 +113,11 @@ def means(
     arguments = Arguments(data)
     values, flat = arguments.outcomes("estimate", estimate)
     columns = EstimateColumns.bind(arguments, values, given, long=outcome is not None)
+    if ci is None and ci_level != 0.95:
+        raise ShrinkwiseError(
+            f"ci_level={ci_level!r} is the level of the limits in ci=, but none were given. "
+            f"For intervals of that coverage, use level={ci_level!r}."
+        )
     ids, follows = arguments.ids(id), _follow(arguments, follow)
     long = None
     if outcome is not None:
@@ -228,7 +233,8 @@ def groups(
     given = locals().copy()
     options = _options(given)
     keys = names_in(by)
-    if names_in(value) is None or keys is None or not (isinstance(follow, str) or not follow):
+    named = follow is None or follow is False or isinstance(follow, str)
+    if names_in(value) is None or keys is None or not named:
         raise ShrinkwiseError("groups() takes column names for value=, by= and follow=.")
     values, flat = Arguments(data).outcomes("value", value)
     source = open_source(data)
@@ -249,7 +255,7 @@ def _options(given: dict[str, Any]) -> Options:
 def _follow(arguments: Arguments, follow: Any) -> str | None:
     if follow is None or follow is False:
         return None
-    name = arguments.columns("follow", follow, 1)[0]
+    name = None if follow is True else arguments.columns("follow", follow, 1)[0]
     if not isinstance(name, str):
         raise ShrinkwiseError(
             f"follow={follow!r} must be a column or an array, with a size per unit."

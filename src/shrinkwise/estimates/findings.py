@@ -14,11 +14,14 @@ from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.uncertainty import find_nulls
 from shrinkwise.estimates.units import Units
 
+_FEW_SHARED = 5
+
 
 def findings(model: MeansModel, fitting: Fitting) -> list[str]:
     """Those that apply, the most pressing first."""
     checks = (
         _only_significant,
+        _seldom_together,
         _no_spread,
         _shape,
         _zeros,
@@ -51,6 +54,24 @@ def _only_significant(model: MeansModel, fitting: Fitting) -> str | None:
         "many are just past 1.96 standard errors from zero and hardly any fall short. A prior "
         "fitted to winners cannot undo the winner's curse. Fit on all rows, significant or not, "
         "then apply fit.predict(these)."
+    )
+
+
+def _seldom_together(model: MeansModel, fitting: Fitting) -> str | None:
+    census, names = fitting.training.census, model.layout.outcomes
+    if census.observed.min() == census.used or not np.triu(model.prior.cov, 1).any():
+        return None
+    shared = fitting.training.source.reduce(lambda units: units.seen.T @ units.seen.astype(float))
+    seldom = np.triu((shared < min(_FEW_SHARED, census.used / 2)) & (model.prior.cov != 0), 1)
+    if not seldom.any():
+        return None
+    pairs = [
+        f"{names[a]!r} with {names[b]!r} in {shared[a, b]:.0f}" for a, b in np.argwhere(seldom)
+    ]
+    return (
+        f"Few units have both of some outcomes ({listing(pairs)}), so the data say little or "
+        "nothing about how their true values are correlated, and predictions of one from the "
+        "other are unreliable. prior_cov='diagonal' does without that correlation."
     )
 
 

@@ -35,6 +35,7 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
     d = len(layout.outcomes)
     options.check_data(d, layout.follow is not None)
     layout = _with_covariates(layout, tables, options.covariates)
+    _refuse_circular(layout)
     for name in layout.input_columns if not layout.grouping else []:
         header(tables).require(name)
     read = tables.map(layout.read)
@@ -45,6 +46,12 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
     likelihood, categories = "t" if layout.grouping else "normal", "free"
     if isinstance(layout.columns, CountColumns):
         totals = raw.reduce(CountTotals.of)
+        if not totals.repeated:
+            raise ShrinkwiseError(
+                f"No unit has more than 1 in trials={layout.columns.trials!r}, so real differences "
+                "cannot be told from chance. If a row is one trial, first add up the successes "
+                "and trials of each unit."
+            )
         layout = replace(layout, columns=replace(layout.columns, exhaustive=totals.exhaustive))
         likelihood = "binomial" if totals.is_rare and options.method == "auto" else "normal"
         categories = "exhaustive" if totals.exhaustive else "partial" if d > 1 else "free"
@@ -95,6 +102,14 @@ def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | No
             f"{MAX_PRIOR_COEFFICIENTS:,}. Use fewer, or merge rare levels."
         )
     return replace(layout, design=design)
+
+
+def _refuse_circular(layout: Layout) -> None:
+    if own := [name for name in layout.carried if name in layout.columns.values]:
+        raise ShrinkwiseError(
+            f"{own[0]!r} is being shrunk, so it cannot also be in covariates= or follow=: the "
+            "prior would learn its noise. Leave it out of those."
+        )
 
 
 def _origin(layout: Layout, census: Census) -> Floats | None:

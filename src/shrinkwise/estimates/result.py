@@ -226,7 +226,8 @@ class MeansFit(Decisions):
         Returns
         -------
         Series
-            `tse`, the raw estimates' `raw_tse`, their `ratio`, and the number of `units` scored.
+            `tse`, the raw estimates' `raw_tse`, their `ratio` (NaN unless `raw_tse` is
+            positive), and the number of `units` scored.
         """
         return score_against(
             self._point_model, self._whole("score()"), self._estimate, later, columns

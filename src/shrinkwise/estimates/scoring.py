@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.arrays import Bools, Floats
 from shrinkwise.blocks import InMemory
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.errors import ShrinkwiseError, warn
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.scales import Beta
+from shrinkwise.estimates.units import Units
 from shrinkwise.formula.levels import level_label
+
+_FEW_TRIALS = 10
 
 
 def score_against(
@@ -45,5 +48,19 @@ def score_against(
         float(((second.y - values[places]) ** 2 - second.se**2)[both].sum())
         for values in (estimate, units.y)
     )
-    ratio = tse / raw if raw else np.nan
+    if second.trials.shape[1]:
+        _warn_of_few_trials(second, both)
+    ratio = tse / raw if raw > 0 else np.nan
     return pd.Series({"tse": tse, "raw_tse": raw, "ratio": ratio, "units": both.any(axis=1).sum()})
+
+
+def _warn_of_few_trials(later: Units, scored: Bools) -> None:
+    """1 / (4 · trials) overstates the arcsine's variance for few trials, and those weigh most."""
+    noise = np.where(scored, later.se**2, 0).sum(axis=1)
+    few = (later.trials[:, 0] < _FEW_TRIALS) & scored.any(axis=1)
+    if noise[few].sum() > 0.1 * noise.sum():
+        warn(
+            f"{few.sum():,} unit(s) have fewer than {_FEW_TRIALS} trials in the later period. Too "
+            "much noise is taken off for them, so both scores are too low and may be negative; "
+            "their difference still holds. Leave those units out of the later period."
+        )

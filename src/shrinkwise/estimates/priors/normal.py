@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from shrinkwise.arrays import Floats
 from shrinkwise.blocks import InMemory, Partitioned, Source
 from shrinkwise.errors import warn
 from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors, Steered
@@ -50,8 +51,7 @@ class Normal(Family):
         best, converged = search.run(slopes, parent.cov[0] if parent else None)
         fitted = training.goal.toward == "fitted"
         coefs = on_all.centre(best) if fitted else on_all.start
-        distance = (coefs[0, 0] - training.goal.centre) ** 2
-        if not parent and (distance > 400 * np.diag(training.scatter + training.noise)).any():
+        if not parent and _is_far(coefs[0, 0], training):
             warn(
                 f"The {self.label} criterion keeps improving as the prior's centre moves far from "
                 "the data, so the prior means little and the estimates may be poor. Try "
@@ -86,6 +86,13 @@ class Normal(Family):
     @property
     def _reml(self) -> Normal:
         return replace(self, method="reml")
+
+
+def _is_far(centre: Floats, training: Training) -> bool:
+    """Whether a centre is far from the grand mean, which very noisy units may themselves move."""
+    census = training.census
+    variance = np.diag(training.scatter + training.noise) + census.variance / census.observed**2
+    return bool(((centre - training.goal.centre) ** 2 > 400 * variance).any())
 
 
 @dataclass(frozen=True)

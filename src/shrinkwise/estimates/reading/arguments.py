@@ -36,6 +36,18 @@ def as_array(option: str, value: Any) -> np.ndarray:
         raise ShrinkwiseError(f"{option}= must have rows of one length.") from error
 
 
+def refuse_reordered(option: str, value: Any, index: pd.Index) -> None:
+    """Values are matched by position, so pandas labels in another order would be misread."""
+    if not isinstance(value, pd.Series | pd.DataFrame) or len(value) != len(index):
+        return
+    own = value.index
+    if not own.equals(index) and own.nlevels == index.nlevels and own.isin(index).all():
+        raise ShrinkwiseError(
+            f"{option}= has the rows' labels in another order, but values are matched by position. "
+            "Put it in the rows' order with .reindex(), or pass .to_numpy() if it already is."
+        )
+
+
 class Arguments:
     """Collects the arrays among the arguments, and gives each of their columns a name."""
 
@@ -45,6 +57,7 @@ class Arguments:
         table = None if data is None or is_dask(data) else Table.of(data)
         self.length = None if table is None else len(table)
         self.taken = [] if table is None else table.columns
+        self.index = data.index if isinstance(data, pd.DataFrame) else None
 
     def outcomes(self, option: str, value: Any) -> tuple[tuple[str, ...], bool]:
         """The columns of the main argument, and whether it is a single flat one."""
@@ -52,7 +65,7 @@ class Arguments:
             raise ShrinkwiseError(f"{option}= is needed: a column name, several, or an array.")
         names, flat = self._names(option, value), isinstance(value, str)
         if names is None:
-            array = as_array(option, value)
+            array = self._array(option, value)
             if array.ndim not in (1, 2):
                 raise ShrinkwiseError(
                     f"{option}= has shape {array.shape}; it needs (units,) or (units, outcomes)."
@@ -76,10 +89,16 @@ class Arguments:
             )
         if names is not None:
             return names
-        array = as_array(option, value)
+        array = self._array(option, value)
         if array.ndim == 0 and array.dtype.kind in "fiu":
             return (float(array),) * count
         return self.add(option, array, count)
+
+    def as_column(self, option: str, column: str | float) -> str:
+        """The name of a column, which is added if it is one number for all rows."""
+        if isinstance(column, str):
+            return column
+        return self.add(option, np.full(self.length or 0, column), 1)[0]
 
     def ids(self, value: Any) -> tuple[str, ...]:
         """The columns that identify a unit."""
@@ -89,7 +108,7 @@ class Arguments:
         # A list of texts as long as the data holds the ids themselves, unless it names columns.
         labels = not isinstance(value, str) and len(names or ()) == self.length
         if names is None or (labels and not set(names) <= set(self.taken)):
-            return self.add("id", np.array(value), 1)
+            return self.add("id", self._array("id", value).copy(), 1)
         return self._names("id", value) or ()
 
     def add(
@@ -118,6 +137,13 @@ class Arguments:
             data = Table.of(data).to_pandas().copy(deep=isinstance(data, Mapping))
             data = data.assign(**self.arrays)
         return open_source(data, id_)
+
+    def _array(self, option: str, value: Any) -> np.ndarray:
+        if self.index is not None:
+            refuse_reordered(option, value, self.index)
+        elif isinstance(value, pd.Series | pd.DataFrame):
+            self.index = value.index
+        return as_array(option, value)
 
     def _names(self, option: str, value: Any) -> tuple[str, ...] | None:
         names = names_in(value)

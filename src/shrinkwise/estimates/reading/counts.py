@@ -26,6 +26,7 @@ class CountTotals(NamedTuple):
     rare: Floats  # (d,) units with at most one success, or at most one failure
     remainder: float  # trials in no category, over units with every count
     complete: int
+    repeated: int  # units with data from more than one trial
 
     @classmethod
     def of(cls, units: Units) -> CountTotals:
@@ -33,7 +34,8 @@ class CountTotals(NamedTuple):
         seen = units.seen
         rare = seen & (np.minimum(units.successes, units.trials - units.successes) <= 1)
         left = (units.trials[:, 0] - units.successes.sum(axis=1))[seen.all(axis=1)]
-        return cls(seen.sum(axis=0), rare.sum(axis=0), left.sum(), len(left))
+        repeated = np.count_nonzero(seen.any(axis=1) & (units.trials[:, 0] > 1))
+        return cls(seen.sum(axis=0), rare.sum(axis=0), left.sum(), len(left), int(repeated))
 
     @property
     def exhaustive(self) -> bool:

@@ -12,7 +12,7 @@ from shrinkwise.arrays import Bools, Floats
 from shrinkwise.errors import ShrinkwiseError, check_fraction, listing
 from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
-from shrinkwise.estimates.reading.numbers import gather, refuse
+from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.units import Units
 from shrinkwise.table import Table
 
@@ -22,7 +22,6 @@ NOISE_OPTIONS = {
     "ci": "confidence limits",
     "cov": "covariances",
 }
-_LARGEST = 1e60  # so that fourth powers stay finite
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,9 @@ class EstimateColumns:
     def read(self, table: Table) -> Units:
         """A unit for each row."""
         y, low, high = gather(table, self.values)
-        if max(-low, high) > _LARGEST:
+        if max(-low, high) > LARGEST:
             fix = "Correct those cells, or empty them if the value is missing."
-            refuse(table, np.abs(y) > _LARGEST, self.values, "an infinite or huge estimate", fix)
+            refuse(table, np.abs(y) > LARGEST, self.values, "an infinite or huge estimate", fix)
         freedom, low, _ = gather(table, self.df)
         if low < 0:
             fix = "Degrees of freedom are the number of observations less one."
@@ -152,20 +151,20 @@ class EstimateColumns:
 def _read_noise(table: Table, columns: Any, y: Floats, kind: str) -> Floats:
     noise, low, high = gather(table, columns)
     word, power = ("standard error", 1) if kind == "se" else ("variance", 2)
-    if low < _LARGEST**-power or high > _LARGEST**power:
+    if low < LARGEST**-power or high > LARGEST**power:
         present: Bools = ~np.isnan(y)
         refuse(
             table, noise < 0, columns, f"a negative {word}", "Check that it is the right column."
         )
         refuse(
             table,
-            present & (noise < _LARGEST**-power),
+            present & (noise < LARGEST**-power),
             columns,
             f"a {word} of 0",
             "Zero often stands for missing: empty the cell, or give a small positive value if "
             "the estimate really is that exact.",
         )
-        noise[(noise > _LARGEST**power) | (noise < _LARGEST**-power)] = np.inf
+        noise[(noise > LARGEST**power) | (noise < LARGEST**-power)] = np.inf
     return noise if kind == "se" else np.sqrt(noise, out=noise)
 
 

@@ -13,7 +13,7 @@ from shrinkwise.blocks import Source, header
 from shrinkwise.errors import ShrinkwiseError, listing
 from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.reading.long import unit_codes
-from shrinkwise.estimates.reading.numbers import gather, refuse
+from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.reading.variances import VariancePrior
 from shrinkwise.table import Table
 
@@ -69,9 +69,11 @@ def sum_groups(
 
     def block(table: Table) -> GroupSums:
         numbers, low, high = gather(table, values)
-        if max(-low, high) == np.inf:
+        if max(-low, high) > LARGEST:
             fix = "Correct those cells, or empty them if the value is missing."
-            refuse(table, np.isinf(numbers), values, "an infinite value", fix)
+            refuse(
+                table, np.abs(numbers) > LARGEST, values, "an infinite value, or a huge one,", fix
+            )
         labels = pd.DataFrame({name: table.series(name) for name in names})
         if not isinstance(table.frame, pd.DataFrame):
             labels.index += table.start

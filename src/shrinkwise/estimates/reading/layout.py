@@ -129,7 +129,8 @@ class Layout:
         arguments, columns, flat = Arguments(data), self.columns, self.flat
         counts = isinstance(columns, CountColumns)
         main = "successes" if counts else "estimate"
-        known = [main, "id", "follow", *(["trials"] if counts else [*NOISE_OPTIONS, "corr", "df"])]
+        known = [main, "id", *(["trials"] if counts else [*NOISE_OPTIONS, "df"])]
+        known += ["corr"] * (not counts and not self.long) + ["follow"] * bool(self.follow)
         if unknown := [name for name in given if name not in known]:
             raise ShrinkwiseError(
                 f"{unknown[0]}= is not an option here. Use {listing(known, shown=9)}."
@@ -144,21 +145,23 @@ class Layout:
         follow = self.follow
         if isinstance(columns, CountColumns):
             trials = arguments.columns("trials", given.get("trials", columns.trials), 1)[0]
-            follow = trials if follow == columns.trials and isinstance(trials, str) else follow
+            if follow == columns.trials:
+                follow = arguments.as_column("trials", trials)
             columns = replace(columns, trials=trials)
         else:
             columns = columns.rebind(arguments, given, bool(self.long))
-        if self.follow and given.get("follow") is not None:
-            follow = str(arguments.columns("follow", given["follow"], 1)[0])
+        if given.get("follow") is not None:
+            follow = arguments.as_column(
+                "follow", arguments.columns("follow", given["follow"], 1)[0]
+            )
 
         present = [] if data is None else data.columns if is_dask(data) else Table.of(data).columns
         ids = self.ids if self.long or set(self.ids) <= set(present) else ()
         ids = arguments.ids(given["id"]) if "id" in given else ids
         if self.long and is_dask(data):
             arguments.data = data.shuffle(on=list(ids))
-        return replace(self, columns=columns, flat=flat, ids=ids, follow=follow), arguments.source(
-            ids
-        )
+        layout = replace(self, columns=columns, flat=flat, ids=ids, follow=follow)
+        return layout, arguments.source(ids)
 
     def _covariates(self, table: Table, units: Units) -> Floats:
         assert self.design is not None

@@ -13,7 +13,7 @@ from shrinkwise.arrays import Floats, Ints
 from shrinkwise.blocks import Source
 from shrinkwise.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.estimates.reading import correlations
-from shrinkwise.estimates.reading.arguments import Arguments, names_in
+from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
 from shrinkwise.estimates.units import Units
 from shrinkwise.formula.levels import as_number, factorize, find_levels
 from shrinkwise.limits import MAX_OUTCOMES
@@ -66,6 +66,8 @@ class LongOutcomes:
             return frozenset(found[: MAX_OUTCOMES + 1])
 
         found = source.reduce(labels, operator.or_)
+        if not found:
+            raise ShrinkwiseError(f"Column {column!r} names no outcome in any row. Fill it in.")
         if len(found) > MAX_OUTCOMES:
             raise ShrinkwiseError(
                 f"Column {column!r} has more than the limit of {MAX_OUTCOMES} outcomes. "
@@ -77,9 +79,14 @@ class LongOutcomes:
             if -1 in order:
                 raise ShrinkwiseError(f"corr= has no column for {levels[order.index(-1)]!r}.")
             corr = corr.to_numpy()[np.ix_(order, order)]
-        if names_in(corr) is not None:
-            raise ShrinkwiseError("With outcome=, corr= is one number or a matrix, not a column.")
-        pairs = correlations.bind(Arguments(None), corr, len(levels)) if len(levels) > 1 else ()
+        d = len(levels)
+        if names_in(corr) is not None or (
+            d > 1 and as_array("corr", corr).shape not in ((), (d, d))
+        ):
+            raise ShrinkwiseError(
+                f"With outcome=, corr= is one number or a matrix, {d} × {d}, not a column."
+            )
+        pairs = correlations.bind(Arguments(None), corr, d) if d > 1 else ()
         return cls(column, tuple(levels), tuple(map(float, pairs)))
 
     def cells(self, table: Table, ids: tuple[str, ...]) -> Cells:

@@ -10,6 +10,8 @@ from shrinkwise.errors import ShrinkwiseError
 from shrinkwise.table import Table
 from shrinkwise.threads import in_threads
 
+LARGEST = 1e60  # so that fourth powers stay finite
+
 
 def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float, float]:
     """A copy (n, columns), with its least and greatest values, which ignore NaN.

@@ -36,7 +36,7 @@ def write_folder(folder: Path) -> int:
 
 
 def run_capped(words: list[str]) -> tuple[dict, float, float]:
-    """The summary, the seconds and the peak memory of a command that is killed if it passes the cap."""
+    """The summary, seconds and peak memory of a command that is killed if it passes the cap."""
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as out:
         process = psutil.Popen([sys.executable, "-m", "shrinkwise", *words, "--json"], stdout=out)

@@ -324,3 +324,24 @@ def test_a_users_column_keeps_its_name(schools):
     table = sw.means(schools.assign(status="open"), **NAMES).table()
     assert (table.status == "open").all()
     assert (table.status_ == "ok").all()
+
+
+def test_one_absurd_outlier_costs_the_rest_no_digits(schools):
+    fit = sw.means(estimate=np.append(schools.y, 1e15), se=1, method="scale-mixture")
+    assert_array_equal(fit.by_unit.raw[:40, 0], schools.y)
+
+
+def test_a_vague_gain_is_given_as_a_range():
+    summary = sw.means(**EIGHT).summary()
+    assert "somewhere from" in summary.finding
+    assert summary.facts["Risk"].startswith("at most")
+
+
+def test_a_long_table_may_leave_the_covariates_off_an_empty_row(rng):
+    long = pd.DataFrame({"id": np.arange(40) // 2, "m": ["a", "b"] * 20, "y": rng.normal(0, 2, 40)})
+    long["x"], options = long.id % 7.0, {"id": "id", "outcome": "m", "corr": 0, "covariates": "~ x"}
+    fits = [
+        sw.means(changed(long, 4, y=np.nan, **cells), estimate="y", se=1, **options)
+        for cells in ({}, {"x": np.nan})
+    ]
+    assert_array_equal(fits[0].estimate, fits[1].estimate)

@@ -73,6 +73,7 @@ class Job:
             score = fit.score(table.data)
         text = (
             f"total squared error {score['tse']:.4g} against {self.score}, where the raw estimates "
-            f"have {score['raw_tse']:.4g} (ratio {score['ratio']:.3f})"
+            f"have {score['raw_tse']:.4g}"
         )
+        text += f" (ratio {score['ratio']:.3f})" if score["raw_tse"] > 0 else ""
         return amended(summary, {"Score": text}, values={"score": score.to_dict()})

@@ -10,7 +10,7 @@ from shrinkwise.arrays import Floats
 from shrinkwise.estimates.crossfit import CrossFit, Scores, raw_risks
 from shrinkwise.estimates.priors.beta import BetaAtoms, BetaBinomial
 from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
-from shrinkwise.estimates.priors.normal import Normal, Pooled
+from shrinkwise.estimates.priors.normal import Normal, Pooled, is_far
 from shrinkwise.estimates.priors.npmle import Npmle
 from shrinkwise.estimates.priors.scale_mixture import ScaleMixture
 from shrinkwise.estimates.training import Training
@@ -46,7 +46,7 @@ def candidates(training: Training, diagonal: bool, exact: bool, can_follow: bool
         if spare >= _FEW_UNITS:
             shape_diagonal = diagonal or (d > 1 and spare < 5 * d)
             families += [ScaleMixture(shape_diagonal)] + [Npmle(shape_diagonal)] * free
-            families += [Normal("sure", diagonal)] * (d == 1) + [Pooled()]
+            families += [Normal("sure", reports_runaway=False)] * (d == 1) + [Pooled()]
         # Outcomes fitted apart say nothing of their joint error, which a full loss would need.
         if d > 1 and spare >= 4 * _FEW_UNITS and not np.triu(goal.loss, 1).any():
             shapes = [ScaleMixture()] + [Npmle()] * free
@@ -60,8 +60,17 @@ def candidates(training: Training, diagonal: bool, exact: bool, can_follow: bool
 
 
 def contenders(families: list[Family], crossfit: CrossFit) -> list[Family]:
-    """With many outcomes, drop the costly families that lose even when scored on their own data."""
+    """The families worth cross-fitting.
+
+    A SURE whose centre has run away is dropped. So, with many outcomes, is a costly family that
+    loses even when scored on its own training data.
+    """
     training, units = crossfit.training, crossfit.units
+    families = [
+        each
+        for each in families
+        if each.name != "sure" or not is_far(training.fitted(each)[0].moments()[0][0], training)
+    ]
     cheap = [each for each in families if not isinstance(each, Apart | Npmle)]
     if training.d <= _MANY_OUTCOMES or not cheap:
         return families

@@ -65,9 +65,9 @@ def describe_fit(model: MeansModel, census: Census, fitting: Fitting | None) -> 
         values["risk"] = vars(risk) | {"removed": risk.removed, "relative": risk.relative}
         if not risk.impossible and not math.isnan(risk.shrunk):
             how = "from the posterior" if fitting.likelihood == "binomial" else "cross-fitted SURE"
-            facts["Risk"] = (
-                f"{max(risk.shrunk, 0):.3g} ± {risk.se:.2g} against {risk.raw:.3g} raw ({how})"
-            )
+            size = f"{risk.shrunk:.3g} ± {risk.se:.2g}"
+            size = size if risk.shrunk > 0 else f"at most about {2 * risk.se:.2g}"
+            facts["Risk"] = f"{size}, against {risk.raw:.3g} raw ({how})"
     heading = f"Shrunk {'estimates' if model.prior.scale == 'estimate' else 'rates'}"
     names = listing(list(layout.columns.values))
     return Summary(f"{heading}: {names}", finding, facts, _tables(model), notes, values)
@@ -89,6 +89,12 @@ def _gain(risk: Risk, units: str) -> str:
         )
     if removed <= 0:
         return f"For these {units}, shrinking shows no measurable gain ({removed:.0%} ± {se:.0%})."
+    if se > 0.1 and removed + 2 * se > 1:
+        least = f"{min(removed - 2 * se, 0.9):.0%}" if removed > 2 * se else "none"
+        return (
+            f"Shrinking {units} removes somewhere from {least} to nearly all of their squared "
+            "error. The units are too few, or too unequal in precision, to say more exactly."
+        )
     share = "nearly all" if removed >= 0.995 else f"an estimated {removed:.0%}"
     doubt = "under 1%" if se < 0.005 else f"{se:.0%}"
     return f"Shrinking {units} removes {share} of their squared error (standard error {doubt})."

@@ -145,12 +145,25 @@ class Fitting:
         else:
             raw, risks = raw_risks(units, loss), scores.sure(units, loss, weights)
         scatter = (risks - raw * risks.mean() / raw.mean()).var(ddof=1)
-        if self.likelihood != "binomial":
+        if self.likelihood == "binomial":
+            scatter += len(units) * (self._binomial_doubt * risks.mean()) ** 2
+        else:
             # SURE is skewed, so a low value comes with a low scatter; the model's is a floor.
             shrunk_away = np.maximum(raw - (weights * scores.trace).sum(axis=0), 0)
             scatter = max(scatter, 2 * np.mean(shrunk_away**2) / units.d)
         se = math.sqrt(scatter / len(units))
         return Risk(float(raw.mean()), float(risks.mean()), float(se))
+
+    @cached_property
+    def _binomial_doubt(self) -> float:
+        """The relative error that doubt about the prior puts in a posterior risk."""
+        units, rng = (
+            self.crossfit.units.rows(0, 2_048),
+            np.random.default_rng(self.training.goal.seed),
+        )
+        draws = self.families[0].draws(self.training, 16, rng)
+        risks = np.array([prior.posterior(units).variance.mean(axis=1) for prior in draws])
+        return float(np.mean(risks.std(axis=0) / risks.mean(axis=0)))
 
     def _binomial_risks(self, held_out: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """No unbiased estimate exists for counts, so the loss is averaged over the posterior."""

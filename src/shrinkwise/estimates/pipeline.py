@@ -59,7 +59,7 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
         sample = random_sample(raw, _VARIANCE_SAMPLE, options.seed)
         layout, likelihood = replace(layout, variances=fit_variance_priors(sample)), "t"
     basis = Basis.learn(raw, layout.design.names if layout.design else [], layout.follow)
-    layout = replace(layout, basis=basis, origin=_origin(layout, census))
+    layout = replace(layout, basis=basis, origin=_origin(layout, census, raw))
 
     batches = read.map(layout.finish)
     units = batches.map(_units)
@@ -112,14 +112,17 @@ def _refuse_circular(layout: Layout) -> None:
         )
 
 
-def _origin(layout: Layout, census: Census) -> Floats | None:
-    mean = census.total / census.observed
-    far = mean**2 > 1e8 * census.variance / census.observed
-    return (
-        np.where(far, mean, 0)
-        if far.any() and not isinstance(layout.columns, CountColumns)
-        else None
-    )
+def _origin(layout: Layout, census: Census, source: Source[Units]) -> Floats | None:
+    """An offset that is huge next to the noise. The median, unlike the mean, resists an outlier."""
+    huge = 1e4 * np.sqrt(census.variance / census.observed)
+    if (
+        isinstance(layout.columns, CountColumns)
+        or (abs(census.total) < huge * census.observed).all()
+    ):
+        return None
+    sample = random_sample(source, 1_024, 0)
+    medians = np.ma.median(np.ma.array(sample.y, mask=~sample.seen), axis=0).filled(0)
+    return np.where(np.abs(medians) > huge, medians, 0)
 
 
 def _scale(layout: Layout, likelihood: str) -> Plain:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import InMemory, Source
+from shrinkwise.blocks import InMemory, Partitioned, Source
 from shrinkwise.errors import warn
 from shrinkwise.estimates.kernels.rising import log_rising
 from shrinkwise.estimates.optimise import Objective, minimise
@@ -106,7 +106,9 @@ class BetaBinomial(Family):
             found.point[:, -2] = np.maximum(np.abs(found.point[:, -2]), 0.03)
             on_all = _objective(training.source, training.census.used)
             inverse = self._inverse_curvature(training, found.point[0])[None]
-            found = minimise(on_all, found.point, 1e-5, inverse)
+            # Passes over a cluster are dear, and its blend rests on a random sample anyway.
+            tolerance = 3e-3 if isinstance(training.source, Partitioned) else 1e-5
+            found = minimise(on_all, found.point, tolerance, inverse)
         if not training.parent and not found.converged.all():
             warn("The beta-binomial prior did not converge, so the estimates may be poor.")
         return [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -25,6 +25,7 @@ class Normal(Family):
 
     method: str = "reml"
     diagonal: bool = False
+    reports_runaway: bool = field(default=True, compare=False)  # the blend drops it instead
 
     @property
     def name(self) -> str:
@@ -35,9 +36,7 @@ class Normal(Family):
         if len(training.pilot) < training.census.used:
             on_all = self.criterion(training, training.source, training.census.used)
             # Steering trades a pass over all units for several over the pilot.
-            costly = training.census.used > 8 * on_pilot.count or isinstance(
-                training.source, Partitioned
-            )
+            costly = isinstance(training.source, Partitioned) or on_all.count > 8 * on_pilot.count
             if costly and self.method != "moments":
                 on_all = Steered(on_pilot, training)
 
@@ -51,7 +50,7 @@ class Normal(Family):
         best, converged = search.run(slopes, parent.cov[0] if parent else None)
         fitted = training.goal.toward == "fitted"
         coefs = on_all.centre(best) if fitted else on_all.start
-        if not parent and _is_far(coefs[0, 0], training):
+        if not parent and self.reports_runaway and is_far(coefs[0, 0], training):
             warn(
                 f"The {self.label} criterion keeps improving as the prior's centre moves far from "
                 "the data, so the prior means little and the estimates may be poor. Try "
@@ -88,7 +87,7 @@ class Normal(Family):
         return replace(self, method="reml")
 
 
-def _is_far(centre: Floats, training: Training) -> bool:
+def is_far(centre: Floats, training: Training) -> bool:
     """Whether a centre is far from the grand mean, which very noisy units may themselves move."""
     census = training.census
     variance = np.diag(training.scatter + training.noise) + census.variance / census.observed**2

@@ -134,7 +134,9 @@ class Search:
         whiten = np.linalg.inv(noise)
         guess = whiten @ (training.scatter - training.noise if near is None else near) @ whiten.T
         guess = self._off_boundary(guess, 0.1 if near is None else 0.02)
-        wanted = int(np.clip(_SEARCH_WORK / (len(training.pilot) * d**3), 1, 8 * d))
+        # SURE on few units has by far the most local minima.
+        most = d * (32 if self.on_all.method == "sure" and len(training.pilot) < 20 * d else 8)
+        wanted = int(np.clip(_SEARCH_WORK / (len(training.pilot) * d**3), 1, most))
         if d == 1:
             scan = self._ladder(noise[0, 0] ** 2)[:, None, None]
         elif near is None and (wanted > 1 or d <= 4):

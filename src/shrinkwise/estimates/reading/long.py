@@ -111,8 +111,9 @@ class LongOutcomes:
                 wide[cells.unit, cells.outcome] = values[:, 0]
             return wide
 
-        x = rows.x[cells.first_row]
-        if (differs := ~np.all(np.isclose(x[cells.unit], rows.x, 1e-9, 0, True), axis=1)).any():
+        x, given = rows.x[cells.first_row], ~np.any(np.isnan(rows.x), axis=1)
+        x[cells.unit[given]] = rows.x[given]
+        if (differs := given & ~np.all(np.isclose(x[cells.unit], rows.x, 1e-9, 0), axis=1)).any():
             raise ShrinkwiseError(
                 f"The covariates differ between the rows of one unit, at {table.name_rows(differs)}"
                 ". They describe the unit, so give every row of it the same values."

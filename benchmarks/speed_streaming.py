@@ -63,7 +63,6 @@ def ratios() -> Iterator[Ratio]:
             if command == "means":
                 assert np.allclose(summary["prior"]["cov"], 1, atol=0.03)
             else:
-                first = next(iter(summary["tables"].values()))
-                assert any(abs(row.get("estimate", 0) - 1) < 0.01 for row in first), first
+                assert np.isclose(summary["coef"]["x0"], 1, atol=0.01)
             yield Ratio(f"{work}, {rows:,} rows", elapsed, "Arrow reading all once", reading)
             yield Ratio("Its peak memory, GB", peak / 1e9, "a quarter of the folder", CAP / 1e9, 1)

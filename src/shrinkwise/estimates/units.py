@@ -114,7 +114,7 @@ def correlation_matrices(corr: Floats, d: int) -> Floats:
 
 def block_rows(work_per_unit: int) -> int:
     """Units per block, so that costly units are still shared among threads."""
-    return int(np.clip(BLOCK_ROWS * 64 // max(work_per_unit, 1), 512, BLOCK_ROWS))
+    return min(max(BLOCK_ROWS * 64 // max(work_per_unit, 1), 512), BLOCK_ROWS)
 
 
 class Census(NamedTuple):

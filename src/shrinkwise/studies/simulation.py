@@ -1,5 +1,6 @@
 """Repeat random experiments on all cores, with results that depend on the seed alone."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Protocol, TypeVar
 
@@ -51,7 +52,9 @@ def simulate(plan: Mapping[Setting, int], seed: int, progress: Progress) -> dict
 
 def _run_batch(experiment: Experiment, repeats: range, seed: int) -> Floats:
     # A repeat has the same stream in every experiment, which steadies comparisons between them.
-    with single_blas_thread():
+    with single_blas_thread(), warnings.catch_warnings():
+        # In a rare small data set SURE has only a limit, and the estimates there still count.
+        warnings.filterwarnings("ignore", ".*criterion keeps improving")
         return np.array([experiment.losses(np.random.default_rng([seed, at])) for at in repeats])
 
 

@@ -23,6 +23,8 @@ from shrinkwise.estimates.units import Units
 from shrinkwise.formula.design import Design
 from shrinkwise.table import Table
 
+_NO_IDS = pd.DataFrame()  # made once, since even an empty frame is slow to make
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -90,7 +92,7 @@ class Layout:
         if not self.grouping:
             table.refuse_totals_row(self.columns.names)
         cells = self.long.cells(table, self.ids) if self.long else None
-        ids = pd.DataFrame({name: table.series(name) for name in self.ids})
+        ids = pd.DataFrame({name: table.series(name) for name in self.ids}) if self.ids else _NO_IDS
         if self.long and cells:
             units, ids = self.long.widen(table, units, cells), ids.iloc[cells.first_row]
         elif self.ids:

@@ -19,6 +19,8 @@ def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float,
     The extremes let callers skip their row-by-row checks on clean data.
     """
     count = len(table)
+    if not columns:
+        return np.empty((count, 0)), np.inf, -np.inf
     sources = [
         table.numbers(each) if isinstance(each, str) else np.broadcast_to(each, count)
         for each in columns
@@ -35,7 +37,7 @@ def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float,
             return np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)
         return low, high
 
-    size = max(2**17 // max(len(sources), 1), 1_024)
+    size = max(2**17 // len(sources), 1_024)
     lows, highs = zip(*in_threads(copy, spans(count, size)), strict=True)
     return out, float(min(lows)), float(max(highs))
 

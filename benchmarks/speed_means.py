@@ -78,10 +78,14 @@ def _against_mixsqp() -> Iterator[Ratio]:
     data, given = _draw("three clusters", 10**5)
     peer = run_r(_MIXSQP, CONDA_RSCRIPT, y=data.y[:, 0], variance=data.variance)
     for method, target in [("npmle", 1 / 10), ("auto", 1 / 2)]:
-        error = _error(sw.means(**given, method=method).estimate, data)
+        estimate = sw.means(**given, method=method).estimate
         ours = seconds(lambda method=method: sw.means(**given, method=method).estimate)
         yield Ratio(f"`{method}`, 100,000 units", ours, "mixsqp", peer["seconds"], target)
-        yield Ratio("Its squared error", error, "mixsqp's", _error(peer["estimate"], data), 1)
+        for name, goal in [("truth", data.truth), ("Bayes rule", data.bayes)]:
+            ours, theirs = (
+                np.mean((np.ravel(each) - goal[:, 0]) ** 2) for each in (estimate, peer["estimate"])
+            )
+            yield Ratio(f"Its squared distance from the {name}", ours, "mixsqp's", theirs, 1)
 
     data, many = _draw("three clusters", 10**6)
     fit = sw.means(**many)

@@ -166,3 +166,17 @@ def test_a_sure_with_no_minimum_says_so():
     _, y, cov = dense.simulate(rng, 8, 2, rank=rng.integers(0, 3), spread=1)
     with pytest.warns(sw.ShrinkwiseWarning, match="centre moves far from the data"):
         sw.means(estimate=y, cov=cov, method="sure")
+
+
+@pytest.mark.parametrize("method", ["reml", "sure"])
+def test_a_pilot_that_misses_a_level_and_an_outlier_does_not_mislead(rng, method):
+    n = 300_000
+    se, rare = np.sort(np.exp(rng.normal(0, 0.4, n))), np.isin(np.arange(n), [1, 2, 3])
+    y = rng.normal(0, np.hypot(0.3, se)) + 9 * rare + 400 * (np.arange(n) == 5)
+    fit = sw.means({"g": rare * 1.0}, estimate=y, se=se, covariates="~ g", method=method)
+    training = fit._fitting.training
+    assert np.ptp(training.pilot.x) == 0
+    criterion = Normal(method).criterion(training, training.source, n)
+    priors = Priors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
+    assert np.abs(criterion(priors)[1]).max() < 1e-6
+    assert_allclose(fit.model.ensemble.priors[0].coef, criterion.centre(priors)[0], atol=1e-7)

@@ -90,10 +90,12 @@ def _gain(risk: Risk, units: str) -> str:
     if removed <= 0:
         return f"For these {units}, shrinking shows no measurable gain ({removed:.0%} ± {se:.0%})."
     if se > 0.1 and removed + 2 * se > 1:
-        least = f"{min(removed - 2 * se, 0.9):.0%}" if removed > 2 * se else "none"
+        floor = min(removed, 1) - 2 * se
+        least = f"{floor:.0%}" if floor > 0 else "none"
         return (
             f"Shrinking {units} removes somewhere from {least} to nearly all of their squared "
-            "error. The units are too few, or too unequal in precision, to say more exactly."
+            "error. The units are too few, or too unequal in precision, to say more exactly. The "
+            "figure is only as good as the stated errors and their correlations."
         )
     share = "nearly all" if removed >= 0.995 else f"an estimated {removed:.0%}"
     doubt = "under 1%" if se < 0.005 else f"{se:.0%}"

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,9 +31,14 @@ def thread_count() -> int:
 
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(
-        size, "shrinkwise", initializer=lambda: setattr(_this_thread, "is_worker", True)
-    )
+    return ThreadPoolExecutor(size, "shrinkwise", initializer=_become_worker)
+
+
+def _become_worker() -> None:
+    _this_thread.is_worker = True
+    with _blas.lock:
+        if _blas.callers:  # some BLAS libraries keep a limit for each thread
+            _set_blas_threads([1] * len(_blas_libraries()))
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -54,22 +59,30 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
 
 
 class _BlasLimit:
-    """A count of the callers that want BLAS on one thread, which is a process-wide setting."""
+    """A count of the callers that want BLAS on one thread, which OpenBLAS sets process-wide."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.callers = 0
-        self.limit: Any = None
+        self.original: list[int] = []
 
 
 _blas = _BlasLimit()
 
 
 @cache
-def _blas_libraries() -> ThreadpoolController:
+def _blas_libraries() -> list[LibController]:
     import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, found only once loaded)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    # threadpoolctl ignores every thread but the first to set a limit, until that one lets go.
+    # Callers overlap, so the last to leave may be another thread than the first to come.
+    OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager
@@ -77,7 +90,8 @@ def single_blas_thread() -> Iterator[None]:
     """Keep BLAS from competing with our threads, and results from depending on its count."""
     with _blas.lock:
         if _blas.callers == 0:
-            _blas.limit = _blas_libraries().limit(limits=1)
+            _blas.original = [library.num_threads for library in _blas_libraries()]
+            _set_blas_threads([1] * len(_blas.original))
         _blas.callers += 1
     try:
         yield
@@ -85,7 +99,7 @@ def single_blas_thread() -> Iterator[None]:
         with _blas.lock:
             _blas.callers -= 1
             if _blas.callers == 0:
-                _blas.limit.restore_original_limits()
+                _set_blas_threads(_blas.original)
 
 
 def _forget_parent_threads() -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info
 
 import shrinkwise as sw
 from shrinkwise.threads import thread_count
@@ -57,9 +58,10 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_fits_are_safe_from_several_threads_and_after_a_fork():
-    expected = upper_limits()
+    expected, blas = upper_limits(), threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         assert_array_equal(list(pool.map(upper_limits, range(3))), [expected] * 3)
+    assert threadpool_info() == blas
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(upper_limits).get(120), expected)
 

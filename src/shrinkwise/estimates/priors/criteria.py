@@ -192,8 +192,10 @@ class Steered(Criterion):
 
     def centre(self, priors: Priors) -> Floats:
         sd = np.sqrt(np.diagonal(priors.cov[0]) + self.sd**2)
-        if self.last and (np.abs(priors.cov - self.last[0].cov) < 1e-4 * np.outer(sd, sd)).all():
-            return self._guess(priors, *self.last[:2])
+        # The pilot may lack a rare covariate's units, so only an intercept is left to its guess.
+        last = self.last if self.start.shape[1] == 1 else None
+        if last and (np.abs(priors.cov - last[0].cov) < 1e-4 * np.outer(sd, sd)).all():
+            return self._guess(priors, *last[:2])
         return super().centre(priors)
 
     def __call__(self, priors: Priors) -> tuple[Floats, Floats, Floats]:

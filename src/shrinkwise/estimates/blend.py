@@ -124,7 +124,7 @@ def blend_weights(
 
 def _handicap(family: Family, units: int) -> float:
     """The log prior odds against a family. As in BIC, those against flexibility grow with N."""
-    inner = family.family if isinstance(family, Apart) else family
+    inner = family.inner
     base, growth = _HANDICAPS.get(inner.name.partition(",")[0], (0.0, 0.0))
     # Rare counts say little about small units, which is just where a trend would be extended.
     base += (

@@ -17,7 +17,7 @@ from shrinkwise.estimates.priors.family import CURVE
 from shrinkwise.estimates.reading.basis import Basis
 from shrinkwise.estimates.reading.counts import CountColumns, CountTotals
 from shrinkwise.estimates.reading.layout import Batch, Layout
-from shrinkwise.estimates.reading.variances import fit_variance_priors
+from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, fit_variance_priors
 from shrinkwise.estimates.result import MeansFit
 from shrinkwise.estimates.sample import random_sample
 from shrinkwise.estimates.scales import Arcsine, Beta, Plain
@@ -26,8 +26,6 @@ from shrinkwise.estimates.units import Census, Units
 from shrinkwise.formula.design import learn_covariates
 from shrinkwise.limits import MAX_PRIOR_COEFFICIENTS
 from shrinkwise.table import Table
-
-_VARIANCE_SAMPLE = 8_192
 
 
 def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str) -> MeansFit:
@@ -56,7 +54,7 @@ def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str
         likelihood = "binomial" if totals.is_rare and options.method == "auto" else "normal"
         categories = "exhaustive" if totals.exhaustive else "partial" if d > 1 else "free"
     elif layout.columns.df:
-        sample = random_sample(raw, _VARIANCE_SAMPLE, options.seed)
+        sample = random_sample(raw, VARIANCE_SAMPLE, options.seed)
         layout, likelihood = replace(layout, variances=fit_variance_priors(sample)), "t"
     basis = Basis.learn(raw, layout.design.names if layout.design else [], layout.follow)
     layout = replace(layout, basis=basis, origin=_origin(layout, census, raw))
@@ -122,7 +120,8 @@ def _origin(layout: Layout, census: Census, source: Source[Units]) -> Floats | N
         return None
     sample = random_sample(source, 1_024, 0)
     medians = np.ma.median(np.ma.array(sample.y, mask=~sample.seen), axis=0).filled(0)
-    return np.where(np.abs(medians) > huge, medians, 0)
+    far = np.abs(medians) > huge
+    return np.where(far, medians, 0) if far.any() else None
 
 
 def _scale(layout: Layout, likelihood: str) -> Plain:

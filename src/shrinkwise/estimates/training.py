@@ -132,6 +132,10 @@ class Training:
         corr = correlation_matrices(0.98 * self.pilot.corr.mean(axis=0), self.d)
         return corr * np.outer(sd, sd)
 
+    def noise_root(self, diagonal: bool) -> Floats:
+        """The lower-triangular factor that a full, or a diagonal, Λ is measured in."""
+        return np.diag(np.sqrt(np.diag(self.noise))) if diagonal else np.linalg.cholesky(self.noise)
+
     @cached_property
     def scatter(self) -> Floats:
         """(d, d): a rough covariance of the estimates about their fitted centre, noise included."""

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.estimates.ensemble import Draws, Ensemble, Nulls, without_data
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.priors.beta import BetaAtoms
-from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
+from shrinkwise.estimates.priors.family import CURVE, LINE, Family
 from shrinkwise.estimates.priors.hyperposterior import stratified
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.priors.npmle import Npmle
@@ -28,8 +28,7 @@ def with_draws(ensemble: Ensemble, fitting: Fitting) -> Ensemble:
     rng, draws = np.random.default_rng([training.goal.seed, 1]), []
     for family, share in _shares(fitting).items():
         priors, damping = family.draws(training, 2 * math.ceil(share * total / 2), rng), 1.0
-        inner = family.family if isinstance(family, Apart) else family
-        if isinstance(inner, ScaleMixture | Npmle | BetaAtoms):
+        if isinstance(family.inner, ScaleMixture | Npmle | BetaAtoms):
             # Every resample may find a spike, yet no data can tell it from a spread this small.
             blur = _BLUR * np.diag(training.noise) / math.sqrt(len(training.sample))
             sizes = -np.log(stratified(len(priors), 1, rng)[:, 0])

@@ -13,10 +13,12 @@ _MOST_CLUSTERS = 32
 
 
 def fit_clusters(
-    units: Units, weight: Floats, cov: Floats, noise: Floats, diagonal: bool
+    units: Units, weight: Floats, cov: Floats, root: Floats, diagonal: bool
 ) -> GaussianMixture:
-    """Split every cluster in two and refit by EM, for as long as AIC improves."""
-    root = np.diag(np.sqrt(np.diag(noise))) if diagonal else np.linalg.cholesky(noise)
+    """Split every cluster in two and refit by EM, for as long as AIC improves.
+
+    `root` is the factor of a typical unit's noise.
+    """
     best = GaussianMixture.normal(np.zeros((1, units.d)), 0.0, cov)
     best_score = weight @ best.densities(units)[0]
     while 2 * best.size <= min(_MOST_CLUSTERS, weight.sum() / 5):

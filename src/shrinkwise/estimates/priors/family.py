@@ -65,6 +65,11 @@ class Family(ABC):
         """The name, and whether it follows."""
         return self.name + ("", ", following a line", ", following")[self.follows]
 
+    @property
+    def inner(self) -> Family:
+        """The family that does the fitting: this one, unless it wraps another."""
+        return self
+
     @abstractmethod
     def fit(self, training: Training) -> list[Prior]:
         """The best prior under each of the training's weightings."""

@@ -65,7 +65,7 @@ def draw_normal_priors(
 ) -> list[Prior]:
     """`count` priors from the posterior around the REML `fit`."""
     units, used, d = training.refit_sample.rows(0, _EXACT_UNITS), training.census.used, training.d
-    axes = _principal_axes(units, fit, training.noise, diagonal)
+    axes = _principal_axes(units, fit, training, diagonal)
     information = axes.precision.T @ axes.precision * used / len(units) + 1e-12
     exact = len(units) >= used
     if exact:
@@ -97,12 +97,13 @@ def draw_normal_priors(
     return list(map(GaussianMixture.normal, coefs, priors.slope, priors.cov))
 
 
-def _principal_axes(units: Units, fit: GaussianMixture, noise: Floats, diagonal: bool) -> _Axes:
+def _principal_axes(
+    units: Units, fit: GaussianMixture, training: Training, diagonal: bool
+) -> _Axes:
+    root = training.noise_root(diagonal)
     if diagonal:
-        frame = np.diag(np.sqrt(np.diag(noise)))
-        variances = np.diag(fit.cov[0]) / np.diag(noise)
+        frame, variances = root, np.diag(fit.cov[0]) / np.diag(training.noise)
     else:
-        root = np.linalg.cholesky(noise)
         whiten = np.linalg.inv(root)
         # The nudge settles the axes of equal variances, such as several zeros.
         nudge = np.diag(np.linspace(1e-4, 0, units.d)) * (units.d > 1)

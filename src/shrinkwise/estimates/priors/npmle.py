@@ -35,7 +35,8 @@ class Npmle(Family):
             if training.d == 1:
                 found = _fit_grid(units, weight, float(normal.cov[0, 0, 0]))
             else:
-                found = fit_clusters(units, weight, normal.cov[0], training.noise, self.diagonal)
+                root = training.noise_root(self.diagonal)
+                found = fit_clusters(units, weight, normal.cov[0], root, self.diagonal)
             priors.append(replace(found, coef=normal.coef, slope=normal.slope))
         return priors
 

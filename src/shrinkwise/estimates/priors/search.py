@@ -105,8 +105,7 @@ class Search:
 
         `slopes` are fixed, or are starts. `near` is a covariance close to the answers.
         """
-        noise = self.training.noise
-        noise = np.diag(np.sqrt(np.diag(noise))) if self.diagonal else np.linalg.cholesky(noise)
+        noise = self.training.noise_root(self.diagonal)
         starts = self._starts(noise, slopes, near)
         coordinates = Coordinates.around(starts, noise, self.diagonal, self.fits_slope)
         point = coordinates.origin()

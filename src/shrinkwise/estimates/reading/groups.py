@@ -14,10 +14,8 @@ from shrinkwise.errors import ShrinkwiseError, listing
 from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.reading.long import unit_codes
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
-from shrinkwise.estimates.reading.variances import VariancePrior
+from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrior
 from shrinkwise.table import Table
-
-_VARIANCE_SAMPLE = 8_192
 
 
 class GroupSums(NamedTuple):
@@ -114,7 +112,7 @@ class Grouping:
                     "for a row per unit with a standard error, use means()."
                 )
             order = np.lexsort([squares, freedom])[np.count_nonzero(freedom < 1) :]
-            picks = order[:: len(order) // _VARIANCE_SAMPLE + 1]
+            picks = order[:: len(order) // VARIANCE_SAMPLE + 1]
             priors.append(VariancePrior.fit(squares[picks] / freedom[picks], freedom[picks], False))
         spare = np.maximum(sums.counts - 1, 0).sum(axis=0)
         pooled = _correlation(sums.products.sum(axis=0) / np.maximum(spare, 1))

@@ -11,6 +11,7 @@ from shrinkwise.arrays import Floats
 from shrinkwise.errors import ShrinkwiseError
 from shrinkwise.estimates.units import Units
 
+VARIANCE_SAMPLE = 8_192  # units enough to fit a prior of two parameters
 _PRIOR_FREEDOMS = np.geomspace(0.25, 1e3, 25)
 
 

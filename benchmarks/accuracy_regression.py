@@ -14,7 +14,7 @@ import pandas as pd
 
 import shrinkwise as sw
 from benchmarks.harness import run_r
-from shrinkwise.table import Table
+from shrinkwise.data.table import Table
 
 SIZES = (60, 200, 2_000)
 NOISES = ("normal", "heteroscedastic", "t3")

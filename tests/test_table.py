@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from shrinkwise import ShrinkwiseError
-from shrinkwise.table import Table
+from shrinkwise.data.table import Table
 
 SCHOOLS = pd.DataFrame({"school": ["A", None, "C"], "se": [0.0, 0.0, np.nan]})
 

@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shrinkwise.errors import ShrinkwiseError, ShrinkwiseWarning
+from shrinkwise.core.errors import ShrinkwiseError, ShrinkwiseWarning
+from shrinkwise.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from shrinkwise import datasets, studies, theory
     from shrinkwise.estimates.entry import groups, means, rates
-    from shrinkwise.estimates.result import MeansFit
     from shrinkwise.estimates.robust import cva
-    from shrinkwise.io.models import load
     from shrinkwise.regression.entry import regress
-    from shrinkwise.regression.result import RegressionFit
+    from shrinkwise.results.loading import load
+    from shrinkwise.results.means import MeansFit
+    from shrinkwise.results.regression import RegressionFit
 
-__version__ = "0.1.0"
 
 __all__ = [
     "MeansFit",
@@ -34,11 +34,11 @@ __all__ = [
 
 # Imported on first use, so that `shrinkwise --help` loads no numerics.
 _HOMES = {
-    "MeansFit": "estimates.result",
-    "RegressionFit": "regression.result",
+    "MeansFit": "results.means",
+    "RegressionFit": "results.regression",
     "cva": "estimates.robust",
     "groups": "estimates.entry",
-    "load": "io.models",
+    "load": "results.loading",
     "means": "estimates.entry",
     "rates": "estimates.entry",
     "regress": "regression.entry",

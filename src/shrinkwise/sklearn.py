@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.formula.expressions import quote
 from shrinkwise.regression.entry import regress
 

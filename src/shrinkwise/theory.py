@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
 from shrinkwise.regression.stein import STEIN_FAMILY, WeightRule
 
 __all__ = ["Dominance", "bias", "dominance", "noncentrality", "risk", "risk_curve"]

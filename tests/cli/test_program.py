@@ -92,7 +92,7 @@ def test_ctrl_c_while_writing_is_quiet_and_leaves_no_file(run, wages, monkeypatc
         file.write(b"half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("shrinkwise.io.write.write_csv", interrupted)
+    monkeypatch.setattr("shrinkwise.data.files.write.write_csv", interrupted)
     result = run(f"{REGRESS} --out out.csv")
     assert result.code == 130
     assert "Traceback" not in result.err

@@ -9,10 +9,10 @@ from scipy import optimize, stats
 
 import shrinkwise as sw
 from benchmarks.scenarios import SCENARIOS
+from shrinkwise.core.simplex import simplex_weights
 from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.priors.proportions import best_proportions
 from shrinkwise.estimates.scales import Arcsine, Beta, Plain
-from shrinkwise.simplex import simplex_weights
 
 SEEDS = st.integers(0, 2**32 - 1)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import shrinkwise as sw
-from shrinkwise.blocks import InMemory
+from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.crossfit import Scores
 from shrinkwise.estimates.priors.criteria import Priors
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
@@ -155,7 +155,7 @@ def test_sixty_four_outcomes_with_equal_noise_give_the_closed_form(rng):
 
 
 def test_a_search_that_is_cut_short_says_so(rng, monkeypatch):
-    monkeypatch.setattr("shrinkwise.estimates.optimise._NEWTON_STEPS", 1)
+    monkeypatch.setattr("shrinkwise.core.optimise._NEWTON_STEPS", 1)
     _, y, cov = dense.simulate(rng, 30, 2)
     with pytest.warns(sw.ShrinkwiseWarning, match="did not converge"):
         sw.means(estimate=y, cov=cov, method="reml")

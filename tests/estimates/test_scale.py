@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
 import shrinkwise as sw
-from shrinkwise.threads import thread_count
+from shrinkwise.core.threads import thread_count
 
 PAIR = {"estimate": ["a", "b"], "se": ["se", "se"], "corr": 0.3}
 

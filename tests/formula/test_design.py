@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import shrinkwise as sw
-from shrinkwise.blocks import open_source
+from shrinkwise.data.source import open_source
+from shrinkwise.data.table import Table
 from shrinkwise.formula.design import Design, learn_covariates
 from shrinkwise.formula.expressions import Expression, quote
 from shrinkwise.formula.parse import Atom
 from shrinkwise.formula.splines import SeenValues, fit_spline
-from shrinkwise.table import Table
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shrinkwise import ShrinkwiseError, ShrinkwiseWarning
-from shrinkwise.io.read import read_table
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.data.files.read import read_table
+from shrinkwise.data.files.request import Kind, Request
 
 COLUMNS = {"id": Kind.LABEL, "y": Kind.NUMBER, "se": Kind.NUMBER}
 CLEAN = "id,y,se\n007,1.5,0.25\nNA,-2,0.5\nZoë,1234.5,1\n"

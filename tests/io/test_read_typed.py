@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from shrinkwise import ShrinkwiseError
-from shrinkwise.io.read import read_table
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.data.files.read import read_table
+from shrinkwise.data.files.request import Kind, Request
 
 COLUMNS = {"id": Kind.LABEL, "y": Kind.NUMBER}
 ROWS = [["id", "y"], ["007", 1.234], [8, 2], ["NA", None]]

@@ -81,14 +81,16 @@ def test_passes_over_a_dask_frame():
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     frame, tables = many_rows(140_000), []
     for threads in ("1", "3"):
-        monkeypatch.setattr("shrinkwise.threads.thread_count", lambda count=threads: int(count))
+        monkeypatch.setattr(
+            "shrinkwise.core.threads.thread_count", lambda count=threads: int(count)
+        )
         tables.append(sw.regress(FORMULA, frame).table())
     assert tables[0].equals(tables[1])
 
 
 @pytest.mark.parametrize("kind", [np.float64, np.int64])
 def test_memory_stays_under_half_the_input(rng, monkeypatch, kind):
-    monkeypatch.setattr("shrinkwise.threads.thread_count", lambda: 2)
+    monkeypatch.setattr("shrinkwise.core.threads.thread_count", lambda: 2)
     frame = pd.DataFrame((100 * rng.normal(size=(300_000, 31))).astype(kind)).add_prefix("x")
     sw.regress("x0 ~ . + s(x1)", frame[:500]).summary()
     tracemalloc.start()

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shrinkwise as sw
+from shrinkwise.data.table import Table
 from shrinkwise.regression import subsets
-from shrinkwise.table import Table
 
 FORMULA = "y ~ a + b + c + d + g + h + a:g + a:b + g:h"
 

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from shrinkwise import __version__
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import flattened
 from shrinkwise.cli.demo import demo
@@ -16,7 +15,8 @@ from shrinkwise.cli.estimates import groups, means, rates
 from shrinkwise.cli.predict import predict
 from shrinkwise.cli.regress import regress
 from shrinkwise.cli.study import study
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.version import __version__
 
 BAD_INPUT = 2
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from shrinkwise.errors import ShrinkwiseWarning
+from shrinkwise.core.errors import ShrinkwiseWarning
 
 # The library's keywords that are options of the same name here.
 _KEYWORDS = (
@@ -60,7 +60,7 @@ def plain_messages() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name must not crash an ASCII terminal
             stream.reconfigure(errors="backslashreplace")
-    logger, notice = logging.getLogger("shrinkwise.jit"), _CompilingNotice()
+    logger, notice = logging.getLogger("shrinkwise.core.jit"), _CompilingNotice()
     logger.setLevel(logging.INFO)
     logger.addHandler(notice)
     try:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 if TYPE_CHECKING:
-    from shrinkwise.estimates.result import MeansFit
+    from shrinkwise.results.means import MeansFit
 
 _option = panel("Decisions")
 
@@ -161,6 +161,6 @@ def _weights_if(selected: Any, fit: "MeansFit", column: str) -> Any:
     """The column's number on each row of a selected unit, and 0 on the others."""
     import numpy as np
 
-    from shrinkwise.table import Table
+    from shrinkwise.data.table import Table
 
     return np.where(by_row(fit, selected), Table.of(fit.table()).numbers(column), 0.0)

@@ -10,8 +10,8 @@ import shrinkwise as sw
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.shrinking import Job
 from shrinkwise.cli.source import formula_columns, of_kind
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.request import Kind, Request
 
 _column = panel("Columns (repeat an option for several outcomes)")
 _method = panel("The method")

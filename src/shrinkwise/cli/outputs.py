@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.request import Input
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.request import Input
 
 if TYPE_CHECKING:
     from shrinkwise.views.summary import Summary
@@ -65,7 +65,7 @@ class Outputs:
 
         `streamed` says that the table will come a part at a time.
         """
-        from shrinkwise.io.write import check_streamed_output, format_of
+        from shrinkwise.data.files.write import check_streamed_output, format_of
 
         if self.out == "-" and self.json:
             raise ShrinkwiseError("--json and --out - both use standard output. Name a file.")
@@ -84,7 +84,7 @@ class Outputs:
     def deliver(self, result: Result, command: str, save: Path | None = None) -> None:
         """Write the files, and only then print, so that a closed pipe loses none of them."""
         from shrinkwise.cli.tables import preview
-        from shrinkwise.io.write import write_csv, write_table
+        from shrinkwise.data.files.write import write_csv, write_table
 
         with console.progress("Writing"):
             if save is not None:
@@ -123,7 +123,7 @@ class _Terminal:
 
 
 def _check_destination(option: str, path: Path, taken: dict[str, str], may_be_folder: bool) -> None:
-    from shrinkwise.io.write import SUFFIXES
+    from shrinkwise.data.files.write import SUFFIXES
 
     for name, owner in taken.items():
         if _overlap(path, name):

@@ -11,8 +11,8 @@ from shrinkwise.cli.decisions import Decisions
 from shrinkwise.cli.outputs import Outputs, Result, amended
 from shrinkwise.cli.shrinking import Job
 from shrinkwise.cli.source import Source, of_kind
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.request import Kind, Request
 
 
 def predict(

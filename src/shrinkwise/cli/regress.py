@@ -10,7 +10,7 @@ from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
 from shrinkwise.cli.source import Source, formula_columns, of_kind
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.data.files.request import Kind, Request
 
 _option = panel("The model")
 

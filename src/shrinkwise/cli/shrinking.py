@@ -10,7 +10,7 @@ from shrinkwise.cli.bundles import panel
 from shrinkwise.cli.decisions import Decisions
 from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
 from shrinkwise.cli.source import Source, of_kind
-from shrinkwise.io.request import Kind, Request
+from shrinkwise.data.files.request import Kind, Request
 
 _option = panel("Output")
 

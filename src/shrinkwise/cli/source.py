@@ -11,8 +11,8 @@ from typer import Argument
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.request import Input, Kind, Request
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.request import Input, Kind, Request
 
 _option = panel("Reading the file")
 _CONNECT_SECONDS = 10
@@ -73,7 +73,7 @@ class Source:
             if self.is_streamed:
                 table = self._stream(request, repeats_input, stack)
             else:
-                from shrinkwise.io.read import read_table
+                from shrinkwise.data.files.read import read_table
 
                 with console.progress("Reading"):
                     table = read_table(self.file, request)
@@ -82,8 +82,8 @@ class Source:
             yield table
 
     def _stream(self, request: Request, repeats_input: bool, stack: ExitStack) -> Input:
-        from shrinkwise.io.parquet import open_folder, reading_errors, require_dask
-        from shrinkwise.threads import thread_count
+        from shrinkwise.core.threads import thread_count
+        from shrinkwise.data.files.parquet import open_folder, reading_errors, require_dask
 
         for option in ("sheet", "decimal", "percent", "encoding"):
             if getattr(self, option):

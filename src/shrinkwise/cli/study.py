@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.errors import ShrinkwiseError, suggest
 
 
 def study(

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.blocks import is_dask
 from shrinkwise.cli.decisions import Decided, Decisions, by_row
-from shrinkwise.errors import listing, warn
-from shrinkwise.formula.levels import factorize, find_levels
-from shrinkwise.io.request import Input
-from shrinkwise.io.write import with_numbers
-from shrinkwise.table import Table, free_name
-from shrinkwise.views.results import leading_rows, result_columns
+from shrinkwise.core.errors import listing, warn
+from shrinkwise.data.files.request import Input
+from shrinkwise.data.files.write import with_numbers
+from shrinkwise.data.levels import factorize, find_levels
+from shrinkwise.data.source import is_dask
+from shrinkwise.data.table import Table, free_name
+from shrinkwise.views.result_rows import leading_rows, result_columns
 from shrinkwise.views.summary import format_table
 
 _CLASH = re.compile(r"_(shrunk|predicted)_+$")  # how `free_name` renames a taken column

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.simplex import simplex_weights
 from shrinkwise.estimates.crossfit import CrossFit, Scores, raw_risks
 from shrinkwise.estimates.priors.beta import BetaAtoms, BetaBinomial
 from shrinkwise.estimates.priors.family import CURVE, LINE, Apart, Family
@@ -15,7 +16,6 @@ from shrinkwise.estimates.priors.npmle import Npmle
 from shrinkwise.estimates.priors.scale_mixture import ScaleMixture
 from shrinkwise.estimates.training import Training
 from shrinkwise.estimates.units import Units
-from shrinkwise.simplex import simplex_weights
 
 _FEW_UNITS = 12  # beyond the coefficients; with fewer, only normal priors take part
 _MANY_OUTCOMES = 8

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.training import Training
 from shrinkwise.estimates.units import Units

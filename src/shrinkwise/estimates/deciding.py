@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import InMemory, Source
-from shrinkwise.errors import ShrinkwiseError, check_fraction, suggest
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.errors import ShrinkwiseError, check_fraction, suggest
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.arguments import refuse_foreign_index
+from shrinkwise.data.levels import find_levels, level_label
 from shrinkwise.estimates import decisions
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.options import per_outcome
 from shrinkwise.estimates.output import by_row, raw_values
 from shrinkwise.estimates.ranks import simulate_ranks
-from shrinkwise.estimates.reading.arguments import refuse_reordered
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.units import Units
-from shrinkwise.formula.levels import find_levels, level_label
-from shrinkwise.threads import single_blas_thread
 
 
 class Decisions(ABC):
@@ -245,9 +245,9 @@ def _refuse_reordered_weights(batch: Batch, weights: Any) -> None:
         return
     ids = list(batch.ids.columns)
     if list(weights.index.names) == ids:
-        refuse_reordered("weights", weights, batch.ids.set_index(ids).index)
+        refuse_foreign_index("weights", weights, batch.ids.set_index(ids).index)
     elif batch.table is not None and isinstance(batch.table.frame, pd.DataFrame):
-        refuse_reordered("weights", weights, batch.table.frame.index)
+        refuse_foreign_index("weights", weights, batch.table.frame.index)
 
 
 def _unit_weights(batch: Batch, weights: Any, outcome: int) -> Floats:

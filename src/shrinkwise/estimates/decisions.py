@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.estimates.ensemble import Ensemble
 from shrinkwise.estimates.units import Units
 

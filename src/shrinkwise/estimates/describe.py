@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.errors import listing
+from shrinkwise.core.errors import listing
 from shrinkwise.estimates.findings import findings
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.model import MeansModel

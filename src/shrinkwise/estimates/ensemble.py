@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import BLOCK_ROWS, spans
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import BLOCK_ROWS, spans
+from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.priors.family import Prior
 from shrinkwise.estimates.scales import Arcsine, Beta, Plain
 from shrinkwise.estimates.units import Units
-from shrinkwise.threads import in_threads
 
 
 @dataclass(frozen=True)

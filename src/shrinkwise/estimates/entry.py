@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.blocks import InMemory, header, is_dask, open_source
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.blocks import InMemory, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.arguments import Arguments, names_in
+from shrinkwise.data.source import is_dask, open_source
 from shrinkwise.estimates.options import Options
 from shrinkwise.estimates.pipeline import fit_table
-from shrinkwise.estimates.reading.arguments import Arguments, names_in
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.reading.groups import Grouping, sum_groups
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
-from shrinkwise.estimates.result import MeansFit
 from shrinkwise.formula import columns_named
-from shrinkwise.threads import single_blas_thread
+from shrinkwise.results.means import MeansFit
 
 
 @single_blas_thread()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import Source
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.units import Units
 

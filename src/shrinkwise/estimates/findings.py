@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import listing
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting import LINEAR_METHODS, Fitting
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.priors.normal import Normal

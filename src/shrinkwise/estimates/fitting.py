@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates import blend
 from shrinkwise.estimates.crossfit import CrossFit, Scores, raw_risks
 from shrinkwise.estimates.priors.family import CURVE, Apart, Family, Prior

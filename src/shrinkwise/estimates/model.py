@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.estimates import codec
 from shrinkwise.estimates.ensemble import Draws, Ensemble, Nulls
 from shrinkwise.estimates.fitting import Fitting
@@ -27,11 +28,11 @@ from shrinkwise.estimates.reading.variances import VariancePrior
 from shrinkwise.estimates.robust import RobustMoments
 from shrinkwise.estimates.scales import Arcsine, Beta, Plain
 from shrinkwise.estimates.units import Units
-from shrinkwise.threads import single_blas_thread
+from shrinkwise.results.saved.file import Schema
 from shrinkwise.views.summary import Summary
 
 if TYPE_CHECKING:
-    from shrinkwise.estimates.result import MeansFit
+    from shrinkwise.results.means import MeansFit
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class MeansModel:
         MeansFit
             The new units' estimates, intervals and decisions.
         """
-        from shrinkwise.estimates.result import MeansFit
+        from shrinkwise.results.means import MeansFit
 
         layout, batches = self.layout.open(new, columns)
         return MeansFit(replace(self, layout=layout), batches, "sw.load(path).predict(data)", None)
@@ -206,3 +207,11 @@ def _fitted_prior(layout: Layout, ensemble: Ensemble, priors: list[Prior]) -> Fi
     return FittedPrior(
         coef[:, 0] if coef.shape[1] == 1 else coef, cov, terms, layout.outcomes, scale
     )
+
+
+MEANS_SCHEMA = Schema(
+    "means",
+    MeansModel.to_dict,
+    lambda saved: MeansModel.from_dict(saved.value),
+    [lambda saved: saved.value],
+)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
 from shrinkwise.estimates.fitting import LINEAR_METHODS, METHODS
 from shrinkwise.estimates.units import Census
 

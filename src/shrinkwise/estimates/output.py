@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.data.table import free_name
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.units import Units
-from shrinkwise.table import free_name
 
 _STATUSES = np.array(
     [

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Source, header
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.limits import MAX_PRIOR_COEFFICIENTS
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.ensemble import Ensemble
 from shrinkwise.estimates.fitting import Fitting
 from shrinkwise.estimates.model import MeansModel
@@ -18,14 +20,12 @@ from shrinkwise.estimates.reading.basis import Basis
 from shrinkwise.estimates.reading.counts import CountColumns, CountTotals
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, fit_variance_priors
-from shrinkwise.estimates.result import MeansFit
 from shrinkwise.estimates.sample import random_sample
 from shrinkwise.estimates.scales import Arcsine, Beta, Plain
 from shrinkwise.estimates.training import Goal, Training
 from shrinkwise.estimates.units import Census, Units
 from shrinkwise.formula.design import learn_covariates
-from shrinkwise.limits import MAX_PRIOR_COEFFICIENTS
-from shrinkwise.table import Table
+from shrinkwise.results.means import MeansFit
 
 
 def fit_table(layout: Layout, tables: Source[Table], options: Options, call: str) -> MeansFit:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import math
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import spans
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import spans
+from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.ensemble import Ensemble
 from shrinkwise.estimates.priors.family import Prior
 from shrinkwise.estimates.sample import canonical_order
 from shrinkwise.estimates.units import Units
-from shrinkwise.threads import in_threads
 
 _CHUNK_CELLS = 2**22
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import Source
-from shrinkwise.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source
+from shrinkwise.core.errors import ShrinkwiseError, check_fraction
 from shrinkwise.estimates.kernels.critical import critical_values
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.james_stein import CommonFactor

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import InMemory, Partitioned, Source
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import InMemory, Partitioned, Source
 from shrinkwise.estimates.units import Units
 
 

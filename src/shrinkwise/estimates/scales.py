@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betainc, betaln, expit, logit, ndtr, ndtri
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.kernels.quantiles import mixture_interval
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.posterior import Posterior

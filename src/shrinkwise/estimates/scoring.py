@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import InMemory
-from shrinkwise.errors import ShrinkwiseError, warn
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import InMemory
+from shrinkwise.core.errors import ShrinkwiseError, warn
+from shrinkwise.data.levels import level_label
 from shrinkwise.estimates.model import MeansModel
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.scales import Beta
 from shrinkwise.estimates.units import Units
-from shrinkwise.formula.levels import level_label
 
 _FEW_TRIALS = 10
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Source
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.sample import even_sample, random_sample
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 

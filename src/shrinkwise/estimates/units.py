@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import BLOCK_ROWS
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import BLOCK_ROWS
 from shrinkwise.estimates.kernels.lanes import scratch
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally

@@ -6,12 +6,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import listing
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import listing
+from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression, Scalings
-from shrinkwise.formula.levels import factorize, find_levels, level_values
 from shrinkwise.formula.splines import Spline
 
 
@@ -105,3 +106,10 @@ def basis_from_dict(saved: dict[str, Any]) -> Basis:
 
 def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def level_values(argument: Expression, rows: Columns, scalings: Scalings) -> pd.Series:
+    """A factor's value in each row."""
+    if argument.is_column:
+        return rows.series(argument.columns[0])
+    return pd.Series(argument.evaluate(rows, scalings))

@@ -11,9 +11,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import Source, is_dask, open_source, spans
-from shrinkwise.table import FIX_CELLS, Table
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import Source, spans
+from shrinkwise.data.source import is_dask, open_source
+from shrinkwise.data.table import FIX_CELLS, Table
 
 _NUMBER_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 

@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import Source, header
-from shrinkwise.errors import ShrinkwiseError, listing, warn
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.errors import ShrinkwiseError, listing, warn
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, Factor, basis_from_dict, basis_to_dict
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
 from shrinkwise.formula.parse import Formula, columns_named, parse, term_label, uses_all_columns
 from shrinkwise.formula.splines import Spline
-from shrinkwise.limits import MAX_DESIGN_COLUMNS
-from shrinkwise.table import Table
 
 # A basis, by its place in the design, and how many leading columns it skips: 1 for a baseline.
 Part = tuple[int, int]

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.formula.columns import Columns
 
 # The mean and standard deviation behind each center() or scale(), by the code of its argument.

@@ -9,24 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import Source, header
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
-from shrinkwise.formula.bases import Basis, Factor, Number, Polynomial
-from shrinkwise.formula.columns import Columns
-from shrinkwise.formula.expressions import Expression, Scalings, quote
-from shrinkwise.formula.levels import (
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.data.levels import (
     SeenLevels,
     as_number,
     factorize,
     find_levels,
     level_label,
-    level_values,
 )
+from shrinkwise.data.table import FIX_CELLS
+from shrinkwise.formula.bases import Basis, Factor, Number, Polynomial, level_values
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.expressions import Expression, Scalings, quote
 from shrinkwise.formula.parse import Atom, Formula
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
-from shrinkwise.limits import MAX_DESIGN_COLUMNS
-from shrinkwise.table import FIX_CELLS
 
 _HIGHEST_POWER = 20
 _PLAIN_SPLINE_SIZE = 5

@@ -12,7 +12,8 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS, MAX_FORMULA_CHARACTERS
 from shrinkwise.formula.expressions import (
     TERM_FUNCTIONS,
     Expression,
@@ -22,7 +23,6 @@ from shrinkwise.formula.expressions import (
     tree_code,
     unmask,
 )
-from shrinkwise.limits import MAX_DESIGN_COLUMNS, MAX_FORMULA_CHARACTERS
 
 _PARSER = DefaultFormulaParser(include_intercept=False)
 _OPTIONS = {

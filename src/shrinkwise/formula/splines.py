@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.jit import kernel
+from shrinkwise.core.limits import MAX_SPLINE_COLUMNS
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.parse import Atom
-from shrinkwise.jit import kernel
-from shrinkwise.limits import MAX_SPLINE_COLUMNS
 
 MAX_DEGREE = 10
 _SAMPLED, _EXTREMES = 8_192, 32

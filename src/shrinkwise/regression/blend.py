@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.simplex import simplex_weights
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.simplex import simplex_weights
 
 _PULL = 4.0  # times the squared distance from the preferred weights
 _SEARCH_PRICE = 4.0  # a searched sub-model jumps with the data, so its error is the noisiest

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.triangles import invert_upper, upper_triangle
 from shrinkwise.formula.design import Design
-from shrinkwise.regression.triangles import invert_upper, upper_triangle
 
 
 @dataclass(frozen=True)

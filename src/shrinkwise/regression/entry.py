@@ -10,20 +10,21 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from shrinkwise.blocks import InMemory, Source, header, open_source
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.source import open_source
+from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula, Term, parse, parse_part, term_label
 from shrinkwise.regression.model import as_matrix
 from shrinkwise.regression.options import Options
-from shrinkwise.regression.result import RegressionFit
 from shrinkwise.regression.rows import Roles
 from shrinkwise.regression.sample import Sample
 from shrinkwise.regression.solution import Solution
-from shrinkwise.table import Table
-from shrinkwise.threads import single_blas_thread
+from shrinkwise.results.regression import RegressionFit
 
 _COPIED_CELLS = 500_000  # NumPy input up to this size is copied, so that later work can be lazy
 

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.threads import in_threads
 from shrinkwise.regression.blend import Recipe, blend_weights
 from shrinkwise.regression.options import PENALISED, Options
 from shrinkwise.regression.penalized import Path, Standardised
@@ -21,7 +22,6 @@ from shrinkwise.regression.sample import Sample
 from shrinkwise.regression.stein import WeightRule
 from shrinkwise.regression.subsets import Selection, select_terms
 from shrinkwise.regression.training import Training
-from shrinkwise.threads import in_threads
 
 Held = frozenset[int]
 Value = TypeVar("Value")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.splines import SeenValues
 from shrinkwise.regression.rows import Roles, label_ids

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import Source
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.rows import Reader
 from shrinkwise.regression.training import Training

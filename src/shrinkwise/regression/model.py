@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Source, spans
-from shrinkwise.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Source, spans
+from shrinkwise.core.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.threads import in_threads, single_blas_thread
+from shrinkwise.data.table import free_name
 from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
-from shrinkwise.io.models import save_model
 from shrinkwise.regression.inference import quantile
 from shrinkwise.regression.packing import chunk_rows, pack
 from shrinkwise.regression.rows import read_weights
-from shrinkwise.table import free_name
-from shrinkwise.threads import in_threads, single_blas_thread
+from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.views.summary import Summary
 
 
@@ -169,7 +169,7 @@ class RegressionModel:
         ----------
         path : str or path
         """
-        save_model(path, "regression", self.to_dict())
+        write_model(path, REGRESSION_SCHEMA, self)
 
     def to_dict(self) -> dict[str, Any]:
         """The model as text, numbers and arrays."""
@@ -296,3 +296,11 @@ def row_frame(rows: Columns, names: list[str], values: Floats) -> pd.DataFrame:
     """Per-row results, on the input's index if it has one."""
     frame = rows.table.frame
     return pd.DataFrame(values.T, frame.index if isinstance(frame, pd.DataFrame) else None, names)
+
+
+REGRESSION_SCHEMA = Schema(
+    "regression",
+    RegressionModel.to_dict,
+    lambda saved: RegressionModel.from_dict(saved.value),
+    [lambda saved: saved.value],
+)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import Source
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.learning import stack_triangles
 from shrinkwise.regression.folds import Folds

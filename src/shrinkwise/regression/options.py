@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from shrinkwise.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
 from shrinkwise.regression.stein import STEIN_FAMILY
 
 PENALISED = ("lasso", "ridge")

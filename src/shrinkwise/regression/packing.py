@@ -7,9 +7,9 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from shrinkwise.arrays import Floats, Ints
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.jit import kernel
 from shrinkwise.formula.columns import Columns
-from shrinkwise.jit import kernel
 
 # About 3 MB: enough rows to hide Python's overhead, and few enough to stay in cache.
 _CHUNK_CELLS = 400_000

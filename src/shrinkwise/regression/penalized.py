@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from shrinkwise.arrays import Bools, Floats, Ints
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.jit import kernel
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.jit import kernel
+from shrinkwise.core.triangles import GRAM_RESOLUTION
 from shrinkwise.regression.training import Training
-from shrinkwise.regression.triangles import GRAM_RESOLUTION
 
 GRID_POINTS = 100
 

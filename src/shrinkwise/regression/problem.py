@@ -8,19 +8,19 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats, Ints
-from shrinkwise.errors import ShrinkwiseError, listing
-from shrinkwise.formula.bases import Factor
-from shrinkwise.formula.design import Design
-from shrinkwise.limits import MAX_DESIGN_COLUMNS
-from shrinkwise.regression.coordinates import Coordinates
-from shrinkwise.regression.moments import Moments
-from shrinkwise.regression.triangles import (
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
     invert_upper,
     ordered_cholesky,
     ordered_qr,
 )
+from shrinkwise.formula.bases import Factor
+from shrinkwise.formula.design import Design
+from shrinkwise.regression.coordinates import Coordinates
+from shrinkwise.regression.moments import Moments
 
 # Past this variance inflation a Gram matrix has lost four digits, and QR takes over.
 _MOST_INFLATION = 1e4

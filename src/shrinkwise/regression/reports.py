@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.regression.curves import Curve, curve_of, nonlinearity_p_value
 from shrinkwise.regression.inference import classical_covariance, full_coefficients, quantile
 from shrinkwise.regression.model import by_name, uncentre

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import Expression

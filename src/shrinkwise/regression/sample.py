@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import InMemory, Source, header
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.learning import learn_bases, no_rows_error

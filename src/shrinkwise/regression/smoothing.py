@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.errors import warn
-from shrinkwise.regression.triangles import (
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.errors import warn
+from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
     invert_upper,
     ordered_cholesky,

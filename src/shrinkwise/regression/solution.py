@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.blocks import InMemory
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import InMemory
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.estimators import NONE_HELD, Estimators, Line
 from shrinkwise.regression.inference import Covariance, classical_covariance, noise_variance

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from shrinkwise.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats, Ints
-from shrinkwise.jit import kernel
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.jit import kernel
 from shrinkwise.regression.stepwise import Search, stepwise
 from shrinkwise.regression.training import Training
 

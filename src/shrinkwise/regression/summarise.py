@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from shrinkwise.errors import listing
+from shrinkwise.core.errors import listing
 from shrinkwise.formula.bases import Factor
 from shrinkwise.regression.curves import Curve
 from shrinkwise.regression.estimators import Line
@@ -16,7 +16,7 @@ from shrinkwise.regression.solution import Solution
 from shrinkwise.views.summary import Summary
 
 if TYPE_CHECKING:
-    from shrinkwise.regression.result import RegressionFit
+    from shrinkwise.results.regression import RegressionFit
 
 _METHODS = {
     "full": "least squares on every term",

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.regression.problem import Problem
-from shrinkwise.regression.smoothing import reml_penalties
-from shrinkwise.regression.triangles import (
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
     invert_upper,
     ordered_cholesky,
     solve_upper,
     upper_triangle,
 )
+from shrinkwise.regression.problem import Problem
+from shrinkwise.regression.smoothing import reml_penalties
 
 _FEWEST_DF_FOR_SMOOTHING = 5
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from numbers import Integral
 
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError
 
 Progress = Callable[[int, int], None]
 

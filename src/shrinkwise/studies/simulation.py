@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.threads import single_blas_thread, thread_count
 from shrinkwise.studies.options import Progress
-from shrinkwise.threads import single_blas_thread, thread_count
 
 _BATCH = 50  # repeats sent to a worker at a time
 _WORTH_A_WORKER = 400  # fewer repeats are over before another process has loaded the package

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.atomic import atomic_path
-from shrinkwise.io.write import write_table
+from shrinkwise.core.atomic import atomic_path
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.write import write_table
 from shrinkwise.views.summary import format_table
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from shrinkwise.errors import listing
+from shrinkwise.core.errors import listing
 from shrinkwise.views.summary import format_cell, printable
 
 MOST_ROWS = 2_000

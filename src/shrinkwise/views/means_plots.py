@@ -12,13 +12,13 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
 from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, SKY, literal
 
 if TYPE_CHECKING:
-    from shrinkwise.estimates.result import MeansFit
+    from shrinkwise.results.means import MeansFit
 
 Outcome = str | int
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, suggest
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
 from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
 
 if TYPE_CHECKING:
-    from shrinkwise.regression.result import RegressionFit
+    from shrinkwise.results.regression import RegressionFit
 
 MOST_COEFFICIENTS = 20
 _MOST_NAMED_PATHS = 6

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import pandas as pd
 
-from shrinkwise import __version__
-from shrinkwise.io.atomic import atomic_path
-from shrinkwise.io.write import with_numbers
+from shrinkwise.core.atomic import atomic_path
+from shrinkwise.core.version import __version__
+from shrinkwise.data.files.write import with_numbers
 from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
 from shrinkwise.views.report_figures import draw_figures
-from shrinkwise.views.results import leading_rows, results_first
+from shrinkwise.views.result_rows import leading_rows, results_first
 from shrinkwise.views.summary import Summary, printable
 
 if TYPE_CHECKING:
-    from shrinkwise.estimates.result import MeansFit
-    from shrinkwise.regression.result import RegressionFit
+    from shrinkwise.results.means import MeansFit
+    from shrinkwise.results.regression import RegressionFit
 
 # With the figures' budget, these keep a page under 5 MB.
 _RESULTS_BYTES = 1_500_000

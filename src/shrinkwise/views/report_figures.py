@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.axes import Axes
 
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import means_plots, regression_plots, style
 
 _BYTES = 2_400_000

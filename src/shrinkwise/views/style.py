@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from shrinkwise.arrays import Ints
-from shrinkwise.errors import ShrinkwiseError, check_choice, suggest
+from shrinkwise.core.arrays import Ints
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, suggest
 from shrinkwise.views.summary import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.

@@ -1,9 +1,9 @@
 """Sums over units for the likelihood and SURE of a normal prior, at many priors at once."""
 
-from shrinkwise.arrays import Floats, Ints
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.jit import helper, lean_kernel
 from shrinkwise.estimates.kernels import lanes
 from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, carve, fill, total
-from shrinkwise.jit import helper, lean_kernel
 
 
 @lean_kernel

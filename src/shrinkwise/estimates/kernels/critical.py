@@ -2,8 +2,8 @@
 
 import math
 
-from shrinkwise.arrays import Floats
-from shrinkwise.jit import helper, kernel
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import helper, kernel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _SCAN = 24

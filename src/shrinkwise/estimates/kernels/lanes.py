@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import helper
 from shrinkwise.estimates.kernels import simd
 from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, fill, total, where
-from shrinkwise.jit import helper
 
 _WORTH_UNROLLING = 16_384
 _LN2 = math.log(2)

@@ -1,9 +1,9 @@
 """Sums over units for the method of moments, which needs each unit's (A + Λ)^(-1/2)."""
 
-from shrinkwise.arrays import Floats, Ints
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.jit import helper, lean_kernel
 from shrinkwise.estimates.kernels import lanes
 from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, carve, fill, sqrt, total, where
-from shrinkwise.jit import helper, lean_kernel
 
 _MAX_SWEEPS = 30
 

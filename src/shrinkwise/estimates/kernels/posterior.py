@@ -2,10 +2,10 @@
 
 import math
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import helper, lean_kernel
 from shrinkwise.estimates.kernels import lanes
 from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, carve, fill, sqrt, where
-from shrinkwise.jit import helper, lean_kernel
 
 _LOG_2PI = math.log(2 * math.pi)
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.jit import helper, lean_kernel
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.jit import helper, lean_kernel
 
 _MAX_STEPS = 300
 _TOLERANCE = 1e-9

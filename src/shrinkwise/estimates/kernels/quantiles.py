@@ -2,10 +2,10 @@
 
 import math
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import helper, lean_kernel
 from shrinkwise.estimates.kernels import lanes
 from shrinkwise.estimates.kernels.simd import WIDTH, fill, read, sqrt, total, where, write
-from shrinkwise.jit import helper, lean_kernel
 
 # The normal tail over the density, within 7.5e-8 (Abramowitz and Stegun 26.2.17).
 _TAIL_SERIES = (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530)

@@ -2,8 +2,8 @@
 
 import math
 
-from shrinkwise.arrays import Floats
-from shrinkwise.jit import kernel
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import kernel
 
 
 @kernel

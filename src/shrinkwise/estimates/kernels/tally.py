@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import lean_kernel
 from shrinkwise.estimates.kernels import lanes
 from shrinkwise.estimates.kernels.simd import WIDTH, fill, total, where
-from shrinkwise.jit import lean_kernel
 
 
 @lean_kernel

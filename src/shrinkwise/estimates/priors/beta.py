@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 from scipy.special import expit, logit
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import InMemory, Partitioned, Source
-from shrinkwise.errors import warn
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import InMemory, Partitioned, Source
+from shrinkwise.core.errors import warn
+from shrinkwise.core.optimise import Objective, minimise
 from shrinkwise.estimates.kernels.rising import log_rising
-from shrinkwise.estimates.optimise import Objective, minimise
 from shrinkwise.estimates.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.criteria import SLOPE_SD
 from shrinkwise.estimates.priors.family import Family, Prior

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.posterior import normalise
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.units import Units

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import Source
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
 from shrinkwise.estimates.kernels.criteria import criterion_sums
 from shrinkwise.estimates.kernels.moments import moment_sums
 from shrinkwise.estimates.training import Training

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.training import Training
 from shrinkwise.estimates.units import Units

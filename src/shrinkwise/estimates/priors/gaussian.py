@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.kernels.posterior import component_posteriors
 from shrinkwise.estimates.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.family import Prior

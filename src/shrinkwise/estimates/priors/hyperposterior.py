@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.priors.criteria import SLOPE_SD, Criterion, Priors
 from shrinkwise.estimates.priors.family import Prior
 from shrinkwise.estimates.priors.gaussian import GaussianMixture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.posterior import Posterior
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.priors.normal import Normal, Pooled

@@ -7,9 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Partitioned, Source
-from shrinkwise.errors import warn
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Partitioned, Source
+from shrinkwise.core.errors import warn
 from shrinkwise.estimates.priors.criteria import Criterion, Moments, Priors, Steered
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.priors.gaussian import GaussianMixture

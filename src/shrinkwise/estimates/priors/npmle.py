@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.priors.clusters import fit_clusters
 from shrinkwise.estimates.priors.family import Family, Prior
 from shrinkwise.estimates.priors.gaussian import GaussianMixture

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import warn
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import warn
 from shrinkwise.estimates.kernels.proportions import maximise_proportions
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.units import Units

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.posterior import normalise
 from shrinkwise.estimates.priors.criteria import Criterion, Priors
 from shrinkwise.estimates.priors.family import Family, Prior

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.estimates.optimise import Minima, Objective, local_shape, minimise
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.optimise import Minima, Objective, local_shape, minimise
 from shrinkwise.estimates.priors.criteria import Criterion, Priors
 from shrinkwise.estimates.training import Training
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import Source
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source
 from shrinkwise.estimates.units import Units, block_rows
 
 _ALIASED = 1e-11  # the share of a column's variance that must be its own

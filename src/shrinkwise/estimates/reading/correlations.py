@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import spans
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import spans
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.arguments import Arguments, as_array, names_in
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.numbers import gather
 from shrinkwise.estimates.units import Units, correlation_matrices
-from shrinkwise.table import Table
 
 # Singular noise is valid but cannot be inverted, so it is moved inside by this much.
 _MARGIN = 1e-7

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError, listing
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.numbers import gather, refuse
 from shrinkwise.estimates.units import Units
-from shrinkwise.table import Table
 
 
 def arcsine(successes: Floats, trials: Floats) -> Floats:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.errors import ShrinkwiseError, check_fraction, listing
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.errors import ShrinkwiseError, check_fraction, listing
+from shrinkwise.data.arguments import Arguments, as_array, names_in
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading import correlations
-from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.units import Units
-from shrinkwise.table import Table
 
 NOISE_OPTIONS = {
     "se": "standard errors",

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import Source, header
-from shrinkwise.errors import ShrinkwiseError, listing
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.reading.long import unit_codes
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrior
-from shrinkwise.table import Table
 
 
 class GroupSums(NamedTuple):

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import InMemory, Source, is_dask, open_source
-from shrinkwise.errors import ShrinkwiseError, listing
-from shrinkwise.estimates.reading.arguments import Arguments
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.data.arguments import Arguments
+from shrinkwise.data.source import is_dask, open_source
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.basis import Basis
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.estimates import NOISE_OPTIONS, EstimateColumns
@@ -21,7 +23,6 @@ from shrinkwise.estimates.reading.numbers import gather
 from shrinkwise.estimates.reading.variances import VariancePrior, moderated
 from shrinkwise.estimates.units import Units
 from shrinkwise.formula.design import Design
-from shrinkwise.table import Table
 
 _NO_IDS = pd.DataFrame()  # made once, since even an empty frame is slow to make
 
@@ -148,14 +149,12 @@ class Layout:
         if isinstance(columns, CountColumns):
             trials = arguments.columns("trials", given.get("trials", columns.trials), 1)[0]
             if follow == columns.trials:
-                follow = arguments.as_column("trials", trials)
+                follow = arguments.named("trials", trials)
             columns = replace(columns, trials=trials)
         else:
             columns = columns.rebind(arguments, given, bool(self.long))
         if given.get("follow") is not None:
-            follow = arguments.as_column(
-                "follow", arguments.columns("follow", given["follow"], 1)[0]
-            )
+            follow = arguments.named("follow", arguments.columns("follow", given["follow"], 1)[0])
 
         present = [] if data is None else data.columns if is_dask(data) else Table.of(data).columns
         ids = self.ids if self.long or set(self.ids) <= set(present) else ()

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import Source
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.limits import MAX_OUTCOMES
+from shrinkwise.data.arguments import Arguments, as_array, names_in
+from shrinkwise.data.levels import as_number, factorize, find_levels
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading import correlations
-from shrinkwise.estimates.reading.arguments import Arguments, as_array, names_in
 from shrinkwise.estimates.units import Units
-from shrinkwise.formula.levels import as_number, factorize, find_levels
-from shrinkwise.limits import MAX_OUTCOMES
-from shrinkwise.table import Table
 
 
 class Cells(NamedTuple):

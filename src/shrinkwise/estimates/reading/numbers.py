@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.blocks import spans
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.table import Table
-from shrinkwise.threads import in_threads
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import spans
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.threads import in_threads
+from shrinkwise.data.table import Table
 
 LARGEST = 1e60  # so that fourth powers stay finite
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from shrinkwise.arrays import Floats
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.estimates.units import Units
 
 VARIANCE_SAMPLE = 8_192  # units enough to fit a prior of two parameters

@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.studies.ghoreishi.figures import excess_against_size
 from shrinkwise.studies.ghoreishi.scenarios import METHODS, PAPER_SCENARIOS, WRONG_PRIOR, Scenario
 from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 
 # Options of `means`. The paper's prior is diagonal, and its loss is unscaled.
 PAPER_METHODS: dict[str, dict[str, Any]] = {

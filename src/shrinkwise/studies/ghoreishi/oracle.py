@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
-from shrinkwise.jit import kernel
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.jit import kernel
 
 # Each λ is searched as its share of λ + the mean variance, which runs from 0 to nearly 1.
 _LARGEST_SHARE = 1 - 1e-5

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import shrinkwise as sw
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.reading.counts import arcsine
 from shrinkwise.studies.ghoreishi.figures import tse_against_c
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances

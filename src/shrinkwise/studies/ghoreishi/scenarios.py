@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import shrinkwise as sw
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances
 from shrinkwise.studies.ghoreishi.oracle import oracle_loss
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import shrinkwise as sw
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 
 _MAIN_COEFFICIENTS = (2, 1.5, 1, 0.6)  # repeated, if there are more main terms
 _COIN_CHANCE = 0.45

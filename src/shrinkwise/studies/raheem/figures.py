@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from shrinkwise.regression.result import RegressionFit
+from shrinkwise.results.regression import RegressionFit
 from shrinkwise.studies.drawing import looks, panels, shared_legend
 from shrinkwise.views import style
 

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.stein import STEIN_FAMILY
 from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
 from shrinkwise.studies.raheem.design import Design

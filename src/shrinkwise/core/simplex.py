@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.core.arrays import Floats
 
 
 def simplex_weights(quadratic: Floats, linear: Floats | None = None) -> Floats:

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from shrinkwise.blocks import InMemory, Source, is_dask, open_source
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.limits import MAX_OUTCOMES
-from shrinkwise.table import Table, free_name
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.limits import MAX_OUTCOMES
+from shrinkwise.data.source import Data, is_dask, open_source
+from shrinkwise.data.table import Table, free_name
+
+# What users may pass: a name or an array; and for `Columns`, also several names.
+Column: TypeAlias = str | ArrayLike
+Columns: TypeAlias = str | Sequence[str] | ArrayLike
+# Once bound: the name of a column, or one number for all rows.
+Bound: TypeAlias = str | float
 
 
-def names_in(value: Any) -> tuple[str, ...] | None:
+def names_in(value: object) -> tuple[str, ...] | None:
     """The column names that an argument gives, flattened, or None if it gives numbers."""
     if isinstance(value, str):
         return (value,)
@@ -36,41 +44,47 @@ def as_array(option: str, value: Any) -> np.ndarray:
         raise ShrinkwiseError(f"{option}= must have rows of one length.") from error
 
 
-def refuse_reordered(option: str, value: Any, index: pd.Index) -> None:
-    """Values are matched by position, so pandas labels in another order would be misread."""
-    if not isinstance(value, pd.Series | pd.DataFrame) or len(value) != len(index):
+def refuse_foreign_index(option: str, value: object, *indexes: pd.Index) -> None:
+    """Values are matched by position, so pandas labels must be the rows' own, in their order.
+
+    With other labels, nothing shows that the values are in the order of the rows. A wrong
+    length is left for the caller to report.
+    """
+    if not isinstance(value, pd.Series | pd.DataFrame):
         return
-    own = value.index
-    if not own.equals(index) and own.nlevels == index.nlevels and own.isin(index).all():
-        raise ShrinkwiseError(
-            f"{option}= has the rows' labels in another order, but values are matched by position. "
-            "Put it in the rows' order with .reindex(), or pass .to_numpy() if it already is."
-        )
+    candidates = [index for index in indexes if len(index) == len(value)]
+    if not candidates or any(value.index.equals(index) for index in candidates):
+        return
+    raise ShrinkwiseError(
+        f"{option}= has the rows' labels in another order, or other labels: its index differs from "
+        "the data's. Match its rows by label with .reindex(), or by position with .to_numpy()."
+    )
 
 
 class Arguments:
     """Collects the arrays among the arguments, and gives each of their columns a name."""
 
-    def __init__(self, data: Any) -> None:
-        self.data = data
-        self.arrays: dict[str, Any] = {}
+    def __init__(self, data: Data | None) -> None:
+        self.data: Any = data
+        self.arrays: dict[str, np.ndarray] = {}
         table = None if data is None or is_dask(data) else Table.of(data)
         self.length = None if table is None else len(table)
         self.taken = [] if table is None else table.columns
         self.index = data.index if isinstance(data, pd.DataFrame) else None
 
-    def outcomes(self, option: str, value: Any) -> tuple[tuple[str, ...], bool]:
+    def outcomes(self, option: str, value: Columns | None) -> tuple[tuple[str, ...], bool]:
         """The columns of the main argument, and whether it is a single flat one."""
         if value is None:
             raise ShrinkwiseError(f"{option}= is needed: a column name, several, or an array.")
         names, flat = self._names(option, value), isinstance(value, str)
         if names is None:
-            array = self._array(option, value)
+            array = self.array(option, value)
             if array.ndim not in (1, 2):
                 raise ShrinkwiseError(
                     f"{option}= has shape {array.shape}; it needs (units,) or (units, outcomes)."
                 )
-            flat, count = array.ndim == 1, 1 if array.ndim == 1 else array.shape[1]
+            flat = array.ndim == 1
+            count = 1 if flat else array.shape[1]
             _check_count(count)
             self.length = len(array) if self.length is None else self.length
             labels = getattr(value, "columns", None)
@@ -80,7 +94,7 @@ class Arguments:
             raise ShrinkwiseError(f"{option}={list(names)} names a column twice.")
         return names, flat
 
-    def columns(self, option: str, value: Any, count: int) -> tuple[str | float, ...]:
+    def columns(self, option: str, value: Columns, count: int) -> tuple[Bound, ...]:
         """`count` columns, each by its name or as one number for all rows."""
         names = self._names(option, value)
         if names is not None and len(names) != count:
@@ -89,36 +103,48 @@ class Arguments:
             )
         if names is not None:
             return names
-        array = self._array(option, value)
+        array = self.array(option, value)
         if array.ndim == 0 and array.dtype.kind in "fiu":
             return (float(array),) * count
         return self.add(option, array, count)
 
-    def as_column(self, option: str, column: str | float) -> str:
+    def column(self, option: str, value: Column) -> Bound:
+        """One column, by its name or as one number for all rows."""
+        return self.columns(option, value, 1)[0]
+
+    def named(self, option: str, column: Bound) -> str:
         """The name of a column, which is added if it is one number for all rows."""
         if isinstance(column, str):
             return column
         return self.add(option, np.full(self.length or 0, column), 1)[0]
 
-    def ids(self, value: Any) -> tuple[str, ...]:
+    def ids(self, value: Columns | None) -> tuple[str, ...]:
         """The columns that identify a unit."""
         if value is None:
             return ()
         names = names_in(value)
         # A list of texts as long as the data holds the ids themselves, unless it names columns.
-        labels = not isinstance(value, str) and len(names or ()) == self.length
-        if names is None or (labels and not set(names) <= set(self.taken)):
-            return self.add("id", self._array("id", value).copy(), 1)
+        may_be_ids = not isinstance(value, str) and len(names or ()) == self.length
+        if names is None or (may_be_ids and not set(names) <= set(self.taken)):
+            return self.add("id", self.array("id", value).copy(), 1)
         return self._names("id", value) or ()
 
+    def array(self, option: str, value: object) -> np.ndarray:
+        """Values for the rows. With no pandas table, the first pandas argument labels them."""
+        if self.index is not None:
+            refuse_foreign_index(option, value, self.index)
+        elif isinstance(value, pd.Series | pd.DataFrame):
+            self.index = value.index
+        return as_array(option, value)
+
     def add(
-        self, option: str, array: np.ndarray, count: int, labels: Any = None
+        self, option: str, array: np.ndarray, count: int, labels: Iterable[str] | None = None
     ) -> tuple[str, ...]:
-        """Register the `count` columns of an array."""
+        """Register the `count` columns of an array, and return their names."""
         if is_dask(self.data):
             raise ShrinkwiseError(f"With a Dask frame, {option}= must name columns.")
-        if array.shape != (self.length, count) and (count > 1 or array.shape != (self.length,)):
-            wanted = (self.length,) if count == 1 else (self.length, count)
+        wanted = (self.length,) if count == 1 else (self.length, count)
+        if array.shape not in (wanted, (self.length, count)):
             raise ShrinkwiseError(f"{option}= has shape {array.shape}, but {wanted} is needed.")
         numbered = [f"{option}{k + 1}" for k in range(count)] if count > 1 else [option]
         names = tuple(free_name(name, self.taken) for name in labels or numbered)
@@ -127,25 +153,24 @@ class Arguments:
         self.arrays |= dict(zip(names, columns, strict=True))
         return names
 
-    def source(self, ids: tuple[str, ...]) -> Source[Table]:
-        """The table that holds every column named so far."""
+    def gather_units(self, ids: Sequence[str]) -> None:
+        """Bring the rows that share these ids into one partition."""
+        if is_dask(self.data):
+            self.data = self.data.shuffle(on=list(ids))
+
+    def source(self, ids: tuple[str, ...] = ()) -> Source[Table]:
+        """The table that holds every column named so far. Errors name its rows by `ids`."""
         id_ = ids[0] if len(ids) == 1 else None
         if self.data is None:
             return InMemory(Table.of(self.arrays, id_))
-        data = self.data
-        if isinstance(data, Mapping) or self.arrays:
-            data = Table.of(data).to_pandas().copy(deep=isinstance(data, Mapping))
-            data = data.assign(**self.arrays)
-        return open_source(data, id_)
+        if is_dask(self.data):
+            return open_source(self.data, id_)
+        table = Table.of(self.data)
+        if isinstance(self.data, Mapping):  # whose arrays the user may yet edit
+            table = Table.of(table.frame.copy())
+        return InMemory(table.with_columns(self.arrays).named_by(id_))
 
-    def _array(self, option: str, value: Any) -> np.ndarray:
-        if self.index is not None:
-            refuse_reordered(option, value, self.index)
-        elif isinstance(value, pd.Series | pd.DataFrame):
-            self.index = value.index
-        return as_array(option, value)
-
-    def _names(self, option: str, value: Any) -> tuple[str, ...] | None:
+    def _names(self, option: str, value: object) -> tuple[str, ...] | None:
         names = names_in(value)
         if names is not None and self.data is None:
             raise ShrinkwiseError(

@@ -5,9 +5,9 @@ import sys
 import zlib
 from pathlib import Path
 
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.columns import interpret
-from shrinkwise.io.request import Cells, Input, Request
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.columns import interpret
+from shrinkwise.data.files.request import Cells, Input, Request
 
 # A file's first bytes tell its format, so standard input and misnamed files need no option.
 _GZIP = b"\x1f\x8b"
@@ -57,15 +57,15 @@ def _content(source: str) -> bytes:
 def _cells(content: bytes, request: Request) -> Cells:
     # Each reader is imported only when needed, to keep the start of a command short.
     if content.startswith(_WORKBOOK):
-        from shrinkwise.io.workbook import read_workbook
+        from shrinkwise.data.files.workbook import read_workbook
 
         return read_workbook(content, request)
     if request.sheet is not None:
         raise ShrinkwiseError("--sheet is for workbooks, and this file is not one.")
     if content.startswith(_PARQUET):
-        from shrinkwise.io.parquet import read_parquet
+        from shrinkwise.data.files.parquet import read_parquet
 
         return read_parquet(content)
-    from shrinkwise.io.delimited import read_delimited
+    from shrinkwise.data.files.delimited import read_delimited
 
     return read_delimited(content, request)

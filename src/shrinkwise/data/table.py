@@ -11,8 +11,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Bools, Floats
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 
@@ -43,9 +43,9 @@ class Table:
         if isinstance(data, Table):
             return data
         if isinstance(data, pd.DataFrame):
-            table = cls(data.copy(deep=False), id, partition)
+            table = cls(data.copy(deep=False), partition=partition)
         elif isinstance(data, Mapping):
-            table = cls(_from_mapping(data), id, shares_memory=True)
+            table = cls(_from_mapping(data), shares_memory=True)
         else:
             frame = nw.from_native(data, pass_through=True)
             if isinstance(frame, nw.LazyFrame):
@@ -55,10 +55,31 @@ class Table:
                     f"The data is a {type(data).__name__}, not a table. Pass a pandas, polars, "
                     "Arrow or Dask frame, or a dict of columns."
                 )
-            table = cls(frame.clone(), id)
-        if id is not None:
-            table.require(id)
-        return table
+            table = cls(frame.clone())
+        return table.named_by(id)
+
+    def named_by(self, id: Hashable | None) -> Table:
+        """The same rows, named in messages by the column `id`, if there is one."""
+        if id is None:
+            return self
+        self.require(id)
+        return replace(self, id=id)
+
+    def with_columns(self, arrays: Mapping[str, np.ndarray]) -> Table:
+        """The same rows, with a copy of each array as a further column."""
+        if not arrays:
+            return self
+        frame = self.frame
+        if not isinstance(frame, pd.DataFrame) and all(
+            array.dtype.kind in "fiub" for array in arrays.values()
+        ):
+            columns = [
+                nw.new_series(name, array.copy(), backend=frame.implementation)
+                for name, array in arrays.items()
+            ]
+            return replace(self, frame=frame.with_columns(columns))
+        # Only pandas holds a column of mixed objects, whose stray text is reported with its rows.
+        return replace(self, frame=self.to_pandas().assign(**arrays))
 
     def __len__(self) -> int:
         return len(self.frame)

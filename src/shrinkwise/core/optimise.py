@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 
 # Points (m, p) and the problem that each belongs to, to values (m,) and gradients (m, p).
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats]]

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shrinkwise.errors import ShrinkwiseError, listing
-from shrinkwise.io.header import locate
-from shrinkwise.io.request import Cells, Input, Kind, Request
+from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.data.files.header import locate
+from shrinkwise.data.files.request import Cells, Input, Kind, Request
 
 # Of uncompressed data. A thread holds one partition at a time, so this bounds the memory used.
 _PARTITION_SIZE = "32MiB"

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from shrinkwise.arrays import Ints
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.io.header import HEADER_SEARCH_ROWS, likeness
-from shrinkwise.io.request import Cells, Request
+from shrinkwise.core.arrays import Ints
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, likeness
+from shrinkwise.data.files.request import Cells, Request
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]

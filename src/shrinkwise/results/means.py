@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Floats, Ints
-from shrinkwise.blocks import InMemory, Source
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.estimates.deciding import Decisions
 from shrinkwise.estimates.ensemble import without_data
 from shrinkwise.estimates.fay_herriot import FayHerriot
 from shrinkwise.estimates.fitting import Fitting
-from shrinkwise.estimates.model import FittedPrior, MeansModel
+from shrinkwise.estimates.model import MEANS_SCHEMA, FittedPrior, MeansModel
 from shrinkwise.estimates.output import Results, raw_values, results_table
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.reading.layout import Batch
@@ -27,8 +28,7 @@ from shrinkwise.estimates.sample import even_sample, random_sample
 from shrinkwise.estimates.scoring import score_against
 from shrinkwise.estimates.uncertainty import with_draws
 from shrinkwise.estimates.units import Census, Units
-from shrinkwise.io.models import save_model
-from shrinkwise.threads import single_blas_thread
+from shrinkwise.results.saved.file import write_model
 from shrinkwise.views.summary import Summary
 
 if TYPE_CHECKING:
@@ -235,7 +235,7 @@ class MeansFit(Decisions):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the prior as JSON, without any training rows, for `shrinkwise.load`."""
-        save_model(path, "means", self.model.to_dict())
+        write_model(path, MEANS_SCHEMA, self.model)
 
     def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the fit and return the axes. See `shrinkwise.views.means_plots.plot`."""

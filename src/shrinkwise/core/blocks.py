@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar, cast
@@ -11,8 +10,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from shrinkwise.table import Table
-from shrinkwise.threads import in_threads, single_blas_thread
+from shrinkwise.core.threads import in_threads, single_blas_thread
 
 # Fixed, so that sums do not depend on the number of threads.
 BLOCK_ROWS = 65_536
@@ -139,23 +137,6 @@ Source = InMemory[Block] | Partitioned[Block]
 def _on_worker(function: Callable[[Block], Result], part: Block) -> Result:
     with single_blas_thread():
         return function(part)
-
-
-def is_dask(data: object) -> bool:
-    """Whether `data` is a Dask DataFrame, without importing Dask."""
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(data, module.DataFrame)
-
-
-def open_source(data: Any, id: str | None = None) -> Source[Table]:
-    """Wrap the user's table. Errors about its rows name them by the column `id`."""
-    if not is_dask(data):
-        return InMemory(Table.of(data, id))
-    from dask import delayed
-
-    meta = data._meta
-    parts = [delayed(Table.of)(part, id, number) for number, part in enumerate(data.to_delayed())]
-    return Partitioned(parts, lambda: Table.of(meta, id))
 
 
 def header(source: Source[Block]) -> Block:

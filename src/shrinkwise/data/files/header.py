@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 HEADER_SEARCH_ROWS = 200
 

@@ -12,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkwise.blocks import is_dask, spans
-from shrinkwise.errors import ShrinkwiseError, warn
-from shrinkwise.io.atomic import atomic_path
-from shrinkwise.io.columns import WHOLE_NUMBER
-from shrinkwise.threads import in_threads
+from shrinkwise.core.atomic import atomic_path
+from shrinkwise.core.blocks import spans
+from shrinkwise.core.errors import ShrinkwiseError, warn
+from shrinkwise.core.threads import in_threads
+from shrinkwise.data.files.columns import WHOLE_NUMBER
+from shrinkwise.data.source import is_dask
 
 SUFFIXES = (".csv", ".csv.gz", ".parquet", ".xlsx")
 
@@ -57,7 +58,7 @@ def write_table(table: Any, path: Path, labels: Iterable[str] = ()) -> None:
         if suffix == ".parquet":
             _write_parquet(with_numbers(table, set(labels)), scratch)
         elif suffix == ".xlsx":
-            from shrinkwise.io.xlsx import write_xlsx
+            from shrinkwise.data.files.xlsx import write_xlsx
 
             write_xlsx(with_numbers(table, set(labels)), scratch)
         else:

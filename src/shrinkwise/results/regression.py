@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shrinkwise.errors import ShrinkwiseError, check_choice
+from shrinkwise.core.errors import ShrinkwiseError, check_choice
+from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.regression import reports
 from shrinkwise.regression.curves import Curve
 from shrinkwise.regression.model import RegressionModel
@@ -18,7 +19,6 @@ from shrinkwise.regression.reports import PenaltyPath
 from shrinkwise.regression.solution import Solution
 from shrinkwise.regression.stein import STEIN_FAMILY
 from shrinkwise.regression.summarise import summarise
-from shrinkwise.threads import single_blas_thread
 from shrinkwise.views.summary import Summary
 
 

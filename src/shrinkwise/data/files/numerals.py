@@ -9,8 +9,8 @@ from functools import cached_property
 import pandas as pd
 import pyarrow as pa
 
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.table import Table, stray_text
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.table import Table, stray_text
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
 

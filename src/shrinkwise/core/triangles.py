@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from shrinkwise.arrays import Bools, Floats
+from shrinkwise.core.arrays import Bools, Floats
 
 # A Gram matrix cannot tell a column from aliased when less than this share of it is its own.
 GRAM_RESOLUTION = 1e-11

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
 
-from shrinkwise.arrays import Ints
-from shrinkwise.errors import ShrinkwiseError
-from shrinkwise.formula.columns import Columns
-from shrinkwise.formula.expressions import Expression, Scalings
-from shrinkwise.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.core.arrays import Ints
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 
 
 def level_label(value: object) -> str:
@@ -42,13 +40,6 @@ def find_levels(labels: Sequence[str], levels: Sequence[str]) -> list[int]:
         by_value[value] = -1 if value in by_value else place
     by_value[None] = -1
     return [places.get(label, by_value.get(as_number(label), -1)) for label in labels]
-
-
-def level_values(argument: Expression, rows: Columns, scalings: Scalings) -> pd.Series:
-    """A factor's value in each row."""
-    if argument.is_column:
-        return rows.series(argument.columns[0])
-    return pd.Series(argument.evaluate(rows, scalings))
 
 
 def factorize(values: pd.Series, name: str) -> tuple[Ints, list[str]]:
@@ -91,3 +82,17 @@ class SeenLevels:
         if all(isinstance(value, Real) for value in values.values()):
             labels.sort(key=lambda label: values[label] or 0.0)
         return labels
+
+
+def find_outcome(outcome: str | int | None, names: Sequence[str], option: str = "outcome=") -> int:
+    """An outcome's position, from its name or its position. One alone needs neither."""
+    if outcome is None and len(names) == 1:
+        return 0
+    if outcome is None:
+        raise ShrinkwiseError(f"Say which outcome with {option}, one of {listing(names)}.")
+    # A long table's outcomes may be named by numbers, and then the name wins.
+    if (place := find_levels([level_label(outcome)], names)[0]) >= 0:
+        return place
+    if isinstance(outcome, Integral) and 0 <= outcome < len(names):
+        return int(outcome)
+    raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")

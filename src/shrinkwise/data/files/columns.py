@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from shrinkwise.errors import ShrinkwiseError, listing, warn
-from shrinkwise.io.header import locate
-from shrinkwise.io.numerals import MISSING, Notation, Numerals, refuse_mixed_percent
-from shrinkwise.io.request import Cells, Input, Kind, Request
-from shrinkwise.table import Table
+from shrinkwise.core.errors import ShrinkwiseError, listing, warn
+from shrinkwise.data.files.header import locate
+from shrinkwise.data.files.numerals import MISSING, Notation, Numerals, refuse_mixed_percent
+from shrinkwise.data.files.request import Cells, Input, Kind, Request
+from shrinkwise.data.table import Table
 
 WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
 

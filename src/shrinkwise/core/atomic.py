@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError
 
 
 @contextmanager

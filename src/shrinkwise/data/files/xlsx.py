@@ -10,7 +10,7 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from shrinkwise.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _MAX_EXACT_WHOLE = 10**15  # Excel keeps 15 digits

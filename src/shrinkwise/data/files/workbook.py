@@ -14,9 +14,9 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from shrinkwise.errors import ShrinkwiseError, listing, suggest
-from shrinkwise.io.header import HEADER_SEARCH_ROWS, Likeness, likeness
-from shrinkwise.io.request import Cells, Request
+from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, likeness
+from shrinkwise.data.files.request import Cells, Request
 
 _LARGEST_EXACT_WHOLE = 2**53
 

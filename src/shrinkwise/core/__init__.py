@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, threads, compilation, sums over blocks, small algebra."""

@@ -1,0 +1,1 @@
+"""The user's data: tables in memory, the arguments that name their columns, and files."""

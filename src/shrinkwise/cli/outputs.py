@@ -14,6 +14,9 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import Input
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkwise.views.report import Page
     from shrinkwise.views.summary import Summary
 
 _option = panel("Output")
@@ -23,26 +26,30 @@ Compare = Annotated[bool, _option(None, "Add every method's estimated error.", "
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     """What a command has to hand over.
 
     Attributes
     ----------
-    fit : "MeansFit", RegressionFit or RegressionModel
     summary : Summary
     table : callable
         Makes the table, which may be costly, and is not always wanted.
     input : Input
+    save : callable, optional
+        Writes the model to a path.
+    page : callable, optional
+        Makes the report's page, which loads matplotlib, and is not always wanted either.
     labels : tuple of str
         Columns of the table that are text, however they look.
     is_previewed : bool
         Whether the first rows are printed for a user who asked for no table.
     """
 
-    fit: Any
     summary: "Summary"
-    table: Callable[[], Any]
+    table: Callable[[], "pd.DataFrame"]
     input: Input
+    save: Callable[[Path], None] | None = None
+    page: Callable[[], "Page"] | None = None
     labels: tuple[str, ...] = ()
     is_previewed: bool = True
 
@@ -81,14 +88,15 @@ class Outputs:
             if streamed:
                 check_streamed_output(out)
 
-    def deliver(self, result: Result, command: str, save: Path | None = None) -> None:
+    def deliver(self, result: CommandResult, command: str, save: Path | None = None) -> None:
         """Write the files, and only then print, so that a closed pipe loses none of them."""
         from shrinkwise.cli.tables import preview
         from shrinkwise.data.files.write import write_csv, write_table
 
         with console.progress("Writing"):
             if save is not None:
-                result.fit.save(save)
+                assert result.save is not None
+                result.save(save)
             if self.out not in (None, "-"):
                 write_table(result.table(), Path(str(self.out)), result.labels)
             if self.report is not None:
@@ -105,12 +113,13 @@ class Outputs:
             print(result.summary)
 
 
-def _write_report(result: Result, path: Path, command: str) -> None:
+def _write_report(result: CommandResult, path: Path, command: str) -> None:
     from shrinkwise.views.report import write_report
 
     notes = "; ".join(result.input.notes)
     summary = amended(result.summary, facts={"File": notes} if notes else {})
-    write_report(result.fit, path, command, summary=summary, table=result.table())
+    assert result.page is not None
+    write_report(result.page(), path, command, summary=summary, table=result.table())
 
 
 class _Terminal:

@@ -8,7 +8,7 @@ import shrinkwise as sw
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.decisions import Decisions
-from shrinkwise.cli.outputs import Outputs, Result, amended
+from shrinkwise.cli.outputs import CommandResult, Outputs, amended
 from shrinkwise.cli.shrinking import Job
 from shrinkwise.cli.source import Source, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
@@ -58,7 +58,7 @@ def _predict_response(
             rows = as_typed(model.predict_table(table.data, **options), table)
         # Counting a streamed table would cost another pass.
         facts = {} if source.is_streamed else {"Rows": _statuses(rows.iloc[:, -1])}
-        result = Result(model, amended(model.summary(), facts), lambda: rows, table)
+        result = CommandResult(amended(model.summary(), facts), lambda: rows, table)
         outputs.deliver(result, command="")
 
 

@@ -1,16 +1,21 @@
 """`shrinkwise regress`."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context
 
 import shrinkwise as sw
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
+from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
 from shrinkwise.cli.source import Source, formula_columns, of_kind
 from shrinkwise.data.files.request import Kind, Request
+
+if TYPE_CHECKING:
+    from shrinkwise.results.regression import RegressionFit
+    from shrinkwise.views.report import Page
 
 _option = panel("The model")
 
@@ -73,6 +78,19 @@ def regress(
             fit = sw.regress(formula, table.data, **given(**asdict(options)))
             tables = {"Cross-validated error": fit.compare()} if compare else {}
             summary = amended(fit.summary(), tables=tables)
-        coefficients = fit.table().reset_index
-        result = Result(fit, summary, coefficients, table, labels=("term",), is_previewed=False)
+        result = CommandResult(
+            summary,
+            fit.table().reset_index,
+            table,
+            save=fit.save,
+            page=partial(_page, fit),
+            labels=("term",),
+            is_previewed=False,
+        )
         outputs.deliver(result, context.obj, save)
+
+
+def _page(fit: "RegressionFit") -> "Page":
+    from shrinkwise.views.regression_page import RegressionPage
+
+    return RegressionPage(fit)

@@ -3,14 +3,18 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
 from shrinkwise.cli.decisions import Decisions
-from shrinkwise.cli.outputs import Compare, Outputs, Result, Save, amended
+from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
 from shrinkwise.cli.source import Source, of_kind
 from shrinkwise.data.files.request import Kind, Request
+
+if TYPE_CHECKING:
+    from shrinkwise.results.means import MeansFit
+    from shrinkwise.views.report import Page
 
 _option = panel("Output")
 
@@ -65,7 +69,9 @@ class Job:
                 results = with_decisions(fit, decisions, decided)
                 return results if makes_groups else as_typed(results, table)
 
-            outputs.deliver(Result(fit, summary, rows, table, labels), command, self.save)
+            page = functools.partial(_page, fit)
+            result = CommandResult(summary, rows, table, fit.save, page, labels)
+            outputs.deliver(result, command, self.save)
 
     def _scored(self, summary: Any, fit: Any, request: Request) -> Any:
         later = replace(self.source, file=str(self.score), sheet=None, scheduler=None)
@@ -77,3 +83,9 @@ class Job:
         )
         text += f" (ratio {score['ratio']:.3f})" if score["raw_tse"] > 0 else ""
         return amended(summary, {"Score": text}, values={"score": score.to_dict()})
+
+
+def _page(fit: "MeansFit") -> "Page":
+    from shrinkwise.views.means_page import MeansPage
+
+    return MeansPage(fit)

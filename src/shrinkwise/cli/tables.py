@@ -14,7 +14,7 @@ from shrinkwise.data.files.write import with_numbers
 from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.data.source import is_dask
 from shrinkwise.data.table import Table, free_name
-from shrinkwise.views.result_rows import leading_rows, result_columns
+from shrinkwise.views.excerpts import leading_rows, result_columns
 from shrinkwise.views.summary import format_table
 
 _CLASH = re.compile(r"_(shrunk|predicted)_+$")  # how `free_name` renames a taken column

@@ -245,9 +245,10 @@ class MeansFit(Decisions):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page about the fit."""
+        from shrinkwise.views.means_page import MeansPage
         from shrinkwise.views.report import write_report
 
-        write_report(self, path)
+        write_report(MeansPage(self), path)
 
     @cached_property
     @single_blas_thread()

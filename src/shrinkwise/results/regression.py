@@ -279,9 +279,10 @@ class RegressionFit:
         ----------
         path : str or path
         """
+        from shrinkwise.views.regression_page import RegressionPage
         from shrinkwise.views.report import write_report
 
-        write_report(self, path)
+        write_report(RegressionPage(self), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `shrinkwise.load`. No training row is written.

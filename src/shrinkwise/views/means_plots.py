@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,10 +15,8 @@ from scipy.special import ndtri
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
+from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, SKY, literal
-
-if TYPE_CHECKING:
-    from shrinkwise.results.means import MeansFit
 
 Outcome = str | int
 
@@ -27,7 +25,7 @@ _MOST_LINES = 150
 _MOST_INTERVALS = 400
 
 
-def plot(fit: MeansFit, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+def plot(fit: ViewedMeans, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
     """Draw one view of a fit.
 
     Parameters
@@ -51,7 +49,7 @@ def plot(fit: MeansFit, kind: str | None = None, ax: Axes | None = None, **optio
 
 
 def _shrinkage(
-    ax: Axes, fit: MeansFit, *, outcome: Outcome | Sequence[Outcome] | None = None
+    ax: Axes, fit: ViewedMeans, *, outcome: Outcome | Sequence[Outcome] | None = None
 ) -> None:
     units = fit.by_unit
     if outcome is None and len(units.outcomes) == 2 and np.isfinite(units.raw).all(axis=1).any():
@@ -66,7 +64,7 @@ def _shrinkage(
         _two_histograms(ax, fit, _position(fit, outcome))
 
 
-def _named_moves(ax: Axes, fit: MeansFit, at: int) -> None:
+def _named_moves(ax: Axes, fit: ViewedMeans, at: int) -> None:
     units = fit.by_unit
     order = np.lexsort((-units.estimate[:, at], -units.raw[:, at]))
     raw, shrunk, rows = units.raw[order, at], units.estimate[order, at], np.arange(len(order))
@@ -79,7 +77,7 @@ def _named_moves(ax: Axes, fit: MeansFit, at: int) -> None:
     style.legend(ax)
 
 
-def _two_histograms(ax: Axes, fit: MeansFit, at: int) -> None:
+def _two_histograms(ax: Axes, fit: ViewedMeans, at: int) -> None:
     """Raw values above, shrunk ones below, and a line between them for some of the units."""
     raw, shrunk = fit.by_unit.raw[:, at], fit.by_unit.estimate[:, at]
     seen = np.isfinite(raw)
@@ -100,7 +98,7 @@ def _two_histograms(ax: Axes, fit: MeansFit, at: int) -> None:
     style.label(ax, title, _outcome_name(fit, at) + _beyond(raw, low, high))
 
 
-def _arrows(ax: Axes, fit: MeansFit, pair: list[int]) -> None:
+def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
     raw, shrunk = fit.by_unit.raw[:, pair], fit.by_unit.estimate[:, pair]
     complete = np.flatnonzero(np.isfinite(raw).all(axis=1))
     shown = complete[style.sample(len(complete))]
@@ -131,7 +129,7 @@ def _arrows(ax: Axes, fit: MeansFit, pair: list[int]) -> None:
     style.legend(ax)
 
 
-def _intervals(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+def _intervals(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
     units, at = fit.by_unit, _position(fit, outcome)
     order = np.argsort(-units.estimate[:, at])
     count = min(len(order), _MOST_INTERVALS)
@@ -155,7 +153,7 @@ def _intervals(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> No
     style.legend(ax)
 
 
-def _funnel(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+def _funnel(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
     units, at = fit.by_unit, _position(fit, outcome)
     seen = np.flatnonzero(np.isfinite(units.raw[:, at]) & (units.se[:, at] > 0))
     shown = seen[style.sample(len(seen))]
@@ -185,7 +183,7 @@ def _funnel(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
     style.legend(ax)
 
 
-def _prior(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
+def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
     at = _position(fit, outcome)
     raw = fit.by_unit.raw[:, at]
     raw = raw[np.isfinite(raw)]
@@ -205,10 +203,12 @@ def _prior(ax: Axes, fit: MeansFit, *, outcome: Outcome | None = None) -> None:
     style.legend(ax)
 
 
-def _risk(ax: Axes, fit: MeansFit) -> None:
+def _risk(ax: Axes, fit: ViewedMeans) -> None:
     table = fit.compare()
     raw_risk = table.loc["raw", "risk"]
-    chosen = "auto" if fit.method == "auto" else table["weight"].idxmax()
+    weights = table["weight"].drop("raw")
+    blends = weights.index[weights.isna()]  # a blend has a row, but no weight in itself
+    chosen = blends[0] if len(blends) else weights.idxmax()
     ax.axvline(1, color=PALE, linewidth=1)
     style.compare_errors(ax, table["risk"] / raw_risk, table["se"] / raw_risk, chosen)
     x = "squared error relative to raw, ± 1 se"
@@ -226,7 +226,7 @@ _PLOTS: dict[str, Callable[..., None]] = {
 }
 
 
-def _position(fit: MeansFit, outcome: Any) -> int:
+def _position(fit: ViewedMeans, outcome: Any) -> int:
     names = list(fit.by_unit.outcomes)
     if outcome is None:
         return 0
@@ -237,12 +237,12 @@ def _position(fit: MeansFit, outcome: Any) -> int:
     raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")
 
 
-def _outcome_name(fit: MeansFit, at: int) -> str:
+def _outcome_name(fit: ViewedMeans, at: int) -> str:
     name, long = literal(fit.by_unit.outcomes[at]), fit.model.layout.long
     return name if long is None else f"{literal(long.column)} {name}"
 
 
-def _names(fit: MeansFit) -> Any:
+def _names(fit: ViewedMeans) -> Any:
     units = fit.by_unit
     return np.arange(1, len(units.raw) + 1) if units.ids is None else np.asarray(units.ids)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,8 @@ from matplotlib.axes import Axes
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
+from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
-
-if TYPE_CHECKING:
-    from shrinkwise.results.regression import RegressionFit
 
 MOST_COEFFICIENTS = 20
 _MOST_NAMED_PATHS = 6
@@ -25,7 +23,7 @@ _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
 
 def plot(
-    fit: RegressionFit, kind: str | None = None, ax: Axes | None = None, **options: Any
+    fit: ViewedRegression, kind: str | None = None, ax: Axes | None = None, **options: Any
 ) -> Axes:
     """Draw one view of a regression.
 
@@ -52,13 +50,13 @@ def plot(
     return style.draw(_PLOTS, kind, ax, fit, **options)
 
 
-def splines(fit: RegressionFit) -> list[str]:
+def splines(fit: ViewedRegression) -> list[str]:
     """The formula's spline terms."""
     design = fit.model.design
     return [label for term, label in enumerate(design.labels) if design.spline_of(term)]
 
 
-def slopes(fit: RegressionFit) -> list[str]:
+def slopes(fit: ViewedRegression) -> list[str]:
     """The coefficients that can be read one at a time: all but the intercept and the splines'."""
     design = fit.model.design
     linear = [term for term in range(len(design.terms)) if not design.spline_of(term)]
@@ -66,7 +64,9 @@ def slopes(fit: RegressionFit) -> list[str]:
     return [name for name in names if name not in fit.aliased]
 
 
-def _coefficients(ax: Axes, fit: RegressionFit, *, estimators: Sequence[str] | None = None) -> None:
+def _coefficients(
+    ax: Axes, fit: ViewedRegression, *, estimators: Sequence[str] | None = None
+) -> None:
     names = slopes(fit)
     if not names:
         raise ShrinkwiseError("The model has no linear terms whose coefficients could be drawn.")
@@ -99,7 +99,7 @@ def _coefficients(ax: Axes, fit: RegressionFit, *, estimators: Sequence[str] | N
     style.legend(ax)
 
 
-def _curve(ax: Axes, fit: RegressionFit, *, term: str | None = None) -> None:
+def _curve(ax: Axes, fit: ViewedRegression, *, term: str | None = None) -> None:
     curves = fit.curves()
     if not curves:
         raise ShrinkwiseError("The formula has no spline to draw. Add one, as in s(x).")
@@ -118,7 +118,7 @@ def _curve(ax: Axes, fit: RegressionFit, *, term: str | None = None) -> None:
     style.legend(ax)
 
 
-def _residuals(ax: Axes, fit: RegressionFit) -> None:
+def _residuals(ax: Axes, fit: ViewedRegression) -> None:
     fitted, residuals = _fitted_and_residuals(fit)
     shown = style.sample(len(fitted))
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -132,9 +132,9 @@ def _residuals(ax: Axes, fit: RegressionFit) -> None:
     style.label(ax, title, f"fitted {literal(fit.response)}", "residual")
 
 
-def _fitted_and_residuals(fit: RegressionFit) -> tuple[Floats, Floats]:
+def _fitted_and_residuals(fit: ViewedRegression) -> tuple[Floats, Floats]:
     """Of the rows used; for a Dask fit, of a sample of them."""
-    pair = [fit.fitted, fit.residuals]
+    pair: Sequence[pd.Series] = [fit.fitted, fit.residuals]
     if not isinstance(fit.fitted, np.ndarray):
         import dask
 
@@ -145,7 +145,7 @@ def _fitted_and_residuals(fit: RegressionFit) -> tuple[Floats, Floats]:
     return fitted[used], residuals[used]
 
 
-def _path(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None:
+def _path(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> None:
     estimator = _penalised(fit, estimator)
     path = fit.path(estimator)
     lines = path.standardised
@@ -161,7 +161,7 @@ def _path(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None
     style.legend(ax, columns=3 if named.str.len().max() <= 12 else 2)
 
 
-def _cv(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None:
+def _cv(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> None:
     estimator = _penalised(fit, estimator)
     path = fit.path(estimator)
     error, se = path.errors["cv_error"], path.errors["cv_se"]
@@ -171,7 +171,7 @@ def _cv(ax: Axes, fit: RegressionFit, *, estimator: str | None = None) -> None:
     _penalty_axis(ax, path.penalty, title, "mean squared error, ± 1 se")
 
 
-def _penalised(fit: RegressionFit, estimator: str | None) -> str:
+def _penalised(fit: ViewedRegression, estimator: str | None) -> str:
     return estimator or ("ridge" if fit.estimator == "ridge" else "lasso")
 
 
@@ -182,13 +182,13 @@ def _penalty_axis(ax: Axes, chosen: float, title: str, y: str) -> None:
     style.label(ax, title, f"penalty λ (dotted: {chosen:.3g})", y)
 
 
-def _compare(ax: Axes, fit: RegressionFit, *, estimators: Sequence[str] | None = None) -> None:
+def _compare(ax: Axes, fit: ViewedRegression, *, estimators: Sequence[str] | None = None) -> None:
     table = fit.compare(estimators)
     style.compare_errors(ax, table["cv_error"], table["cv_se"], fit.estimator)
     style.label(ax, "Cross-validated error", "mean squared error, ± 1 se")
 
 
-def _risk(ax: Axes, fit: RegressionFit, *, loss: str = "prediction") -> None:
+def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
     risks: pd.DataFrame = fit.risk_curve(loss)
     ax.axhline(1, color=GREY, linewidth=0.8)
     others = risks.drop(columns="full")

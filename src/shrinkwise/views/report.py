@@ -6,50 +6,64 @@ import base64
 import hashlib
 import os
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
 import jinja2
 import pandas as pd
 
 from shrinkwise.core.atomic import atomic_path
 from shrinkwise.core.version import __version__
-from shrinkwise.data.files.write import with_numbers
-from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
-from shrinkwise.views.report_figures import draw_figures
-from shrinkwise.views.result_rows import leading_rows, results_first
+from shrinkwise.views.embedded_figures import PlannedFigure, draw_figures
+from shrinkwise.views.fits import ViewedFit
+from shrinkwise.views.html_table import HtmlTable
 from shrinkwise.views.summary import Summary, printable
-
-if TYPE_CHECKING:
-    from shrinkwise.results.means import MeansFit
-    from shrinkwise.results.regression import RegressionFit
 
 # With the figures' budget, these keep a page under 5 MB.
 _RESULTS_BYTES = 1_500_000
-_OTHER_TABLES_BYTES = 600_000
+_DIAGNOSTIC_TABLES_BYTES = 600_000
 
-_MEANS_KEY = (
-    "Each _shrunk column is the improved estimate, _lower and _upper are its interval, and "
-    "_target is what it was pulled toward."
-)
-_REGRESSION_KEY = (
-    "The estimate column is this fit's. Standard errors and intervals are the full model's, "
-    "since those of a shrunk or selected coefficient would be too narrow."
-)
+
+class Page(Protocol):
+    """What the report on one kind of fit shows."""
+
+    @property
+    def heading(self) -> str:
+        """The heading of the table of results."""
+
+    @property
+    def key(self) -> str:
+        """How to read that table."""
+
+    @property
+    def fit(self) -> ViewedFit:
+        """The fit that the page is about."""
+
+    def table(self) -> pd.DataFrame:
+        """The table of results."""
+
+    def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
+        """A table of results, arranged for reading and cut to `budget` bytes."""
+
+    def diagnostic_tables(self, summary: Summary) -> dict[str, pd.DataFrame]:
+        """Those of the summary's tables that go under the diagnostics, by caption."""
+
+    def figures(self) -> tuple[list[PlannedFigure], list[str]]:
+        """The figures that apply, and sentences on any that there are too many of."""
 
 
 def write_report(
-    fit: MeansFit | RegressionFit,
+    page: Page,
     path: str | os.PathLike[str],
     command: str | None = None,
     *,
     summary: Summary | None = None,
-    table: Any = None,
+    table: pd.DataFrame | None = None,
 ) -> None:
     """Write the finding, figures, a table that sorts and searches, and diagnostics.
 
     Parameters
     ----------
-    fit : MeansFit or RegressionFit
+    page : MeansPage or RegressionPage
     path : str or path
         The HTML file. It needs no network, stays under 5 MB, and says what it leaves out.
     command : str, optional
@@ -57,46 +71,32 @@ def write_report(
     summary : Summary, optional
         By default the fit's.
     table : pandas or Dask DataFrame, optional
-        By default the fit's.
+        By default the page's.
     """
-    summary = fit.summary() if summary is None else summary
-    is_regression = hasattr(fit, "coef")
-    if table is None:
-        table = fit.table().reset_index() if is_regression else fit.table()
-    figures, figures_left_out = draw_figures(fit, is_regression)
-    share = _OTHER_TABLES_BYTES // max(len(summary.tables), 1)
+    summary = page.fit.summary() if summary is None else summary
+    table = page.table() if table is None else table
+    planned, not_planned = page.figures()
+    figures, not_drawn = draw_figures(planned)
+    bytes_per_table = _DIAGNOSTIC_TABLES_BYTES // max(len(summary.tables), 1)
     script = files(__package__).joinpath("templates", "report.js").read_text("utf-8")
-    page = _template().render(
+    html = _template().render(
         summary=summary,
         figures=figures,
-        figures_left_out=figures_left_out,
-        results_heading="Coefficients" if is_regression else "Estimates",
-        results_key=_REGRESSION_KEY if is_regression else _MEANS_KEY,
-        results=HtmlTable.of(table, _RESULTS_BYTES) if is_regression else _estimates(fit, table),
+        figures_left_out=not_drawn + not_planned,
+        results_heading=page.heading,
+        results_key=page.key,
+        results=page.as_html(table, _RESULTS_BYTES),
         tables={
-            caption: HtmlTable.of(_with_index(each), share)
-            for caption, each in summary.tables.items()
-            if not caption.startswith("Coefficients")  # they have a section of their own
+            caption: HtmlTable.of(_with_index(each), bytes_per_table)
+            for caption, each in page.diagnostic_tables(summary).items()
         },
-        command=command or fit.call,
+        command=command or page.fit.call,
         version=__version__,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with atomic_path(path) as scratch:
-        scratch.write_bytes(page.encode(errors="backslashreplace"))
-
-
-def _estimates(fit: Any, table: Any) -> HtmlTable:
-    layout = fit.model.layout
-    ids = [*layout.ids, layout.long.column] if layout.long else layout.ids
-    is_whole = isinstance(table, pd.DataFrame)
-    rows = table if is_whole else leading_rows(table, MOST_ROWS)
-    rows = with_numbers(results_first(rows, ids), set(ids))
-    if not is_whole:
-        return HtmlTable.of(rows, _RESULTS_BYTES, total=max(fit.n_units, len(rows)))
-    shrunk = [name for name in rows.select_dtypes(float) if str(name).endswith("_shrunk")]
-    return HtmlTable.of(rows, _RESULTS_BYTES, by=shrunk[0] if shrunk else None)
+        scratch.write_bytes(html.encode(errors="backslashreplace"))
 
 
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:

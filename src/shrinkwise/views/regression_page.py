@@ -1,0 +1,77 @@
+"""What the report on a regression shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from shrinkwise.views.embedded_figures import PlannedFigure
+from shrinkwise.views.fits import ViewedRegression
+from shrinkwise.views.html_table import HtmlTable
+from shrinkwise.views.regression_plots import plot, slopes, splines
+from shrinkwise.views.summary import Summary
+
+_MOST_CURVES = 6  # more would crowd out the other figures
+_CAPTIONS = {
+    "coefficients": "How far each coefficient moved from least squares on every term. A bar that "
+    "crosses zero marks an effect that the data do not establish.",
+    "curve": "How the response changes along this variable, with the other terms held fixed.",
+    "compare": "The error in predicting rows that were held out of the fit. Lower is better.",
+    "residuals": "What the model misses. A bend suggests a missing term; a fan, uneven noise.",
+    "path": "Coefficients shrink to zero as the penalty grows.",
+    "cv": "The error on held-out rows at each penalty. Lower is better.",
+    "risk": "The error that theory expects, had the sub-model been fixed in advance. Below 1 is "
+    "better than the full model.",
+}
+
+
+@dataclass(frozen=True)
+class RegressionPage:
+    """The `report.Page` of a regression."""
+
+    fit: ViewedRegression
+
+    heading = "Coefficients"
+    key = (
+        "The estimate column is this fit's. Standard errors and intervals are the full model's, "
+        "since those of a shrunk or selected coefficient would be too narrow."
+    )
+
+    def table(self) -> pd.DataFrame:
+        """The coefficients, with their terms as a column."""
+        return self.fit.table().reset_index()
+
+    def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
+        """In the formula's order. A cut table keeps its first rows."""
+        return HtmlTable.of(table, budget)
+
+    def diagnostic_tables(self, summary: Summary) -> dict[str, pd.DataFrame]:
+        """The summary's tables but its excerpt of the coefficients, which the page has in full."""
+        coefficient_columns = self.fit.table().columns
+        return {
+            caption: table
+            for caption, table in summary.tables.items()
+            if not table.columns.equals(coefficient_columns)
+        }
+
+    def figures(self) -> tuple[list[PlannedFigure], list[str]]:
+        """The terms, the model's errors, and then how the amount of shrinkage was chosen."""
+        fit = self.fit
+        curves, has_slopes = splines(fit), bool(slopes(fit))
+        figures = [self._figure("coefficients")] if has_slopes else []
+        figures += [self._figure("curve", term=term) for term in curves[:_MOST_CURVES]]
+        figures += [self._figure("compare"), self._figure("residuals")]
+        # A blend has lasso and ridge among its candidates.
+        involves_a_penalty = fit.penalty is not None or fit.blend_weights is not None
+        if has_slopes and involves_a_penalty:
+            figures += [self._figure("path"), self._figure("cv")]
+        elif fit.statistic is not None:
+            figures.append(self._figure("risk"))
+        left_out = []
+        if len(curves) > _MOST_CURVES:
+            left_out.append(f"Only the first {_MOST_CURVES} of {len(curves)} curves are drawn.")
+        return figures, left_out
+
+    def _figure(self, kind: str, **options: str) -> PlannedFigure:
+        return PlannedFigure(kind, _CAPTIONS[kind], lambda ax: plot(self.fit, kind, ax, **options))

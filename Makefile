@@ -1,15 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := src/shrinkwise/estimates/kernels
 
 .PHONY: demo test lint peers benchmark accuracy
 
 demo: .venv/.plain
 	$(BIN)/shrinkwise demo
 
-# Numba's cache misses edits to the two files that other kernels call into.
 test: .venv/.dev
-	find src -name '*.nb[ic]' \( ! -newer $(KERNELS)/lanes.py -o ! -newer $(KERNELS)/simd.py \) -delete
 	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/.dev

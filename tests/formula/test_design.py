@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import shrinkwise as sw
+from shrinkwise.core.schema import Field
 from shrinkwise.data.source import open_source
 from shrinkwise.data.table import Table
-from shrinkwise.formula.design import Design, learn_covariates
+from shrinkwise.formula.design import learn_covariates
 from shrinkwise.formula.expressions import Expression, quote
 from shrinkwise.formula.parse import Atom
+from shrinkwise.formula.saved import read_design, write_design
 from shrinkwise.formula.splines import SeenValues, fit_spline
 
 
@@ -26,7 +28,7 @@ def frame(rng):
 
 def matrix_of(text, frame):
     design = learn_covariates(text, open_source(frame))
-    design = Design.from_dict(json.loads(json.dumps(design.to_dict())))
+    design = read_design(Field(json.loads(json.dumps(write_design(design)))))
     return pd.DataFrame(design.matrix(Table.of(frame)), columns=design.names)
 
 

@@ -7,6 +7,7 @@ from shrinkwise.core.arrays import Bools, Floats
 
 # A Gram matrix cannot tell a column from aliased when less than this share of it is its own.
 GRAM_RESOLUTION = 1e-11
+_LAPACK_BLOCK = 64  # columns of workspace, enough for the blocked QR
 
 
 def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
@@ -48,7 +49,12 @@ def upper_triangle(matrix: Floats) -> Floats:
     width = matrix.shape[1]
     if len(matrix) < width:
         matrix = np.vstack([matrix, np.zeros((width - len(matrix), width))])
-    return np.triu(lapack.dgeqrf(matrix, lwork=64 * width)[0][:width])
+    return np.triu(lapack.dgeqrf(matrix, lwork=_LAPACK_BLOCK * width)[0][:width])
+
+
+def stack_triangles(upper: Floats, lower: Floats) -> Floats:
+    """The R of a QR decomposition of two sets of rows, either of which may itself be an R."""
+    return np.asarray(np.linalg.qr(np.vstack([upper, lower]), mode="r"))
 
 
 def solve_upper(root: Floats, right: Floats, transposed: bool = False) -> Floats:

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from shrinkwise.core.schema import Field
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 
 
 def encode(value: Any) -> Any:
     """JSON values, with each dataclass and array tagged by its kind."""
     if isinstance(value, Design):
-        return {"is": "Design", "value": value.to_dict()}
+        return {"is": "Design", "value": write_design(value)}
     if isinstance(value, np.ndarray):
         return {"is": "array", "shape": value.shape, "values": value.ravel().tolist()}
     if dataclasses.is_dataclass(value):
@@ -29,7 +31,10 @@ def decode(value: Any, classes: dict[str, type]) -> Any:
     if not isinstance(value, dict):
         return value
     if value["is"] == "Design":
-        return Design.from_dict(value["value"])
+        saved = value["value"]
+        if "has_intercept" in saved:
+            saved = design_from_format_1(Field(saved))
+        return read_design(Field(saved))
     if value["is"] == "array":
         return np.array(value["values"], float).reshape(value["shape"])
     fields = {name: decode(part, classes) for name, part in value.items() if name != "is"}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import listing
 from shrinkwise.data.levels import factorize, find_levels
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.splines import Spline
+
+MAX_POWER = 20
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,15 @@ class Number:
 
     label: str
     argument: Expression
+    has_baseline: ClassVar[bool] = False
+    can_interact: ClassVar[bool] = True
 
     @property
     def suffixes(self) -> list[str]:
         """What follows the label in each column's name."""
         return [""]
 
-    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (1, rows) values."""
         return self.argument.evaluate(rows, scalings)[None]
 
@@ -40,21 +44,23 @@ class Factor:
     label: str
     argument: Expression
     levels: tuple[str, ...]
+    has_baseline: ClassVar[bool] = True
+    can_interact: ClassVar[bool] = True
 
     @property
     def suffixes(self) -> list[str]:
         """What follows the label in each column's name."""
         return [f"[{level}]" for level in self.levels]
 
-    def columns(self, rows: Columns, scalings: Scalings, skip: Any = None) -> Floats:
-        """The (levels, rows) indicators. An unseen level is an error, unless `skip()` marks it."""
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
+        """The (levels, rows) indicators. An unseen level is an error in a row that is used."""
         codes, labels = factorize(level_values(self.argument, rows, scalings), self.label)
         found = find_levels(labels, self.levels)
         places = np.array([*found, -1])[codes]
         if -1 in found:
             unseen = (places < 0) & (codes >= 0)
             rows.table.refuse(
-                unseen & ~skip() if skip else unseen,
+                unseen & ~left_out(rows) if left_out else unseen,
                 self.argument.columns[0],
                 "a level unseen in training",
                 f"The known levels are {listing([repr(level) for level in self.levels], shown=12)}."
@@ -74,13 +80,15 @@ class Polynomial:
     centre: float
     scale: float
     combinations: tuple[tuple[float, ...], ...]  # a row for each column
+    has_baseline: ClassVar[bool] = False
+    can_interact: ClassVar[bool] = True
 
     @property
     def suffixes(self) -> list[str]:
         """What follows the label in each column's name."""
         return [f"[{number + 1}]" for number in range(len(self.combinations))]
 
-    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (degree, rows) values."""
         values = (self.argument.evaluate(rows, scalings) - self.centre) / self.scale
         with np.errstate(invalid="ignore", over="ignore"):
@@ -89,23 +97,6 @@ class Polynomial:
 
 
 Basis = Number | Factor | Polynomial | Spline
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Number, Factor, Polynomial, Spline)}
-
-
-def basis_to_dict(basis: Basis) -> dict[str, Any]:
-    """A basis as JSON values."""
-    values = {field.name: getattr(basis, field.name) for field in fields(basis)}
-    return values | {"kind": type(basis).__name__, "argument": basis.argument.code}
-
-
-def basis_from_dict(saved: dict[str, Any]) -> Basis:
-    """The inverse of `basis_to_dict`. The expression passes the allow-list again."""
-    values = {name: _frozen(value) for name, value in saved.items() if name != "kind"}
-    return _KINDS[saved["kind"]](**values | {"argument": Expression.parse(saved["argument"])})
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def level_values(argument: Expression, rows: Columns, scalings: Scalings) -> pd.Series:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from shrinkwise.data.source import is_dask, open_source
 from shrinkwise.data.table import FIX_CELLS, Table
 
 _NUMBER_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+_ROWS_FOR_TYPE = 1_000  # converting these few shows a column's type
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Columns:
         """Whether the column holds labels rather than numbers."""
         if name in self.views:
             return False
-        series = self.rows(0, 1000).series(name)
+        series = self.rows(0, _ROWS_FOR_TYPE).series(name)
         if series.dtype == object:
             return pd.api.types.infer_dtype(self.series(name)) not in _NUMBER_OBJECTS
         return series.dtype.kind not in "fiubmMc"
@@ -112,6 +113,10 @@ class Columns:
 
     def _cut(self, view: np.ndarray) -> np.ndarray:
         return view[self.start - self.views_start : self.stop - self.views_start]
+
+
+# Marks the rows that a fit does not use. None says that it uses them all.
+RowsLeftOut = Callable[[Columns], Bools] | None
 
 
 def open_columns(data: Any, names: Sequence[str], keep_others: bool = False) -> Source[Columns]:

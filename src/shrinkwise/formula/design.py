@@ -6,10 +6,10 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +18,24 @@ from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.data.table import Table
-from shrinkwise.formula.bases import Basis, Factor, basis_from_dict, basis_to_dict
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.bases import Basis, Factor
+from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
 from shrinkwise.formula.parse import Formula, columns_named, parse, term_label, uses_all_columns
 from shrinkwise.formula.splines import Spline
 
-# A basis, by its place in the design, and how many leading columns it skips: 1 for a baseline.
-Part = tuple[int, int]
+
+class Part(NamedTuple):
+    """One of the bases that a term multiplies."""
+
+    basis: int  # its place in the design
+    drops_baseline: bool
+
+    @property
+    def first_column(self) -> int:
+        """The first of the basis's columns that the term uses."""
+        return 1 if self.drops_baseline else 0
 
 
 @dataclass(frozen=True)
@@ -53,16 +62,17 @@ class Design:
         """Code the terms as R does: a factor drops its baseline if the rest of its term is in."""
         places = {atom: place for place, atom in enumerate(formula.atoms)}
         present = {frozenset(term) for term in formula.terms}
-        present |= {frozenset()} if formula.has_intercept else set()
+        if formula.has_intercept:
+            present.add(frozenset())
         terms = []
         for term in formula.terms:
             parts = []
             for atom in term:
                 basis, rest = learned.bases[atom], frozenset(term) - {atom}
-                parts.append((places[atom], int(isinstance(basis, Factor) and rest in present)))
-                if isinstance(basis, Factor) and not rest:
+                parts.append(Part(places[atom], basis.has_baseline and rest in present))
+                if basis.has_baseline and not rest:
                     present.add(rest)  # all its levels together make an intercept
-                if isinstance(basis, Spline) and basis.penalty and rest:
+                if rest and not basis.can_interact:
                     raise ShrinkwiseError(
                         f"A penalised spline cannot be in the interaction {term_label(term)}. "
                         "Give it a size there, as in s(x, intervals=3)."
@@ -73,9 +83,19 @@ class Design:
         return cls(bases, tuple(terms), formula.has_intercept, learned.scalings, notes)
 
     @cached_property
+    def factors(self) -> dict[int, Factor]:
+        """The bases that are factors, by their place."""
+        return {at: basis for at, basis in enumerate(self.bases) if isinstance(basis, Factor)}
+
+    @cached_property
+    def splines(self) -> dict[int, Spline]:
+        """The bases that are splines, by their place."""
+        return {at: basis for at, basis in enumerate(self.bases) if isinstance(basis, Spline)}
+
+    @cached_property
     def labels(self) -> list[str]:
         """The name of each term."""
-        return [":".join(self.bases[place].label for place, _ in term) for term in self.terms]
+        return [":".join(self.bases[part.basis].label for part in term) for term in self.terms]
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -85,7 +105,10 @@ class Design:
     @cached_property
     def widths(self) -> list[int]:
         """The number of columns of each term."""
-        return [math.prod(self.sizes[place] - skip for place, skip in term) for term in self.terms]
+        return [math.prod(map(self._width_of, term)) for term in self.terms]
+
+    def _width_of(self, part: Part) -> int:
+        return self.sizes[part.basis] - part.first_column
 
     @cached_property
     def starts(self) -> list[int]:
@@ -100,21 +123,27 @@ class Design:
     def names(self) -> list[str]:
         """The name of each column."""
 
-        def part_names(basis: Basis, skip: int) -> list[str]:
-            suffixes = [f"[T.{each[1:]}" for each in basis.suffixes[1:]] if skip else basis.suffixes
-            return [basis.label + suffix for suffix in suffixes]
+        def part_names(part: Part) -> list[str]:
+            basis = self.bases[part.basis]
+            if part.drops_baseline:
+                return [f"{basis.label}[T.{suffix[1:]}" for suffix in basis.suffixes[1:]]
+            return [basis.label + suffix for suffix in basis.suffixes]
 
         names = [
             ":".join(cell)
             for term in self.terms
-            for cell in itertools.product(*(part_names(self.bases[at], skip) for at, skip in term))
+            for cell in itertools.product(*map(part_names, term))
         ]
-        counts = Counter(names + ["Intercept"] * self.has_intercept)
+        counts = Counter([*names, "Intercept"] if self.has_intercept else names)
         if repeated := [repr(name) for name, count in counts.items() if count > 1]:
             raise ShrinkwiseError(
                 f"Two coefficients would be named {listing(repeated)}. Rename one."
             )
         return names
+
+    def check_names(self) -> None:
+        """Refuse now, rather than when they are first shown, columns that share a name."""
+        _ = self.names
 
     @cached_property
     def variables(self) -> list[str]:
@@ -125,7 +154,7 @@ class Design:
     def text_variables(self) -> list[str]:
         """The input columns that are read as labels."""
         names = [name for basis in self.bases for name in basis.argument.compared_with_text()]
-        factors = [basis.argument for basis in self.bases if isinstance(basis, Factor)]
+        factors = [factor.argument for factor in self.factors.values()]
         names += [argument.columns[0] for argument in factors if argument.is_column]
         return list(dict.fromkeys(names))
 
@@ -134,23 +163,20 @@ class Design:
         """The input columns that are read as numbers."""
         return [name for name in self.variables if name not in self.text_variables]
 
-    def pieces(self, rows: Columns, skip: Callable[[], Bools] | None = None) -> list[Floats]:
+    def pieces(self, rows: Columns, left_out: RowsLeftOut = None) -> list[Floats]:
         """Each term's (columns, rows) values, views of the input where possible.
 
-        Infinities are not looked for. Rows that `skip()` marks may hold unseen levels.
+        Infinities are not looked for. Rows that are left out may hold unseen levels.
         """
-        values = [
-            basis.columns(rows, self.scalings, skip)
-            if isinstance(basis, Factor)
-            else basis.columns(rows, self.scalings)
-            for basis in self.bases
-        ]
+        values = [basis.columns(rows, self.scalings, left_out) for basis in self.bases]
         return [
-            values[term[0][0]][term[0][1] :]
-            if len(term) == 1
-            else functools.reduce(_row_products, (values[at][first:] for at, first in term))
-            for term in self.terms
+            functools.reduce(_row_products, [values[at][first:] for at, first in term])
+            for term in self._first_columns
         ]
+
+    @cached_property
+    def _first_columns(self) -> list[list[tuple[int, int]]]:
+        return [[(part.basis, part.first_column) for part in term] for term in self.terms]
 
     def matrix(self, table: Table) -> Floats:
         """The (rows, columns) matrix, NaN throughout a row that has a missing value."""
@@ -164,23 +190,22 @@ class Design:
     def beyond_splines(self, rows: Columns, warning: bool = False) -> Bools:
         """The rows in which a spline is extended past the range of its training data."""
         anywhere = np.zeros(len(rows), dtype=bool)
-        for basis in self.bases:
-            if isinstance(basis, Spline):
-                values, (low, high) = basis.argument.evaluate(rows, self.scalings), basis.limits
-                beyond = (values < low) | (values > high)
-                anywhere |= beyond
-                if warning and beyond.any():
-                    warn(
-                        f"{basis.argument.label!r} is beyond the range that {basis.label} was "
-                        f"fitted on, {low:g} to {high:g}, at {rows.table.name_rows(beyond, values)}"
-                        ". The curve is extended there as a straight line: treat it with care."
-                    )
+        for spline in self.splines.values():
+            values, (low, high) = spline.argument.evaluate(rows, self.scalings), spline.limits
+            beyond = (values < low) | (values > high)
+            anywhere |= beyond
+            if warning and beyond.any():
+                warn(
+                    f"{spline.argument.label!r} is beyond the range that {spline.label} was "
+                    f"fitted on, {low:g} to {high:g}, at {rows.table.name_rows(beyond, values)}"
+                    ". The curve is extended there as a straight line: treat it with care."
+                )
         return anywhere
 
     def spline_of(self, term: int) -> Spline | None:
         """The spline that makes up a term on its own, if one does."""
-        basis = self.bases[self.terms[term][0][0]]
-        return basis if isinstance(basis, Spline) and len(self.terms[term]) == 1 else None
+        parts = self.terms[term]
+        return self.splines.get(parts[0].basis) if len(parts) == 1 else None
 
     @property
     def spline_names(self) -> list[str]:
@@ -200,23 +225,23 @@ class Design:
                 whole = (self.columns_of(at) for at in range(len(self.terms)) if is_constant(at))
                 return {} if self.has_intercept else dict.fromkeys(next(whole), 1.0)
             owner = self.term_of(cell)
-            for place, skip in self.terms[owner]:
-                if cell[place] < skip:  # the baseline is what the other levels leave over
+            for place, drops_baseline in self.terms[owner]:
+                if drops_baseline and cell[place] == 0:  # it is what the other levels leave over
                     total = express({at: level for at, level in cell.items() if at != place})
                     for level in range(1, self.sizes[place]):
                         for column, value in express(cell | {place: level}).items():
                             total[column] = total.get(column, 0.0) - value
                     return total
             offset = 0
-            for place, skip in self.terms[owner]:
-                offset = offset * (self.sizes[place] - skip) + cell[place] - skip
+            for part in self.terms[owner]:
+                offset = offset * self._width_of(part) + cell[part.basis] - part.first_column
             return {self.starts[owner] + offset: 1.0}
 
         def is_constant(at: int) -> bool:
-            (place, skip), *rest = self.terms[at]
-            return isinstance(self.bases[place], Factor) and not skip and not rest
+            first, *rest = self.terms[at]
+            return first.basis in self.factors and not first.drops_baseline and not rest
 
-        places = [place for place, _ in self.terms[term]]
+        places = [part.basis for part in self.terms[term]]
         cells = itertools.product(*(range(self.sizes[place]) for place in places))
         return [express(dict(zip(places, cell, strict=True))) for cell in cells]
 
@@ -226,30 +251,22 @@ class Design:
 
     @cached_property
     def _term_places(self) -> dict[frozenset[int], int]:
-        return {frozenset(place for place, _ in term): at for at, term in enumerate(self.terms)}
+        return {frozenset(part.basis for part in term): at for at, term in enumerate(self.terms)}
 
-    def to_dict(self) -> dict[str, Any]:
-        """The design as JSON values."""
-        return {
-            "bases": [basis_to_dict(basis) for basis in self.bases],
-            "terms": [[list(part) for part in term] for term in self.terms],
-            "has_intercept": self.has_intercept,
-            "scalings": {code: list(pair) for code, pair in self.scalings.items()},
-        }
+    @cached_property
+    def margins(self) -> Bools:
+        """[a, b] says that term a needs term b, as an interaction needs its main effects."""
+        needs = np.zeros((len(self.terms),) * 2, dtype=bool)
+        bases = [frozenset(part.basis for part in term) for term in self.terms]
+        for term, own in enumerate(bases):
+            if len(own) > 1:
+                needs[term] = [other < own for other in bases]
+        return needs
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Design:
-        """The inverse of `to_dict`. Expressions pass the allow-list, and no code is run."""
-        bases = tuple(map(basis_from_dict, saved["bases"]))
-        terms = tuple(tuple((int(at), int(skip)) for at, skip in term) for term in saved["terms"])
-        if not all(terms) or any(skip not in (0, 1) for term in terms for _, skip in term):
-            raise ValueError("its terms are not valid")
-        scalings = {code: (float(a), float(b)) for code, (a, b) in saved["scalings"].items()}
-        if any(
-            part.code not in scalings for each in bases for part in each.argument.scaled_parts()
-        ):
-            raise ValueError("a centre or scale is missing")
-        return cls(bases, terms, bool(saved["has_intercept"]), scalings)
+    def with_margins(self, terms: Iterable[int]) -> frozenset[int]:
+        """These terms, and those that they need."""
+        terms = list(terms)
+        return frozenset([*terms, *np.flatnonzero(self.margins[terms].any(axis=0)).tolist()])
 
 
 def _row_products(left: Floats, right: Floats) -> Floats:

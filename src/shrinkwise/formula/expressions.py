@@ -19,7 +19,7 @@ from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.formula.columns import Columns
 
 # The mean and standard deviation behind each center() or scale(), by the code of its argument.
-Scalings = Mapping[str, Sequence[float]]
+Scalings = Mapping[str, tuple[float, float]]
 
 TERM_FUNCTIONS = ("s", "C", "factor", "poly")
 _SCALINGS = ("center", "scale", "standardize")
@@ -54,7 +54,8 @@ _OPERATORS: dict[type, Any] = {
     ast.GtE: operator.ge,
 }
 _CONSTANTS = {"True": True, "False": False, "TRUE": True, "FALSE": False}
-_DEEPEST = 100
+_DEEPEST = 100  # levels of nesting, well within Python's own limit on recursion
+_LARGEST_CONSTANT = 1e308  # about the largest float
 
 _RESERVED = "|".join(word for word in keyword.kwlist if word not in _CONSTANTS)
 _HIDDEN = re.compile(
@@ -222,7 +223,7 @@ def _allowed_columns(node: ast.expr, code: str) -> Iterator[str]:
     match node:
         case ast.Name(name):
             yield name
-        case ast.Constant(int() | float() as number) if abs(number) < 1e308:
+        case ast.Constant(int() | float() as number) if abs(number) < _LARGEST_CONSTANT:
             pass
         case ast.Compare(left) if _text_comparison(node):
             children = [left]
@@ -271,7 +272,8 @@ def _evaluate(node: Any, rows: Columns, scalings: Scalings) -> Floats:
     elif isinstance(node, ast.Compare):
         sides = [value(side) for side in (node.left, *node.comparators)]
         tests = zip(node.ops, sides, sides[1:], strict=False)
-        result = functools.reduce(np.logical_and, (_OPERATORS[type(t)](a, b) for t, a, b in tests))
+        outcomes = (_OPERATORS[type(test)](left, right) for test, left, right in tests)
+        result = functools.reduce(np.logical_and, outcomes)
     elif isinstance(node, ast.BinOp):
         result = _OPERATORS[type(node.op)](value(node.left), value(node.right))
     elif isinstance(node, ast.UnaryOp):

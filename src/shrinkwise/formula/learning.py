@@ -11,8 +11,10 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.centred import CentredSums
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.data.levels import (
     SeenLevels,
     as_number,
@@ -21,14 +23,18 @@ from shrinkwise.data.levels import (
     level_label,
 )
 from shrinkwise.data.table import FIX_CELLS
-from shrinkwise.formula.bases import Basis, Factor, Number, Polynomial, level_values
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.bases import MAX_POWER, Basis, Factor, Number, Polynomial, level_values
+from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings, quote
 from shrinkwise.formula.parse import Atom, Formula
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
 
-_HIGHEST_POWER = 20
-_PLAIN_SPLINE_SIZE = 5
+_PLAIN_SPLINE_SIZE = 5  # one inner knot: with no penalty, more would overfit
+# A penalised spline needs room to bend, and beyond that its size only costs time.
+_FEWEST_B_SPLINES, _MOST_B_SPLINES = 8, 24
+_ROWS_PER_B_SPLINE = 5
+_MOST_DECIMAL_LEVELS = 20  # more levels such as "2.5" than this are measurements, not codes
+_POWER_RESOLUTION = 1e-12  # a power with less of its length its own repeats the lower ones
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Learned:
 def learn_bases(
     formula: Formula,
     source: Source[Columns],
-    left_out: Callable[[Columns], Bools] | None,
+    left_out: RowsLeftOut,
     gather: Callable[[Columns, Bools], Any] | None = None,
     penalise: bool = True,
 ) -> Learned:
@@ -55,7 +61,7 @@ def learn_bases(
     """
     first = header(source)
     factors = [atom for atom in formula.atoms if _is_factor(atom, first)]
-    splines = [atom for atom in formula.atoms if atom.function == "s"]
+    splines = [atom for atom in formula.atoms if atom.is_spline]
     for atom in splines:
         check_spline_options(atom)
     scalings = _learn_scalings(formula, source)
@@ -78,15 +84,21 @@ def learn_bases(
         for atom, seen in zip(factors, seen_levels, strict=True):
             bases[atom] = _factor(atom, seen, count, first)
         for atom, sample in zip(splines, seen_values, strict=True):
-            size = min(max(count // (5 * len(splines)), 8), 24) if penalise else _PLAIN_SPLINE_SIZE
+            size = _penalised_size(count, len(splines)) if penalise else _PLAIN_SPLINE_SIZE
             bases[atom], note = fit_spline(atom, sample.values, size, penalise)
-            notes += [note] if note else []
+            if note:
+                notes.append(note)
     for atom in formula.atoms:
-        if atom.function == "poly":
+        if atom.is_polynomial:
             bases[atom] = _polynomial(atom, source, scalings)
         elif atom not in bases:
             bases[atom] = Number(atom.label, atom.argument)
     return Learned(bases, scalings, notes, gathered)
+
+
+def _penalised_size(rows: int, splines: int) -> int:
+    affordable = rows // (_ROWS_PER_B_SPLINE * splines)
+    return min(max(affordable, _FEWEST_B_SPLINES), _MOST_B_SPLINES)
 
 
 def no_rows_error(rows: Columns, names: Sequence[str]) -> ShrinkwiseError:
@@ -102,10 +114,12 @@ def no_rows_error(rows: Columns, names: Sequence[str]) -> ShrinkwiseError:
 def _is_factor(atom: Atom, rows: Columns) -> bool:
     if atom.function is None and atom.argument.is_column:
         return rows.is_text(atom.argument.columns[0])
-    return atom.function == "C"
+    return atom.is_declared_factor
 
 
-def _finite(argument: Expression, rows: Columns, scalings: Scalings, used: Any = True) -> Floats:
+def _finite(
+    argument: Expression, rows: Columns, scalings: Scalings, used: Bools | bool = True
+) -> Floats:
     values = argument.evaluate(rows, scalings)
     finite = np.isfinite(values)
     if finite.all() and np.all(used):
@@ -152,7 +166,7 @@ def _factor(atom: Atom, seen: SeenLevels, count: int, first: Columns) -> Factor:
 def _refuse_numbers_read_as_text(name: str, levels: list[str], first: Columns) -> None:
     words = [level for level in levels if as_number(level) is None]
     fix = f"If it is meant as a factor, write C({quote(name)})."
-    if not words and len(levels) > 20 and any("." in level for level in levels):
+    if not words and len(levels) > _MOST_DECIMAL_LEVELS and any("." in level for level in levels):
         raise ShrinkwiseError(f"Column {name!r} holds numbers stored as text. Convert it. {fix}")
     if 0 < 2 * len(words) < len(levels):
         problem, fix = "text among its numbers", f"{FIX_CELLS} {fix}"
@@ -160,57 +174,39 @@ def _refuse_numbers_read_as_text(name: str, levels: list[str], first: Columns) -
         raise ShrinkwiseError(f"Column {name!r} has {problem}: {listing(words)}. {fix}")
 
 
-@dataclass(frozen=True)
-class _Spread:
-    """A count, mean and sum of squared deviations, which add up without cancellation."""
-
-    count: int = 0
-    mean: float = 0.0
-    squares: float = 0.0
-
-    @classmethod
-    def of(cls, values: Floats) -> _Spread:
-        if not len(values):
-            return cls()
-        return cls(len(values), float(values.mean()), float(values.var()) * len(values))
-
-    def __add__(self, other: _Spread) -> _Spread:
-        count, gap = self.count + other.count, other.mean - self.mean
-        share = other.count / max(count, 1)
-        squares = self.squares + other.squares + gap**2 * self.count * share
-        return _Spread(count, self.mean + gap * share, squares)
-
-
 def _learn_scalings(formula: Formula, source: Source[Columns]) -> Scalings:
     """Means and standard deviations over all rows that have a value, as R takes them."""
     expressions = [atom.argument for atom in formula.atoms]
-    expressions += [formula.response] if formula.response else []
+    if formula.response:
+        expressions.append(formula.response)
     pending = [part for each in expressions for part in each.scaled_parts()]
     pending += [atom.argument for atom in formula.atoms if _is_orthogonal(atom)]
     scalings: dict[str, tuple[float, float]] = {}
 
-    def measure(parts: list[Expression]) -> tuple[_Spread, ...]:
+    def measure(parts: list[Expression]) -> tuple[CentredSums, ...]:
         return source.reduce(
-            lambda rows: tuple(_Spread.of(_finite(part, rows, scalings)) for part in parts)
+            lambda rows: tuple(
+                CentredSums.of(_finite(part, rows, scalings)[None]) for part in parts
+            )
         )
 
     while pending := [part for part in dict.fromkeys(pending) if part.code not in scalings]:
         ready = [part for part in pending if not set(part.scaled_parts()) & set(pending)]
-        for part, spread in zip(ready, measure(ready), strict=True):
-            sd = (spread.squares / max(spread.count - 1, 1)) ** 0.5
-            scalings[part.code] = spread.mean, sd or 1.0
+        for part, sums in zip(ready, measure(ready), strict=True):
+            sd = (sums.products.item() / max(sums.count.item() - 1, 1)) ** 0.5
+            scalings[part.code] = sums.mean.item(), sd or 1.0
     return scalings
 
 
 def _is_orthogonal(atom: Atom) -> bool:
-    return atom.function == "poly" and not atom.options.get("raw")
+    return atom.is_polynomial and not atom.options.get("raw")
 
 
 def _polynomial(atom: Atom, source: Source[Columns], scalings: Scalings) -> Polynomial:
     degree = atom.options.get("degree", 1)
-    if type(degree) is not int or not 1 <= degree <= _HIGHEST_POWER:
+    if type(degree) is not int or not 1 <= degree <= MAX_POWER:
         raise ShrinkwiseError(
-            f"The degree of {atom.label} must be a whole number from 1 to {_HIGHEST_POWER}."
+            f"The degree of {atom.label} must be a whole number from 1 to {MAX_POWER}."
         )
     centre, scale, combinations = 0.0, 1.0, np.eye(degree + 1)
     if _is_orthogonal(atom):
@@ -222,15 +218,10 @@ def _polynomial(atom: Atom, source: Source[Columns], scalings: Scalings) -> Poly
             return stack_triangles(powers, np.zeros((degree + 1, degree + 1)))
 
         root = source.reduce(triangle, stack_triangles)
-        if (abs(np.diag(root)) <= 1e-12 * np.linalg.norm(root, axis=0)).any():
+        if (abs(np.diag(root)) <= _POWER_RESOLUTION * np.linalg.norm(root, axis=0)).any():
             raise ShrinkwiseError(
                 f"{atom.label} needs more than {degree} distinct values. Lower its degree."
             )
         combinations = np.linalg.inv(root * np.sign(np.diag(root))[:, None]).T
     rows = tuple(map(tuple, combinations[1:].tolist()))
     return Polynomial(atom.label, atom.argument, centre, scale, rows)
-
-
-def stack_triangles(upper: Floats, lower: Floats) -> Floats:
-    """The R of a QR decomposition of two sets of rows, either of which may itself be an R."""
-    return np.asarray(np.linalg.qr(np.vstack([upper, lower]), mode="r"))

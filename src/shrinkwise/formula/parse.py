@@ -31,6 +31,7 @@ _OPTIONS = {
     "poly": ("degree", "raw"),
 }
 _MOST_PRODUCTS = 50 * MAX_DESIGN_COLUMNS  # tried while expanding, repeats included
+_HIGHEST_ORDER = 20  # of the interactions that a power of a sum may ask for
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,21 @@ class Atom:
     def plain(cls, expression: Expression) -> Atom:
         """An expression with no function around it."""
         return cls(expression.label, expression)
+
+    @property
+    def is_spline(self) -> bool:
+        """Whether it is written s()."""
+        return self.function == "s"
+
+    @property
+    def is_polynomial(self) -> bool:
+        """Whether it is written poly()."""
+        return self.function == "poly"
+
+    @property
+    def is_declared_factor(self) -> bool:
+        """Whether it is written C() or factor(). A column of text is a factor without that."""
+        return self.function == "C"
 
 
 Term = tuple[Atom, ...]
@@ -84,7 +100,7 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
     syntax = _read(_checked(text))
     if not syntax.has_dot:
         return _expand(text, ())
-    splines = [atom.argument for atom in syntax.atoms.values() if atom.function == "s"]
+    splines = [atom.argument for atom in syntax.atoms.values() if atom.is_spline]
     taken = {name for each in (syntax.response, *splines) if each for name in each.columns}
     others = (Expression.column(name) for name in columns if name not in taken)
     return _expand(text, tuple((Atom.plain(column),) for column in others))
@@ -232,8 +248,11 @@ def _as_terms(operand: _Terms | str) -> _Terms:
 def _combine(symbol: str, left: _Terms, operand: Any) -> _Terms:
     """Wilkinson's algebra, with the number of terms checked before each product is formed."""
     if symbol == "**":
-        if not (isinstance(operand, str) and operand.isdigit() and 0 < int(operand[:9]) <= 20):
-            raise ShrinkwiseError("The power of a sum of terms is a whole number from 1 to 20.")
+        is_whole = isinstance(operand, str) and operand.isdigit()
+        if not (is_whole and 0 < int(operand[:9]) <= _HIGHEST_ORDER):
+            raise ShrinkwiseError(
+                f"The power of a sum of terms is a whole number from 1 to {_HIGHEST_ORDER}."
+            )
         if len(left) == 1:
             name = term_label(*left.values())
             raise ShrinkwiseError(f"For a power of a column, write I({name}**{operand}).")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,12 +13,53 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.jit import kernel
 from shrinkwise.core.limits import MAX_SPLINE_COLUMNS
-from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.parse import Atom
 
 MAX_DEGREE = 10
-_SAMPLED, _EXTREMES = 8_192, 32
+CUBIC = 3  # the default degree, and that of every penalised spline
+_CUBIC_ORDER = CUBIC + 1  # the B-splines of a cubic with no inner knot
+_SAMPLED = 8_192  # distinct values, which place a quantile to about half a percent
+_EXTREMES = 32  # kept at each end, so that the range and the tails are exact
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+_QUANTILE_SHARE = 0.75  # of a knot's position; the rest is uniform, to serve long tails
+_P_SPLINE_MARGIN = 0.001  # of the range, added at each end as mgcv does
+_LARGEST_KNOT = 1e308
+
+
+def _slope_changes(knots: Floats, degree: int) -> Floats:
+    """Second divided differences of the coefficients, which are all 0 just for a line."""
+    count = len(knots) - degree - 1
+    spans = knots[degree + 1 : count + degree] - knots[1:count]
+    slopes = degree * np.diff(np.eye(count), axis=0) / spans[:, None]
+    return np.diff(slopes, axis=0)[:, 1:]
+
+
+def _curvature_root(knots: Floats) -> Floats:
+    """A cubic's second derivative is linear between knots, so its square integrates exactly."""
+    count = len(knots) - _CUBIC_ORDER
+    curvature = 2 * _slope_changes(knots, CUBIC) / (knots[4 : count + 2] - knots[2:count])[:, None]
+    gaps = np.diff(knots[CUBIC:-CUBIC])
+    mass = np.diag(np.append(gaps, 0) + np.append(0, gaps)) / 3 + np.diag(gaps, -1) / 6
+    return np.linalg.cholesky(mass + np.tril(mass, -1).T).T @ curvature
+
+
+def _differences_root(knots: Floats) -> Floats:
+    return np.diff(np.eye(len(knots) - _CUBIC_ORDER), 2, axis=0)[:, 1:]
+
+
+@dataclass(frozen=True)
+class RoughnessPenalty:
+    """A measure of how much a cubic spline bends."""
+
+    root: Callable[[Floats], Floats]  # from knots that span 0 to 1; see `Spline.roughness`
+    needs_even_knots: bool
+
+
+CURVATURE = RoughnessPenalty(_curvature_root, needs_even_knots=False)
+DIFFERENCES = RoughnessPenalty(_differences_root, needs_even_knots=True)
+_PENALTY_OF_BS = {"cr": CURVATURE, "ps": DIFFERENCES}
 
 
 @dataclass(frozen=True)
@@ -29,7 +71,8 @@ class Spline:
     knots: tuple[float, ...]  # with `degree` more at or beyond each end
     degree: int
     limits: tuple[float, float]  # the range of the data
-    penalty: str | None  # "curvature" or "differences"
+    penalty: RoughnessPenalty | None
+    has_baseline: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         # The kernel does not check its indices, and these values may come from a file.
@@ -42,6 +85,11 @@ class Spline:
             raise ValueError(f"the knots of {self.label} are not valid")
 
     @property
+    def can_interact(self) -> bool:
+        """Whether it may be multiplied by another basis, which no penalty is defined for."""
+        return self.penalty is None
+
+    @property
     def width(self) -> int:
         """The number of columns."""
         return len(self.knots) - self.degree - 2
@@ -51,7 +99,7 @@ class Spline:
         """What follows the label in each column's name."""
         return [f"[{number + 1}]" for number in range(self.width)]
 
-    def columns(self, rows: Columns, scalings: Scalings) -> Floats:
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (width, rows) values."""
         values = self.argument.evaluate(rows, scalings)
         return self.at(values)
@@ -66,21 +114,9 @@ class Spline:
 
     def roughness(self) -> Floats:
         """D with width - 1 rows: |D b|² is the penalty, and is 0 just when the curve is a line."""
-        if self.penalty == "differences":
-            return np.diff(np.eye(self.width + 1), 2, axis=0)[:, 1:]
         knots = np.array(self.knots)
         knots = (knots - knots[0]) / (knots[-1] - knots[0])
-        degree, count = self.degree, self.width + 1
-        spans = knots[degree + 1 : count + degree] - knots[1:count]
-        slopes = degree * np.diff(np.eye(count), axis=0) / spans[:, None]
-        bends = np.diff(slopes, axis=0)[:, 1:]
-        if self.penalty is None:
-            return bends
-        # A cubic's second derivative is linear between knots, so its square integrates exactly.
-        curvature = 2 * bends / (knots[4 : count + 2] - knots[2:count])[:, None]
-        gaps = np.diff(knots[3:-3])
-        mass = np.diag(np.append(gaps, 0) + np.append(0, gaps)) / 3 + np.diag(gaps, -1) / 6
-        return np.linalg.cholesky(mass + np.tril(mass, -1).T).T @ curvature
+        return self.penalty.root(knots) if self.penalty else _slope_changes(knots, self.degree)
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
@@ -107,6 +143,7 @@ class Spline:
 def _fill_basis(
     values: Floats, breaks: Floats, pieces: Floats, low: float, high: float, basis: Floats
 ) -> None:
+    """Evaluate each value's power series by Horner's rule, and its tangent beyond the limits."""
     intervals, order = pieces.shape[0], pieces.shape[1]
     for row in range(len(values)):
         value = values[row]
@@ -117,7 +154,8 @@ def _fill_basis(
         inside = low if value < low else (high if value > high else value)
         interval = 0
         for place in range(1, intervals):  # counting beats a search, whose branches mispredict
-            interval += inside >= breaks[place]
+            if inside >= breaks[place]:
+                interval += 1
         per_gap = 1.0 / (breaks[interval + 1] - breaks[interval])
         u, beyond = (inside - breaks[interval]) * per_gap, (value - inside) * per_gap
         for place in range(order):
@@ -144,7 +182,7 @@ class SeenValues:
         values = values[np.append(True, values[1:] != values[:-1])[: len(values)]] + 0.0
         if len(values) > _SAMPLED:
             bits = values.view(np.uint64)
-            hashes = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            hashes = (bits ^ (bits >> np.uint64(32))) * _HASH_MULTIPLIER
             kept = hashes <= np.partition(hashes, _SAMPLED - 1)[_SAMPLED - 1]
             kept[:_EXTREMES] = kept[-_EXTREMES:] = True
             values = values.compress(kept)
@@ -157,8 +195,12 @@ class SeenValues:
 def check_spline_options(atom: Atom) -> None:
     """Refuse options of s() that are out of range or at odds with each other."""
     options = atom.options
-    ranges = {"degree": (1, MAX_DEGREE), "intervals": (1, MAX_SPLINE_COLUMNS)}
-    for name, (low, high) in (ranges | {"k": (4, MAX_SPLINE_COLUMNS)}).items():
+    ranges = {
+        "degree": (1, MAX_DEGREE),
+        "intervals": (1, MAX_SPLINE_COLUMNS),
+        "k": (_CUBIC_ORDER, MAX_SPLINE_COLUMNS),
+    }
+    for name, (low, high) in ranges.items():
         value = options.get(name, low)
         if type(value) is not int or not low <= value <= high:
             raise ShrinkwiseError(
@@ -171,16 +213,16 @@ def check_spline_options(atom: Atom) -> None:
             f"The options of {atom.label} do not go together. Use s(x) or s(x, k=...) for a "
             "penalised spline, and knots=[...] or intervals=, with degree=, for a plain one."
         )
-    if options.get("bs", "cr") not in ("cr", "ps"):
+    if options.get("bs", "cr") not in list(_PENALTY_OF_BS):
         raise ShrinkwiseError(f"In {atom.label}, bs must be 'cr' (the default) or 'ps'.")
     knots = options.get("knots", [])
     if not isinstance(knots, list | tuple) or not all(
-        isinstance(knot, int | float) and abs(knot) < 1e308 for knot in knots
+        isinstance(knot, int | float) and abs(knot) < _LARGEST_KNOT for knot in knots
     ):
         raise ShrinkwiseError(
             f"In {atom.label}, knots must be a list of numbers. For a count, use intervals=."
         )
-    width = options.get("intervals", len(knots) + 1) + options.get("degree", 3) - 1
+    width = options.get("intervals", len(knots) + 1) + options.get("degree", CUBIC) - 1
     if width > MAX_SPLINE_COLUMNS:
         raise ShrinkwiseError(
             f"{atom.label[:80]} has {width} columns; the limit is {MAX_SPLINE_COLUMNS}."
@@ -199,7 +241,7 @@ def fit_spline(atom: Atom, values: Floats, size: int, penalise: bool) -> tuple[S
         )
     options: dict[str, Any] = atom.options
     low, high = float(values[0]), float(values[-1])
-    degree, penalty = options.get("degree", 3), None
+    degree, penalty = options.get("degree", CUBIC), None
     if "knots" in options:
         inner = np.unique(np.array(options["knots"], dtype=float))
         wanted = len(options["knots"]) + degree
@@ -209,16 +251,17 @@ def fit_spline(atom: Atom, values: Floats, size: int, penalise: bool) -> tuple[S
     else:
         size = options.get("k", size)
         wanted = size - 1
-        inner = _spread_knots(values, max(min(size, len(values)) - 4, 0))
-        if penalise and len(values) > 3:
-            penalty = "differences" if options.get("bs") == "ps" else "curvature"
+        inner = _spread_knots(values, max(min(size, len(values)) - _CUBIC_ORDER, 0))
+        if penalise and len(values) >= _CUBIC_ORDER:
+            penalty = _PENALTY_OF_BS[options.get("bs", "cr")]
     if penalty is None:
         degree = min(degree, len(values) - 1)
         inner = _supported_knots(inner, values, degree)
     knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
-    if penalty == "differences":  # equal steps over a slightly widened range, as mgcv has them
-        step = 1.002 * (high - low) / (len(inner) + 1)
-        knots = low - 0.001 * (high - low) + step * np.arange(-3, len(inner) + 5)
+    if penalty and penalty.needs_even_knots:
+        step = (1 + 2 * _P_SPLINE_MARGIN) * (high - low) / (len(inner) + 1)
+        steps = np.arange(len(knots)) - CUBIC
+        knots = low - _P_SPLINE_MARGIN * (high - low) + step * steps
     spline = Spline(atom.label, atom.argument, tuple(knots.tolist()), degree, (low, high), penalty)
     if spline.width == wanted:
         return spline, None
@@ -233,8 +276,8 @@ def fit_spline(atom: Atom, values: Floats, size: int, penalise: bool) -> tuple[S
 
 def _spread_knots(values: Floats, count: int) -> Floats:
     """Mostly at quantiles, where the data can resolve detail, with some left for long tails."""
-    position = 0.75 * np.linspace(0, 1, len(values))
-    position += 0.25 * (values - values[0]) / (values[-1] - values[0])
+    position = _QUANTILE_SHARE * np.linspace(0, 1, len(values))
+    position += (1 - _QUANTILE_SHARE) * (values - values[0]) / (values[-1] - values[0])
     knots = np.unique(np.interp(np.linspace(0, 1, count + 2)[1:-1], position, values))
     return knots[(knots > values[0]) & (knots < values[-1])]
 

@@ -13,10 +13,12 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source, spans
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.schema import Field
 from shrinkwise.core.threads import in_threads, single_blas_thread
 from shrinkwise.data.table import free_name
 from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 from shrinkwise.regression.inference import quantile
 from shrinkwise.regression.packing import chunk_rows, pack
 from shrinkwise.regression.rows import read_weights
@@ -174,12 +176,12 @@ class RegressionModel:
     def to_dict(self) -> dict[str, Any]:
         """The model as text, numbers and arrays."""
         saved = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return saved | {"design": self.design.to_dict(), "uncertainty": vars(self.uncertainty)}
+        return saved | {"design": write_design(self.design), "uncertainty": vars(self.uncertainty)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> RegressionModel:
         """The inverse of `to_dict`. It runs no code from `saved`."""
-        design, spread = Design.from_dict(saved["design"]), saved["uncertainty"]
+        design, spread = read_design(Field(saved["design"])), saved["uncertainty"]
         width = len(design.names) + 1
         values = {name: convert(saved[name]) for name, convert in _PLAIN_FIELDS.items()}
         if not values["centre"].shape == values["coefficients"].shape == (width,):
@@ -302,5 +304,5 @@ REGRESSION_SCHEMA = Schema(
     "regression",
     RegressionModel.to_dict,
     lambda saved: RegressionModel.from_dict(saved.value),
-    [lambda saved: saved.value],
+    [lambda saved: saved.value | {"design": design_from_format_1(saved["design"])}],
 )

@@ -8,8 +8,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
+from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.formula.columns import Columns
-from shrinkwise.formula.learning import stack_triangles
 from shrinkwise.regression.folds import Folds
 from shrinkwise.regression.rows import Reader
 

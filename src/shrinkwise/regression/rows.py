@@ -107,7 +107,7 @@ class Reader:
         so that large offsets cost no digits; if no row is complete, that stays None.
         """
         order = np.arange(len(rows)) if order is None else order
-        pieces = self.design.pieces(rows, lambda: self.roles.left_out(rows))
+        pieces = self.design.pieces(rows, self.roles.left_out)
         pieces.append(self.response(rows)[None])
         if shift is None:
             shift = self._typical_row(pieces, len(rows))

@@ -48,7 +48,7 @@ def with_option_names(message: str) -> str:
 def say(message: str) -> None:
     """Write one line to standard error, with control characters spelt out."""
     if not message.isprintable():
-        from shrinkwise.views.summary import printable
+        from shrinkwise.views.text import printable
 
         message = printable(message)
     print(message, file=sys.stderr)

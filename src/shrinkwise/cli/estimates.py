@@ -11,7 +11,7 @@ from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.shrinking import Job
 from shrinkwise.cli.source import formula_columns, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 _column = panel("Columns (repeat an option for several outcomes)")
 _method = panel("The method")
@@ -62,9 +62,9 @@ class Method:
             keywords["follow"] = False
         return given(**keywords)
 
-    def columns(self) -> dict[str, Kind]:
+    def columns(self) -> dict[str, ColumnKind]:
         """The columns that these options name."""
-        return {**formula_columns(self.covariates), **of_kind(Kind.NUMBER, self.follow)}
+        return {**formula_columns(self.covariates), **of_kind(ColumnKind.NUMBER, self.follow)}
 
 
 def means(
@@ -104,11 +104,11 @@ def means(
     pairs = list(zip(ci[::2], ci[1::2], strict=True)) if ci else []
     numbers = given(corr=_literals(corr), df=_literals(df))
     spreads = [(name,) for name in se or ()] or pairs
-    request = Request(
+    request = ReadRequest(
         {
-            **of_kind(Kind.LABEL, id, outcome),
+            **of_kind(ColumnKind.LABEL, id, outcome),
             **method.columns(),
-            **of_kind(Kind.NUMBER, estimate, se, var, ci, cov, *numbers.values()),
+            **of_kind(ColumnKind.NUMBER, estimate, se, var, ci, cov, *numbers.values()),
         },
         same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
     )
@@ -142,8 +142,8 @@ def rates(
       shrinkwise rates grades.csv --successes good --successes poor --trials n
     """
     keywords = given(**_unwrapped(successes=successes, id=id), trials=_literal(trials), c=c)
-    counts = of_kind(Kind.NUMBER, successes, keywords["trials"])
-    request = Request(of_kind(Kind.LABEL, id) | method.columns() | counts)
+    counts = of_kind(ColumnKind.NUMBER, successes, keywords["trials"])
+    request = ReadRequest(of_kind(ColumnKind.LABEL, id) | method.columns() | counts)
     job.run(context.obj, request, lambda data: sw.rates(data, **keywords, **method.keywords()))
 
 
@@ -161,12 +161,12 @@ def groups(
       shrinkwise groups pupils.csv --value score --by teacher --top 10
       shrinkwise groups pupils.csv --value maths --value reading --by school
     """
-    columns = of_kind(Kind.LABEL, by) | of_kind(Kind.NUMBER, value)
-    others = method.columns() | of_kind(Kind.NUMBER, job.decisions.weights)
+    columns = of_kind(ColumnKind.LABEL, by) | of_kind(ColumnKind.NUMBER, value)
+    others = method.columns() | of_kind(ColumnKind.NUMBER, job.decisions.weights)
     # Unless the file has a column n, that is the name of each group's size.
     size = {"n": others.pop("n")} if "n" in others else {}
     keywords = _unwrapped(value=value, by=by) | method.keywords()
-    request = Request(others | columns, if_present=size)
+    request = ReadRequest(others | columns, if_present=size)
     job.run(context.obj, request, lambda data: sw.groups(data, **keywords), makes_groups=True)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.request import Input
+from shrinkwise.data.files.request import InputTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ class CommandResult:
     summary : Summary
     table : callable
         Makes the table, which may be costly, and is not always wanted.
-    input : Input
+    input : InputTable
     save : callable, optional
         Writes the model to a path.
     page : callable, optional
@@ -47,7 +47,7 @@ class CommandResult:
 
     summary: "Summary"
     table: Callable[[], "pd.DataFrame"]
-    input: Input
+    input: InputTable
     save: Callable[[Path], None] | None = None
     page: Callable[[], "Page"] | None = None
     labels: tuple[str, ...] = ()
@@ -91,7 +91,8 @@ class Outputs:
     def deliver(self, result: CommandResult, command: str, save: Path | None = None) -> None:
         """Write the files, and only then print, so that a closed pipe loses none of them."""
         from shrinkwise.cli.tables import preview
-        from shrinkwise.data.files.write import write_csv, write_table
+        from shrinkwise.data.files.csv_output import write_csv
+        from shrinkwise.data.files.write import write_table
 
         with console.progress("Writing"):
             if save is not None:
@@ -126,7 +127,7 @@ class _Terminal:
     """Standard output, for CSV whose cells must not steer the terminal that shows them."""
 
     def write(self, lines: bytes) -> None:
-        from shrinkwise.views.summary import printable
+        from shrinkwise.views.text import printable
 
         print(*map(printable, lines.decode().split("\n")), sep="\n", end="")
 

@@ -12,7 +12,7 @@ from shrinkwise.cli.outputs import CommandResult, Outputs, amended
 from shrinkwise.cli.shrinking import Job
 from shrinkwise.cli.source import Source, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 
 def predict(
@@ -36,8 +36,10 @@ def predict(
     is_regression = hasattr(saved, "predict_table")
     makes_groups = not is_regression and saved.layout.grouping is not None
     outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
-    kinds = of_kind(Kind.NUMBER, saved.columns) | of_kind(Kind.LABEL, saved.text_columns)
-    request = Request({name: kinds[name] for name in saved.columns}, if_present=kinds)
+    kinds = of_kind(ColumnKind.NUMBER, saved.columns) | of_kind(
+        ColumnKind.LABEL, saved.text_columns
+    )
+    request = ReadRequest({name: kinds[name] for name in saved.columns}, if_present=kinds)
     if not is_regression:
         if level is not None:
             raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
@@ -49,7 +51,7 @@ def predict(
 
 
 def _predict_response(
-    model: Any, source: Source, request: Request, outputs: Outputs, options: dict[str, Any]
+    model: Any, source: Source, request: ReadRequest, outputs: Outputs, options: dict[str, Any]
 ) -> None:
     from shrinkwise.cli.tables import as_typed
 

@@ -11,7 +11,7 @@ from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
 from shrinkwise.cli.source import Source, formula_columns, of_kind
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
     from shrinkwise.results.regression import RegressionFit
@@ -68,11 +68,11 @@ def regress(
 
     outputs.check([source.file], save, streamed=False)
     columns = {
-        **of_kind(Kind.LABEL, options.cluster),
+        **of_kind(ColumnKind.LABEL, options.cluster),
         **formula_columns(formula),
-        **of_kind(Kind.NUMBER, options.weights),
+        **of_kind(ColumnKind.NUMBER, options.weights),
     }
-    request = Request(columns, all_columns=uses_all_columns(formula))
+    request = ReadRequest(columns, all_columns=uses_all_columns(formula))
     with source.open(request, repeats_input=False) as table:
         with console.progress("Fitting"):
             fit = sw.regress(formula, table.data, **given(**asdict(options)))

@@ -10,7 +10,7 @@ from shrinkwise.cli.bundles import panel
 from shrinkwise.cli.decisions import Decisions
 from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
 from shrinkwise.cli.source import Source, of_kind
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
     from shrinkwise.results.means import MeansFit
@@ -35,7 +35,7 @@ class Job:
     def run(
         self,
         command: str,
-        request: Request,
+        request: ReadRequest,
         shrink: Callable[[Any], Any],
         makes_groups: bool = False,
     ) -> None:
@@ -50,8 +50,8 @@ class Job:
         outputs.check([source.file, self.score], self.save, streams_out)
         decisions.check(streams_out)
         kinds = {**request.if_present, **request.columns}
-        labels = tuple(name for name, kind in kinds.items() if kind is Kind.LABEL)
-        weights = {} if makes_groups else of_kind(Kind.NUMBER, decisions.weights)
+        labels = tuple(name for name, kind in kinds.items() if kind is ColumnKind.LABEL)
+        weights = {} if makes_groups else of_kind(ColumnKind.NUMBER, decisions.weights)
         wanted = replace(request, columns={**request.columns, **weights})
         repeats_input = bool(outputs.out or outputs.report) and not makes_groups
         with source.open(wanted, repeats_input) as table:
@@ -73,7 +73,7 @@ class Job:
             result = CommandResult(summary, rows, table, fit.save, page, labels)
             outputs.deliver(result, command, self.save)
 
-    def _scored(self, summary: Any, fit: Any, request: Request) -> Any:
+    def _scored(self, summary: Any, fit: Any, request: ReadRequest) -> Any:
         later = replace(self.source, file=str(self.score), sheet=None, scheduler=None)
         with later.open(request, repeats_input=False) as table:
             score = fit.score(table.data)

@@ -12,7 +12,7 @@ from typer import Argument
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.request import Input, Kind, Request
+from shrinkwise.data.files.request import ColumnKind, InputTable, ReadRequest
 
 _option = panel("Reading the file")
 _CONNECT_SECONDS = 10
@@ -56,14 +56,14 @@ class Source:
         return self.scheduler is not None or (self.file != "-" and Path(self.file).is_dir())
 
     @contextmanager
-    def open(self, request: Request, repeats_input: bool) -> Iterator[Input]:
+    def open(self, request: ReadRequest, repeats_input: bool) -> Iterator[InputTable]:
         """Yield the table. A streamed one can be computed only inside the block.
 
         Unless the output `repeats_input`, only the requested columns are streamed.
         """
         request = replace(
             request,
-            columns={**request.columns, **dict.fromkeys(self.text or (), Kind.TEXT)},
+            columns={**request.columns, **dict.fromkeys(self.text or (), ColumnKind.TEXT)},
             sheet=self.sheet,
             encoding=self.encoding,
             decimal={None: None, "point": ".", "comma": ","}[self.decimal],
@@ -81,7 +81,7 @@ class Source:
                 console.say(f"Read {self.file}: {'; '.join(table.notes)}.")
             yield table
 
-    def _stream(self, request: Request, repeats_input: bool, stack: ExitStack) -> Input:
+    def _stream(self, request: ReadRequest, repeats_input: bool, stack: ExitStack) -> InputTable:
         from shrinkwise.core.threads import thread_count
         from shrinkwise.data.files.parquet import open_folder, reading_errors, require_dask
 
@@ -107,11 +107,11 @@ class Source:
         return table
 
 
-def formula_columns(*formulas: str | None) -> dict[str, Kind]:
+def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
     """The columns that some formulas name, each with the way in which its use says to read it."""
     from shrinkwise.formula.parse import parse
 
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, ColumnKind] = {}
     for text in filter(None, formulas):
         formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
         plain, as_factor, as_number = [], [], []
@@ -127,16 +127,16 @@ def formula_columns(*formulas: str | None) -> dict[str, Kind]:
             (as_number if formula.response.is_column else plain).extend(formula.response.columns)
         removed = [name for atom in formula.removed for name in atom.argument.columns]
         kinds = (
-            dict.fromkeys(removed, Kind.LABEL)
-            | dict.fromkeys(as_factor, Kind.FACTOR)
-            | dict.fromkeys(plain, Kind.TERM)
-            | dict.fromkeys(as_number, Kind.NUMBER)
+            dict.fromkeys(removed, ColumnKind.LABEL)
+            | dict.fromkeys(as_factor, ColumnKind.FACTOR)
+            | dict.fromkeys(plain, ColumnKind.TERM)
+            | dict.fromkeys(as_number, ColumnKind.NUMBER)
             | kinds
         )
     return kinds
 
 
-def of_kind(kind: Kind, *options: object) -> dict[str, Kind]:
+def of_kind(kind: ColumnKind, *options: object) -> dict[str, ColumnKind]:
     """The columns in some options' values, each of which is a name, a list, or something else."""
     values = [each for value in options for each in (value if isinstance(value, list) else [value])]
     return {value: kind for value in values if isinstance(value, str)}

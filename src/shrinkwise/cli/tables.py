@@ -9,13 +9,13 @@ import pandas as pd
 
 from shrinkwise.cli.decisions import Decided, Decisions, by_row
 from shrinkwise.core.errors import listing, warn
-from shrinkwise.data.files.request import Input
+from shrinkwise.data.files.request import InputTable
 from shrinkwise.data.files.write import with_numbers
 from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.data.source import is_dask
 from shrinkwise.data.table import Table, free_name
-from shrinkwise.views.excerpts import leading_rows, result_columns
-from shrinkwise.views.summary import format_table
+from shrinkwise.views.excerpts import leading_rows, main_columns
+from shrinkwise.views.text import format_table
 
 _CLASH = re.compile(r"_(shrunk|predicted)_+$")  # how `free_name` renames a taken column
 _PREVIEW_ROWS = 25
@@ -82,7 +82,7 @@ def _with_columns(table: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
     return table
 
 
-def as_typed(table: Any, file: Input) -> Any:
+def as_typed(table: Any, file: InputTable) -> Any:
     """Put the file's own names and cells back in a table that starts with the input's columns."""
     given = list(file.data.columns)
     if renamed := [name for name in table.columns[len(given) :] if _CLASH.search(name)]:
@@ -101,7 +101,7 @@ def preview(table: Any, labels: Sequence[str]) -> str:
         table, which = table[table.iloc[:, -1]].iloc[:, :-1], "selected rows"
     rows = leading_rows(table, _PREVIEW_ROWS + 1)
     caption = f"The first {_PREVIEW_ROWS} {which}" if len(rows) > _PREVIEW_ROWS else f"All {which}"
-    rows = rows.iloc[:_PREVIEW_ROWS, result_columns(rows, labels)].reset_index(drop=True)
+    rows = rows.iloc[:_PREVIEW_ROWS, main_columns(rows, labels)].reset_index(drop=True)
     rows = with_numbers(rows, set(labels))
     rows = rows.loc[:, [name != "status" or (cells != "ok").any() for name, cells in rows.items()]]
     for endings in _DETAILS:

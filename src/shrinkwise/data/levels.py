@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -37,8 +37,9 @@ def find_levels(labels: Sequence[str], levels: Sequence[str]) -> list[int]:
         return [places[label] for label in labels]
     by_value: dict[float | None, int] = {}
     for place, value in enumerate(map(as_number, levels)):
-        by_value[value] = -1 if value in by_value else place
-    by_value[None] = -1
+        is_ambiguous = value in by_value  # as 1 is, between the levels "1" and "01"
+        if value is not None:
+            by_value[value] = -1 if is_ambiguous else place
     return [places.get(label, by_value.get(as_number(label), -1)) for label in labels]
 
 
@@ -79,7 +80,7 @@ class SeenLevels:
             return [label for label in self.declared if label in self.labels]
         labels = sorted(self.labels)
         values = {label: as_number(label) for label in labels}
-        if all(isinstance(value, Real) for value in values.values()):
+        if None not in values.values():
             labels.sort(key=lambda label: values[label] or 0.0)
         return labels
 

@@ -17,6 +17,10 @@ from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 
 _SHOWN_ROWS = 5
+_LEAST_ROWS_FOR_TOTALS = 3  # two rows and their total
+# With fewer rows, columns or terms that are not 0, chance alone would often give such a sum.
+_LEAST_ROWS_FOR_SUM, _LEAST_COLUMNS_FOR_SUM, _LEAST_TERMS_FOR_SUM = 5, 2, 2
+_SUM_TOLERANCE = 1e-9  # relative: it allows for the rounding of floats, and no more
 _TOTALS_LABEL = re.compile(
     r"\W*((grand|sub|overall)[ -]?)?(totals?|sum|all|overall|average|mean)(\s*\(.*\))?\W*",
     re.IGNORECASE,
@@ -38,7 +42,7 @@ class Table:
     shares_memory: bool = False
 
     @classmethod
-    def of(cls, data: Any, id: Hashable | None = None, partition: int | None = None) -> Table:
+    def of(cls, data: object, id: Hashable | None = None, partition: int | None = None) -> Table:
         """Wrap a pandas, polars or Arrow frame, or a mapping of names to arrays or to one row."""
         if isinstance(data, Table):
             return data
@@ -133,7 +137,7 @@ class Table:
             return self.frame.copy(deep=False)
         return self.frame.to_pandas()
 
-    def name_rows(self, where: Bools, values: Any = None) -> str:
+    def name_rows(self, where: Bools, values: pd.Series | np.ndarray | None = None) -> str:
         """Name the first few rows of a mask: "school 'A' (0.0), 'F' (0.0)" or "rows 3, 8"."""
         positions = np.flatnonzero(where)
         first = positions[:_SHOWN_ROWS]
@@ -162,7 +166,7 @@ class Table:
 
     def refuse_totals_row(self, used: Sequence[Hashable]) -> None:
         """Raise if the last row is labelled as a total, or adds up the `used` number columns."""
-        if len(self) < 3 or self.partition is not None:
+        if len(self) < _LEAST_ROWS_FOR_TOTALS or self.partition is not None:
             return
         reason = self._totals_label() or self._totals_sum(used)
         if reason:
@@ -188,17 +192,10 @@ class Table:
         return None
 
     def _totals_sum(self, used: Sequence[Hashable]) -> str | None:
-        # With fewer rows or columns, chance alone would often give such a sum.
-        if len(self) < 5 or len(used) < 2:
+        if len(self) < _LEAST_ROWS_FOR_SUM or len(used) < _LEAST_COLUMNS_FOR_SUM:
             return None
-        for name in used:
-            values = self.numbers(name)
-            rest = values[:-1].sum()
-            rest = np.nansum(values[:-1]) if np.isnan(rest) else rest
-            if not abs(rest - values[-1]) < 1e-9 * abs(values[-1]):
-                return None
-            if np.count_nonzero(values[:-1]) < 2:
-                return None
+        if not all(_ends_in_its_sum(self.numbers(name)) for name in used):
+            return None
         return f"it is the sum of the rows above in {listing([repr(name) for name in used])}"
 
 
@@ -214,6 +211,15 @@ def free_name(name: str, taken: Collection[Hashable]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def _ends_in_its_sum(values: Floats) -> bool:
+    terms, last = values[:-1], values[-1]
+    total = terms.sum()
+    if np.isnan(total):  # nansum copies, so it is kept for the columns that need it
+        total = np.nansum(terms)
+    is_sum = abs(total - last) < _SUM_TOLERANCE * abs(last)
+    return bool(is_sum and np.count_nonzero(terms) >= _LEAST_TERMS_FOR_SUM)
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from shrinkwise.core.atomic import atomic_path
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.write import write_table
-from shrinkwise.views.summary import format_table
+from shrinkwise.views.text import format_table
 
 
 class Study:

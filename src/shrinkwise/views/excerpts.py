@@ -1,27 +1,28 @@
 """Arrange a table of results for someone who will see only part of it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
+from shrinkwise.data.source import is_dask
 
-def leading_rows(table: Any, count: int) -> pd.DataFrame:
+
+def leading_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
     """The first rows of a table. Of a Dask one, no more partitions are computed than needed."""
-    if isinstance(table, pd.DataFrame):
+    if not is_dask(table):
         return table.head(count)
-    parts = [table._meta]
-    for part in table.to_delayed():
+    parts: list[pd.DataFrame] = []
+    for partition in table.to_delayed():
         if sum(map(len, parts)) >= count:
             break
-        parts.append(part.head(count).compute())
-    return pd.concat(parts[1:] or parts).head(count)
+        parts.append(partition.head(count).compute())
+    return pd.concat(parts).head(count) if parts else table._meta
 
 
-def result_columns(table: pd.DataFrame, ids: Sequence[str] = ()) -> list[int]:
+def main_columns(table: pd.DataFrame, ids: Sequence[str] = ()) -> list[int]:
     """The positions of the columns that name a row, and of each outcome with its results."""
     names = [str(name) for name in table.columns]
-    stems = [
+    outcomes = [
         name.removesuffix(ending)
         for ending in ("_shrunk", "_predicted")
         for name in names
@@ -29,17 +30,20 @@ def result_columns(table: pd.DataFrame, ids: Sequence[str] = ()) -> list[int]:
     ]
     results = [
         at
-        for stem in stems
+        for outcome in outcomes
         for at, name in enumerate(names)
-        if name.casefold() == stem.casefold() or name.startswith(f"{stem}_")
+        if name.casefold() == outcome.casefold() or name.startswith(f"{outcome}_")
     ]
     results += [at for at, name in enumerate(names) if name in ("selected", "status")]
     labels = [at for at, name in enumerate(names) if name.casefold() in map(str.casefold, ids)]
-    if not labels and 0 not in results and table.dtypes.iloc[0].kind != "f":
+    first_could_name_rows = 0 not in results and table.dtypes.iloc[0].kind != "f"
+    if not labels and first_could_name_rows:
         labels = [0]
     return list(dict.fromkeys([*labels, *results]))
 
 
 def results_first(table: pd.DataFrame, ids: Sequence[str] = ()) -> pd.DataFrame:
-    """All columns, with the `result_columns` moved to the front."""
-    return table.iloc[:, list(dict.fromkeys([*result_columns(table, ids), *range(table.shape[1])]))]
+    """All columns, with the `main_columns` moved to the front."""
+    main = main_columns(table, ids)
+    others = [at for at in range(table.shape[1]) if at not in main]
+    return table.iloc[:, main + others]

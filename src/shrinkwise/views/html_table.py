@@ -11,14 +11,15 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from shrinkwise.core.errors import listing
-from shrinkwise.views.summary import format_cell, printable
+from shrinkwise.views.text import format_cell, printable
 
+# Beyond these a browser sorts slowly, and nobody reads on.
 MOST_ROWS = 2_000
 MOST_COLUMNS = 40
-_LONGEST_CELL = 80
+_LONGEST_CELL = 80  # characters
 
 
-class Column(NamedTuple):
+class HtmlColumn(NamedTuple):
     """A heading, and whether its cells sort and align as numbers."""
 
     name: str
@@ -29,7 +30,7 @@ class Column(NamedTuple):
 class HtmlTable:
     """What the template needs to show a table, with a sentence on what it leaves out."""
 
-    columns: list[Column]
+    columns: list[HtmlColumn]
     rows: list[Markup]
     left_out: str
 
@@ -42,7 +43,9 @@ class HtmlTable:
         `total` is the number of rows that `table` is the start of, if it is not whole.
         """
         shown = table.iloc[:, :MOST_COLUMNS]
-        columns = [Column(_short(name), cells.dtype.kind in "fiu") for name, cells in shown.items()]
+        columns = [
+            HtmlColumn(_short(name), cells.dtype.kind in "fiu") for name, cells in shown.items()
+        ]
         wanted = np.arange(len(table)) if by is None else _from_both_ends(table[by])
         wanted = wanted[:MOST_ROWS]
         rows = [
@@ -50,7 +53,8 @@ class HtmlTable:
             for cells in shown.iloc[wanted].itertuples(index=False, name=None)
         ]
         sizes = np.cumsum([len(row.encode()) for row in rows])
-        kept = np.argsort(wanted[: np.searchsorted(sizes, budget)])
+        count_that_fits = np.searchsorted(sizes, budget)
+        kept = np.argsort(wanted[:count_that_fits])  # back in the table's own order
 
         gaps = []
         total = len(table) if total is None else total
@@ -73,7 +77,7 @@ def _short(value: object) -> str:
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
 
 
-def _cell(value: object, column: Column) -> str:
+def _cell(value: object, column: HtmlColumn) -> str:
     if pd.isna(value) is True:
         return "<td></td>"
     if not column.is_number:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Unpack
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.excerpts import leading_rows, results_first
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
-from shrinkwise.views.means_plots import plot
+from shrinkwise.views.means_plots import MeansPlotOptions, plot
 from shrinkwise.views.summary import Summary
 
 _MOST_OUTCOMES = 4  # each takes two figures
@@ -73,7 +74,7 @@ class MeansPage:
             )
         return figures, left_out
 
-    def _figure(self, kind: str, **options: str) -> PlannedFigure:
+    def _figure(self, kind: str, **options: Unpack[MeansPlotOptions]) -> PlannedFigure:
         return PlannedFigure(kind, _CAPTIONS[kind], lambda ax: plot(self.fit, kind, ax, **options))
 
     def _arranged(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,19 +13,43 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.levels import find_outcome
 from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans
+from shrinkwise.views.plot_kinds import Plot, draw
 from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, SKY, literal
 
 Outcome = str | int
 
-MOST_NAMED_UNITS = 30
+# More than these could not be told apart in one figure.
+_MOST_NAMED_UNITS = 30
 _MOST_LINES = 150
 _MOST_INTERVALS = 400
 
+# Standard errors that span more than this ratio would bunch up on a linear axis.
+_RATIO_FOR_LOG_AXIS = 30
+_PRIOR_SMOOTHING = 2  # grid steps: without it, point masses would look like noise
+_TALLEST_PRIOR = 5  # times the histogram's height: a spike would flatten everything else
 
-def plot(fit: ViewedMeans, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+# An axis may ignore this share of the values at each end, once there are more than so many.
+_SHRUNK_TAIL, _MANY_SHRUNK = 0.001, 1000
+_RAW_TAIL, _MANY_RAW = 0.02, 100
+_ROUNDING = 1e-13  # values that differ by less than this share of their size are one value
+
+
+class MeansPlotOptions(TypedDict, total=False):
+    """The options of `plot`."""
+
+    outcome: Outcome | Sequence[Outcome] | None
+
+
+def plot(
+    fit: ViewedMeans,
+    kind: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[MeansPlotOptions],
+) -> Axes:
     """Draw one view of a fit.
 
     Parameters
@@ -45,7 +69,7 @@ def plot(fit: ViewedMeans, kind: str | None = None, ax: Axes | None = None, **op
     -------
     matplotlib Axes
     """
-    return style.draw(_PLOTS, kind or "shrinkage", ax, fit, **options)
+    return draw(_PLOTS, kind or "shrinkage", ax, fit, options)
 
 
 def _shrinkage(
@@ -58,7 +82,7 @@ def _shrinkage(
         if len(outcome) != 2:
             raise ShrinkwiseError(f"outcome={outcome!r} must be one outcome or a pair.")
         _arrows(ax, fit, [_position(fit, each) for each in outcome])
-    elif len(units.raw) <= MOST_NAMED_UNITS:
+    elif len(units.raw) <= _MOST_NAMED_UNITS:
         _named_moves(ax, fit, _position(fit, outcome))
     else:
         _two_histograms(ax, fit, _position(fit, outcome))
@@ -81,7 +105,7 @@ def _two_histograms(ax: Axes, fit: ViewedMeans, at: int) -> None:
     """Raw values above, shrunk ones below, and a line between them for some of the units."""
     raw, shrunk = fit.by_unit.raw[:, at], fit.by_unit.estimate[:, at]
     seen = np.isfinite(raw)
-    low, high = _span(raw[seen], shrunk)
+    low, high = _axis_limits(raw[seen], shrunk)
     edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(len(raw)), 20, 90)))
     for values, base, sign, colour in ((raw[seen], 1, 1, ORANGE), (shrunk, 0, -1, BLUE)):
         counts = np.histogram(values, edges)[0]
@@ -95,7 +119,7 @@ def _two_histograms(ax: Axes, fit: ViewedMeans, at: int) -> None:
     ax.tick_params(axis="y", length=0)
     ax.grid(False, axis="y")
     title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
-    style.label(ax, title, _outcome_name(fit, at) + _beyond(raw, low, high))
+    style.label(ax, title, _outcome_name(fit, at) + _off_axis_note(raw, low, high))
 
 
 def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
@@ -120,10 +144,10 @@ def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
             headaxislength=6,
             **in_data_units,
         )
-        for axis, setting in enumerate(("xlim", "ylim")):
-            limits = _span(raw[shown, axis], shrunk[shown, axis])
-            ax.set(**{setting: limits})
-            names[axis] += _beyond(raw[complete, axis], *limits)
+        for axis, set_limits in enumerate((ax.set_xlim, ax.set_ylim)):
+            limits = _axis_limits(raw[shown, axis], shrunk[shown, axis])
+            set_limits(limits)
+            names[axis] += _off_axis_note(raw[complete, axis], *limits)
     title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
     style.label(ax, title, *names)
     style.legend(ax)
@@ -138,7 +162,7 @@ def _intervals(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) ->
     shrunk, lower, upper = (each[shown, at] for each in (units.estimate, units.lower, units.upper))
     interval, name = f"{100 * fit.level:g}% interval", _outcome_name(fit, at)
     title = "Intervals by rank" + style.share_shown(len(shown), fit.n_units, "units")
-    if len(order) <= MOST_NAMED_UNITS:
+    if len(order) <= _MOST_NAMED_UNITS:
         ax.hlines(places, lower, upper, color=SKY, linewidth=2.5, label=interval)
         ax.plot(shrunk, places, "o", color=BLUE, markersize=5, label="shrunk")
         style.name_rows(ax, _names(fit)[shown])
@@ -166,21 +190,26 @@ def _funnel(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> No
     if len(shown):
         grid = np.geomspace(se.min() / 1.05, se.max() * 1.05, 100)
         centre = np.median(units.target[shown, at])
-        reach = ndtri((1 + fit.level) / 2) * grid
+        half_width = ndtri((1 + fit.level) / 2) * grid
         noise = f"{100 * fit.level:g}% range of noise alone"
-        ax.plot(grid, centre + reach, "--", color=GREY, linewidth=1, label=noise)
-        ax.plot(grid, centre - reach, "--", color=GREY, linewidth=1)
-        mouth = centre + np.array([-1, 1]) * np.quantile(reach, 0.1)
-        name += _beyond(raw, *ax.set_ylim(_span(raw, np.append(shrunk, mouth))))
-        if se.max() > 30 * se.min():
-            ax.set_xscale("log")
-            steps = (1, 3) if se.max() < 1000 * se.min() else (1,)
-            ax.xaxis.set_major_locator(LogLocator(subs=steps))
-            ax.xaxis.set_major_formatter("{x:g}")
-            ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.plot(grid, centre + half_width, "--", color=GREY, linewidth=1, label=noise)
+        ax.plot(grid, centre - half_width, "--", color=GREY, linewidth=1)
+        narrow_end = centre + np.array([-1, 1]) * np.quantile(half_width, 0.1)
+        low, high = ax.set_ylim(_axis_limits(raw, np.append(shrunk, narrow_end)))
+        name += _off_axis_note(raw, low, high)
+        if se.max() > _RATIO_FOR_LOG_AXIS * se.min():
+            _log_x_axis(ax, se.max() / se.min())
     title = "The funnel" + style.share_shown(len(shown), fit.n_units, "units")
     style.label(ax, title, "standard error", name)
     style.legend(ax)
+
+
+def _log_x_axis(ax: Axes, ratio_spanned: float) -> None:
+    ax.set_xscale("log")
+    ticks_in_a_decade = (1, 3) if ratio_spanned < 1000 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
@@ -188,17 +217,18 @@ def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> Non
     raw = fit.by_unit.raw[:, at]
     raw = raw[np.isfinite(raw)]
     grid, density = fit.prior_density(fit.by_unit.outcomes[at])
-    density = gaussian_filter1d(density, 2, mode="nearest")  # point masses would look like noise
-    low, high = _span(raw, fit.by_unit.estimate[:, at])
+    density = gaussian_filter1d(density, _PRIOR_SMOOTHING, mode="nearest")
+    low, high = _axis_limits(raw, fit.by_unit.estimate[:, at])
     edges = np.linspace(low, high, int(np.clip(np.sqrt(len(raw)), 6, 70)) + 1)
     heights = np.histogram(raw, edges)[0] / max(len(raw), 1) / np.diff(edges)
     ax.stairs(heights, edges, fill=True, color=ORANGE, alpha=0.5, label="raw estimates")
     ax.plot(grid, density, color=BLUE, linewidth=2, label="fitted prior: the true values")
     ax.set_xlim(low, high)
-    # A prior with a spike would flatten everything else.
-    ax.set_ylim(0, 1.08 * max(heights.max(), min(density.max(), 5 * heights.max())) or None)
+    prior_height = min(density.max(), _TALLEST_PRIOR * heights.max())
+    top = max(heights.max(), prior_height)
+    ax.set_ylim(0, 1.08 * top if top else None)
     ax.set_yticks([])
-    name = _outcome_name(fit, at) + _beyond(raw, low, high)
+    name = _outcome_name(fit, at) + _off_axis_note(raw, low, high)
     style.label(ax, "The spread with and without noise", name, "density")
     style.legend(ax)
 
@@ -217,7 +247,7 @@ def _risk(ax: Axes, fit: ViewedMeans) -> None:
     style.label(ax, "Estimated error by method", x)
 
 
-_PLOTS: dict[str, Callable[..., None]] = {
+_PLOTS: dict[str, Plot] = {
     "shrinkage": _shrinkage,
     "intervals": _intervals,
     "funnel": _funnel,
@@ -226,15 +256,8 @@ _PLOTS: dict[str, Callable[..., None]] = {
 }
 
 
-def _position(fit: ViewedMeans, outcome: Any) -> int:
-    names = list(fit.by_unit.outcomes)
-    if outcome is None:
-        return 0
-    if str(outcome) in names:
-        return names.index(str(outcome))
-    if isinstance(outcome, int | np.integer) and 0 <= outcome < len(names):
-        return int(outcome)
-    raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")
+def _position(fit: ViewedMeans, outcome: Outcome | None) -> int:
+    return 0 if outcome is None else find_outcome(outcome, fit.by_unit.outcomes)
 
 
 def _outcome_name(fit: ViewedMeans, at: int) -> str:
@@ -242,24 +265,28 @@ def _outcome_name(fit: ViewedMeans, at: int) -> str:
     return name if long is None else f"{literal(long.column)} {name}"
 
 
-def _names(fit: ViewedMeans) -> Any:
+def _names(fit: ViewedMeans) -> np.ndarray:
     units = fit.by_unit
     return np.arange(1, len(units.raw) + 1) if units.ids is None else np.asarray(units.ids)
 
 
-def _span(raw: Floats, shrunk: Floats) -> tuple[float, float]:
+def _axis_limits(raw: Floats, shrunk: Floats) -> tuple[float, float]:
     """Axis limits that hold all values but a few wild ones, which would flatten the rest."""
-    low, high = np.quantile(shrunk, [0.001, 0.999] if len(shrunk) > 1000 else [0, 1])
+    tail = _SHRUNK_TAIL if len(shrunk) > _MANY_SHRUNK else 0
+    low, high = np.quantile(shrunk, [tail, 1 - tail])
     if len(raw):
-        tail = 0.02 if len(raw) > 100 else 0
+        tail = _RAW_TAIL if len(raw) > _MANY_RAW else 0
         first, last = np.quantile(raw, [tail, 1 - tail])
-        low = min(low, max(raw.min(), first - (last - first) / 2))
-        high = max(high, min(raw.max(), last + (last - first) / 2))
-    is_one_value = high - low <= 1e-13 * abs(high)  # but for rounding
-    margin = 0.04 * ((abs(high) or 1) if is_one_value else high - low)
+        allowance = (last - first) / 2
+        low = min(low, max(raw.min(), first - allowance))
+        high = max(high, min(raw.max(), last + allowance))
+    width = high - low
+    if width <= _ROUNDING * abs(high):
+        width = abs(high) or 1
+    margin = 0.04 * width
     return float(low - margin), float(high + margin)
 
 
-def _beyond(raw: Floats, low: float, high: float) -> str:
+def _off_axis_note(raw: Floats, low: float, high: float) -> str:
     count = np.count_nonzero((raw < low) | (raw > high))
     return f" ({count:,} raw off the axis)" if count else ""

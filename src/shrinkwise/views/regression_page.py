@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Unpack
 
 import pandas as pd
 
 from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.html_table import HtmlTable
-from shrinkwise.views.regression_plots import plot, slopes, splines
+from shrinkwise.views.regression_plots import RegressionPlotOptions, plot, slopes, splines
 from shrinkwise.views.summary import Summary
 
 _MOST_CURVES = 6  # more would crowd out the other figures
@@ -73,5 +74,5 @@ class RegressionPage:
             left_out.append(f"Only the first {_MOST_CURVES} of {len(curves)} curves are drawn.")
         return figures, left_out
 
-    def _figure(self, kind: str, **options: str) -> PlannedFigure:
+    def _figure(self, kind: str, **options: Unpack[RegressionPlotOptions]) -> PlannedFigure:
         return PlannedFigure(kind, _CAPTIONS[kind], lambda ax: plot(self.fit, kind, ax, **options))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,37 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedRegression
+from shrinkwise.views.plot_kinds import Plot, draw
 from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
 
-MOST_COEFFICIENTS = 20
+# More than these could not be told apart in one figure.
+_MOST_COEFFICIENTS = 20
 _MOST_NAMED_PATHS = 6
+
+# A local mean of the residuals needs this many rows to be steady, and a line needs three of them.
+_ROWS_PER_LOCAL_MEAN = 40
+_LEAST_LOCAL_MEANS, _MOST_LOCAL_MEANS = 3, 20
+# Of a Dask fit: far more than are drawn, since the local means use them all.
+_SAMPLED_ROWS = 25 * style.MOST_POINTS
+
 _BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
 
+class RegressionPlotOptions(TypedDict, total=False):
+    """The options of `plot`."""
+
+    estimators: Sequence[str] | None
+    term: str | None
+    estimator: str | None
+    loss: str
+
+
 def plot(
-    fit: ViewedRegression, kind: str | None = None, ax: Axes | None = None, **options: Any
+    fit: ViewedRegression,
+    kind: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[RegressionPlotOptions],
 ) -> Axes:
     """Draw one view of a regression.
 
@@ -45,9 +66,13 @@ def plot(
     -------
     matplotlib Axes
     """
-    if kind is None:
-        kind = "coefficients" if slopes(fit) else "curve" if splines(fit) else "residuals"
-    return style.draw(_PLOTS, kind, ax, fit, **options)
+    return draw(_PLOTS, _default_kind(fit) if kind is None else kind, ax, fit, options)
+
+
+def _default_kind(fit: ViewedRegression) -> str:
+    if slopes(fit):
+        return "coefficients"
+    return "curve" if splines(fit) else "residuals"
 
 
 def splines(fit: ViewedRegression) -> list[str]:
@@ -77,22 +102,26 @@ def _coefficients(
     else:
         others = fit.coefficients(estimators).loc[names]
     values = others.drop(columns=fit.estimator, errors="ignore")
-    values[f"{fit.estimator} (this fit)"] = table["estimate"]
+    values[fit.estimator] = table["estimate"]
     # Coefficients come in different units; their standard errors give them a common one.
     unit = table["full_se"] if has_errors else 1.0
     values = values.div(unit, axis=0)
-    shown = values.abs().max(axis=1).nlargest(MOST_COEFFICIENTS).index
+    shown = values.abs().max(axis=1).nlargest(_MOST_COEFFICIENTS).index
     rows, count = np.arange(len(shown)), values.shape[1]
     shifts = np.linspace(-1, 1, count) * min(0.09 * (count - 1), 0.35)
 
     ax.axvline(0, color=GREY, linewidth=0.8)
     looks = itertools.cycle(zip(style.PALETTE[1:], style.MARKERS[1:], strict=True))
-    for shift, (name, column) in zip(shifts, values.loc[shown].items(), strict=True):
-        colour, marker = (BLUE, "o") if name == values.columns[-1] else next(looks)
-        if has_errors and name in ("full", "full (this fit)"):
-            ends = [(table[end] / unit)[shown] for end in ("full_lower", "full_upper")]
+    for shift, (estimator, column) in zip(shifts, values.loc[shown].items(), strict=True):
+        if estimator == fit.estimator:
+            colour, marker, label = BLUE, "o", f"{estimator} (this fit)"
+        else:
+            colour, marker = next(looks)
+            label = estimator
+        if has_errors and f"{estimator}_lower" in table:  # not all estimators have intervals
+            ends = [(table[f"{estimator}_{end}"] / unit)[shown] for end in ("lower", "upper")]
             ax.hlines(rows + shift, *ends, color=colour, linewidth=1.2)
-        ax.plot(column, rows + shift, marker, color=colour, markersize=4.5, label=name)
+        ax.plot(column, rows + shift, marker, color=colour, markersize=4.5, label=label)
     style.name_rows(ax, shown)
     title = "Coefficients" + style.share_shown(len(shown), len(names), "shown")
     style.label(ax, title, "in standard errors of the full model" if has_errors else "coefficient")
@@ -123,8 +152,9 @@ def _residuals(ax: Axes, fit: ViewedRegression) -> None:
     shown = style.sample(len(fitted))
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.scatter(fitted[shown], residuals[shown], color=BLUE, **style.dots(len(shown)))
-    if len(fitted) >= 120:
-        bands = np.array_split(np.argsort(fitted), min(len(fitted) // 40, 20))
+    count = min(len(fitted) // _ROWS_PER_LOCAL_MEAN, _MOST_LOCAL_MEANS)
+    if count >= _LEAST_LOCAL_MEANS:
+        bands = np.array_split(np.argsort(fitted), count)
         means = [[values[band].mean() for band in bands] for values in (fitted, residuals)]
         ax.plot(*means, "s-", color=ORANGE, markersize=4, label="local mean")
         style.legend(ax)
@@ -138,7 +168,7 @@ def _fitted_and_residuals(fit: ViewedRegression) -> tuple[Floats, Floats]:
     if not isinstance(fit.fitted, np.ndarray):
         import dask
 
-        share = min(1, 25 * style.MOST_POINTS / fit.rows_used)
+        share = min(1, _SAMPLED_ROWS / fit.rows_used)
         pair = dask.compute(*(each.sample(frac=share, random_state=0) for each in pair))
     fitted, residuals = map(np.asarray, pair)
     used = np.isfinite(residuals)
@@ -146,7 +176,7 @@ def _fitted_and_residuals(fit: ViewedRegression) -> tuple[Floats, Floats]:
 
 
 def _path(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> None:
-    estimator = _penalised(fit, estimator)
+    estimator = _path_estimator(fit, estimator)
     path = fit.path(estimator)
     lines = path.standardised
     if lines.empty:
@@ -162,7 +192,7 @@ def _path(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> N
 
 
 def _cv(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> None:
-    estimator = _penalised(fit, estimator)
+    estimator = _path_estimator(fit, estimator)
     path = fit.path(estimator)
     error, se = path.errors["cv_error"], path.errors["cv_se"]
     ax.fill_between(error.index, error - se, error + se, **_BAND)
@@ -171,8 +201,11 @@ def _cv(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> Non
     _penalty_axis(ax, path.penalty, title, "mean squared error, ± 1 se")
 
 
-def _penalised(fit: ViewedRegression, estimator: str | None) -> str:
-    return estimator or ("ridge" if fit.estimator == "ridge" else "lasso")
+def _path_estimator(fit: ViewedRegression, estimator: str | None) -> str:
+    """The estimator asked for, or the fit's own if it has a penalty, or else the lasso."""
+    if estimator:
+        return estimator
+    return "lasso" if fit.penalty is None else fit.estimator
 
 
 def _penalty_axis(ax: Axes, chosen: float, title: str, y: str) -> None:
@@ -189,7 +222,7 @@ def _compare(ax: Axes, fit: ViewedRegression, *, estimators: Sequence[str] | Non
 
 
 def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
-    risks: pd.DataFrame = fit.risk_curve(loss)
+    risks = fit.risk_curve(loss)
     ax.axhline(1, color=GREY, linewidth=0.8)
     others = risks.drop(columns="full")
     for name, dashes, colour in zip(others, _DASHES, style.PALETTE, strict=False):
@@ -207,7 +240,7 @@ def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
     style.legend(ax)
 
 
-_PLOTS: dict[str, Callable[..., None]] = {
+_PLOTS: dict[str, Plot] = {
     "coefficients": _coefficients,
     "curve": _curve,
     "residuals": _residuals,

@@ -16,7 +16,8 @@ from shrinkwise.core.version import __version__
 from shrinkwise.views.embedded_figures import PlannedFigure, draw_figures
 from shrinkwise.views.fits import ViewedFit
 from shrinkwise.views.html_table import HtmlTable
-from shrinkwise.views.summary import Summary, printable
+from shrinkwise.views.summary import Summary
+from shrinkwise.views.text import printable
 
 # With the figures' budget, these keep a page under 5 MB.
 _RESULTS_BYTES = 1_500_000

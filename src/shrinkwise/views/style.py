@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import inspect
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from shrinkwise.core.arrays import Ints
-from shrinkwise.core.errors import ShrinkwiseError, check_choice, suggest
-from shrinkwise.views.summary import printable
+from shrinkwise.views.text import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -40,15 +39,6 @@ def new_axes(size: tuple[float, float] = SIZE) -> Axes:
     return styled(new_figure(size).add_subplot())
 
 
-def axes_for(ax: Axes | None) -> Axes:
-    """The user's axes, untouched, or styled ones that `plt.show()` and notebooks will show."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return styled(pyplot.figure(figsize=SIZE, layout="constrained").add_subplot())
-
-
 def styled(ax: Axes) -> Axes:
     """Give axes the palette, a light grid and an open frame."""
     ax.set_prop_cycle(color=PALETTE)
@@ -64,7 +54,9 @@ def literal(text: object, longest: int = 32) -> str:
     """Users' text as a label: shortened, and with no dollar sign left to start mathtext."""
     shown = printable(text)
     if len(shown) > longest:  # the middle goes, since names often differ only at their ends
-        shown = f"{shown[: longest // 2]}…{shown[longest // 2 + 1 - longest :]}"
+        head = longest // 2
+        tail = longest - head - 1
+        shown = f"{shown[:head]}…{shown[-tail:]}"
     return shown.replace("$", r"\$")
 
 
@@ -91,7 +83,7 @@ def legend(ax: Axes, columns: int = 3) -> None:
         handletextpad=0.5,
     )
     for handle in box.legend_handles:
-        if handle is not None and hasattr(handle, "set_sizes"):  # points may be tiny and faint
+        if isinstance(handle, PathCollection):  # points may be tiny and faint
             handle.set_sizes([28])
             handle.set_alpha(1)
 
@@ -118,33 +110,7 @@ def share_shown(shown: int, total: int, noun: str) -> str:
     return f" ({shown:,} of {total:,} {noun})" if shown < total else ""
 
 
-def draw(
-    plots: Mapping[str, Callable[..., None]],
-    kind: str,
-    ax: Axes | None,
-    *inputs: Any,
-    **options: Any,
-) -> Axes:
-    """Call `plots[kind](ax, *inputs, **options)`, having checked the kind and the options."""
-    check_choice("kind", kind, plots)
-    parameters = inspect.signature(plots[kind]).parameters.values()
-    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
-    for option in options.keys() - known:
-        hint = suggest(option, known) if known else "It takes none."
-        raise ShrinkwiseError(f"The {kind!r} plot has no option {option!r}. {hint}")
-    axes = axes_for(ax)
-    try:
-        plots[kind](axes, *inputs, **options)
-    except ShrinkwiseError:
-        if ax is None:  # or a notebook would show an empty figure under the error
-            from matplotlib import pyplot
-
-            pyplot.close(axes.figure.figure)
-        raise
-    return axes
-
-
-def name_rows(ax: Axes, names: Sequence[object]) -> None:
+def name_rows(ax: Axes, names: Collection[object]) -> None:
     """Label the heights 0, 1, 2, ... from the top down."""
     size = 9 if len(names) <= 18 else 7.5
     ax.set_yticks(range(len(names)), [literal(name, 26) for name in names], fontsize=size)

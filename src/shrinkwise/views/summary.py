@@ -4,38 +4,16 @@ from __future__ import annotations
 
 import html
 import json
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from shrinkwise.views.text import format_cell, format_table, printable
+
 _WIDTH = 96
-_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: object) -> str:
-    """Spell out control characters, so that users' text cannot steer a terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def format_cell(value: object, decimals: int | None = None) -> str:
-    """A float to `decimals` places or four significant digits; anything else as printable text."""
-    if not isinstance(value, float):
-        return printable(value)
-    if value != value:
-        return ""
-    if decimals is not None:
-        return f"{value:.{decimals}f}"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def format_table(table: pd.DataFrame, decimals: int | None = None) -> str:
-    """A small table as aligned text."""
-    cells = table.astype(object).map(format_cell, decimals=decimals)
-    cells = cells.rename(index=printable, columns=printable)
-    return cells.rename_axis(index=None).to_string(index=not isinstance(table.index, pd.RangeIndex))
 
 
 class Summary(str):
@@ -98,7 +76,7 @@ class Summary(str):
         }
         parts = {"heading": self.heading, "finding": self.finding, **self.values}
         parts |= {"facts": self.facts, "tables": tables, "notes": self.notes}
-        text = json.dumps(parts, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+        text = json.dumps(parts, default=_as_json)
         return json.loads(text, parse_constant=lambda _: None)
 
     def _repr_html_(self) -> str:
@@ -117,6 +95,12 @@ class Summary(str):
             f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(self.heading)}</h4>'
             f"<p>{escape(self.finding)}</p><table>{facts}</table>{tables}<ul>{notes}</ul></div>"
         )
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray | pd.Series | pd.Index):
+        return value.tolist()
+    return str(value)
 
 
 def _wrap(text: str, lead: str = "") -> str:

@@ -1,67 +1,94 @@
 """Turn a file's cells into the columns that a fit needs, and keep the originals for the output."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.data.files.header import locate
-from shrinkwise.data.files.numerals import MISSING, Notation, Numerals, refuse_mixed_percent
-from shrinkwise.data.files.request import Cells, Input, Kind, Request
+from shrinkwise.data.files.numerals import (
+    LARGEST_EXACT_WHOLE,
+    MISSING,
+    WHOLE_NUMBER,
+    Notation,
+    Numerals,
+    refuse_mixed_percent,
+)
+from shrinkwise.data.files.request import ColumnKind, FileCells, InputTable, ReadRequest
 from shrinkwise.data.table import Table
 
-WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
-
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
-_MEANT_AS_NUMBER = r"[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*"
+# It goes straight to Arrow, since some versions of pandas refuse its Unicode classes.
+_MEANT_AS_NUMBER = r"^[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*$"
 _CODE = "0[0-9]+"
+# With this share of numbers, a column's other text is more likely a slip than a category.
+_SHARE_OF_NUMBERS = 0.5
+_FIRST_LOOK_ROWS = 100  # enough to see that most columns are not TRUE and FALSE
 
 
-def interpret(cells: Cells, request: Request) -> Input:
+def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
     """Convert the requested columns, with errors that name the line."""
-    frame = _without_blanks(cells.frame)
-    kinds = request.kinds(list(frame.columns))
-    positions = locate(kinds, list(frame.columns))
-    if frame.empty:
+    as_typed = _without_blanks(cells.frame)
+    header = list(as_typed.columns)
+    kinds = request.kinds(header)
+    positions = locate(kinds, header)
+    if as_typed.empty:
         raise ShrinkwiseError("The file has a header but no rows of data.")
     notes = list(cells.notes)
-    unnamed = [f"column {at + 1}" for at, name in enumerate(frame.columns) if not name]
-    frame.columns = pd.Index([name or f"column {at + 1}" for at, name in enumerate(frame.columns)])
-    given = {at: name for name, at in positions.items()}
-    data = frame.set_axis([given.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
-    if request.all_columns:
-        data = data.drop(columns=unnamed)
-        notes += [f"{name} has no name and is not used" for name in unnamed]
-        kinds = dict.fromkeys(data.columns, Kind.TERM) | kinds
 
+    stand_ins = {at: f"column {at + 1}" for at, name in enumerate(header) if not name}
+    as_typed = _renamed(as_typed, stand_ins)
+    data = _renamed(as_typed, {at: name for name, at in positions.items()})
+    if request.all_columns:
+        data = data.drop(columns=list(stand_ins.values()))
+        notes += [f"{name} has no name and is not used" for name in stand_ins.values()]
+        kinds = dict.fromkeys(data.columns, ColumnKind.TERM) | kinds
+
+    # Numerals wait until all are found, since one column may settle the notation of another.
     table = Table(data.copy(deep=False))
     numerals = {}
     for name, kind in kinds.items():
         column = table.series(name)
-        if kind is Kind.LABEL or kind is Kind.TEXT:
+        if kind is ColumnKind.LABEL or kind is ColumnKind.TEXT:
             data[name] = _labels(column, kind)
         elif not _has_text(column):
             data[name] = column.infer_objects()
-        elif (truths := _truths(column)) is not None:
-            data[name] = truths
+        elif (booleans := _booleans(column)) is not None:
+            data[name] = booleans
         elif _holds_numbers(column, candidate := Numerals(_text_cells(column)), kind):
             numerals[name] = candidate
         else:
-            data[name] = _labels(column, Kind.TEXT)
+            data[name] = _labels(column, ColumnKind.TEXT)
             notes += _factor_notes(data[name])
 
     notation = Notation.of(numerals, cells.separator, request.decimal, request.percent)
     for name, text in numerals.items():
         data[name] = _numbers(table.series(name), text, notation, kinds[name])
-    for names in request.same_unit if request.percent is None else ():
-        refuse_mixed_percent(numerals, names)
-    if notation.decimal == ",":
-        notes.append("decimal commas")
-    if any(text.has_percent for text in numerals.values()):
-        notes.append(f"1% read as {1 / notation.percent_divisor:g}")
+    if request.percent is None:
+        for names in request.same_unit:
+            refuse_mixed_percent(numerals, names)
+    notes += _notation_notes(notation, numerals.values())
     if notation.decimal == "," or not notation.decimal_is_known:
         labels = [at for name, at in positions.items() if name not in numerals]
-        frame = _with_decimal_points(frame, labels, notation.decimal_is_known)
-    return Input(data, frame, tuple(notes))
+        as_typed = _with_decimal_points(as_typed, labels, notation.decimal_is_known)
+    return InputTable(data, as_typed, tuple(notes))
+
+
+def _renamed(frame: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
+    """Rename columns by position, since a file's names may repeat."""
+    return frame.set_axis([names.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
+
+
+def _notation_notes(notation: Notation, columns: Iterable[Numerals]) -> list[str]:
+    notes = []
+    if notation.decimal == ",":
+        notes.append("decimal commas")
+    if any(column.has_percent for column in columns):
+        notes.append(f"1% read as {1 / notation.percent_divisor:g}")
+    return notes
 
 
 def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
@@ -94,30 +121,33 @@ def _text_cells(column: pd.Series) -> pd.Series:
     return column.astype("str")
 
 
-def _truths(column: pd.Series) -> pd.Series | None:
+def _booleans(column: pd.Series) -> pd.Series | None:
     """A column of TRUE and FALSE as booleans, or as 1, 0 and NaN if it has gaps."""
-    first = column.iloc[:100].astype("str").fillna("").str.strip().str.lower()
+    first = column.iloc[:_FIRST_LOOK_ROWS].astype("str").fillna("").str.strip().str.lower()
     if not first.isin(["true", "false", *MISSING]).all():
         return None
     words = Numerals(column.astype("str")).tidy
     if words.empty or not words.isin(["true", "false"]).all():
         return None
-    truths = words == "true"
-    return truths if len(words) == len(column) else truths.astype(float).reindex(column.index)
+    booleans = words == "true"
+    return booleans if len(words) == len(column) else booleans.astype(float).reindex(column.index)
 
 
-def _holds_numbers(column: pd.Series, text: Numerals, kind: Kind) -> bool:
-    if kind is Kind.NUMBER:
+def _holds_numbers(column: pd.Series, text: Numerals, kind: ColumnKind) -> bool:
+    if kind is ColumnKind.NUMBER:
         return True
     if text.plain is not None:
         return bool((text.plain % 1 > 0).any()) or not _has_codes(text.cells)
-    if kind is Kind.FACTOR:
+    if kind is ColumnKind.FACTOR:
         return bool((text.valid(".") | text.valid(",")).all()) and not _has_codes(text.cells)
     counts = Numerals(column.astype("str")).tidy.value_counts()
-    numeric = np.asarray(counts.index.str.fullmatch(_MEANT_AS_NUMBER))
+    distinct = pa.array(counts.index, pa.large_string())
+    numeric = np.asarray(pc.match_substring_regex(distinct, _MEANT_AS_NUMBER), bool)
     if numeric.all():
         return not _has_codes(text.cells)
-    return bool(numeric.mean() >= 0.5 or counts[numeric].sum() >= counts.sum() / 2)
+    share_of_distinct = np.count_nonzero(numeric) / len(numeric)
+    share_of_cells = counts[numeric].sum() / counts.sum()
+    return bool(max(share_of_distinct, share_of_cells) >= _SHARE_OF_NUMBERS)
 
 
 def _has_codes(cells: pd.Series) -> bool:
@@ -125,23 +155,26 @@ def _has_codes(cells: pd.Series) -> bool:
     return bool(cells.str.fullmatch(_CODE).any())
 
 
-def _numbers(column: pd.Series, text: Numerals, notation: Notation, kind: Kind) -> pd.Series:
-    advice = "" if kind is Kind.NUMBER else f" For categories, add --text {column.name!r}."
+def _numbers(column: pd.Series, text: Numerals, notation: Notation, kind: ColumnKind) -> pd.Series:
+    advice = "" if kind is ColumnKind.NUMBER else f" For categories, add --text {column.name!r}."
     numbers = notation.read(text, advice)
     if column.dtype == object:
         others = column.where(text.cells.isna()).to_frame()
         numbers = numbers.fillna(pd.Series(Table(others).numbers(column.name), column.index))
     # Whole numbers make better names for the levels of C(x).
-    whole = kind is Kind.FACTOR and ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
+    whole = (
+        kind is ColumnKind.FACTOR
+        and ((numbers % 1 == 0) & (abs(numbers) < LARGEST_EXACT_WHOLE)).all()
+    )
     return numbers.astype(np.int64) if whole else numbers
 
 
-def _labels(column: pd.Series, kind: Kind) -> pd.Series:
+def _labels(column: pd.Series, kind: ColumnKind) -> pd.Series:
     """Text without stray spaces, with each accent stored in one way, and missing if empty."""
-    if kind is Kind.LABEL and not _has_text(column):
+    if kind is ColumnKind.LABEL and not _has_text(column):
         return column
     text = column.astype("str").str.strip()
-    if kind is Kind.LABEL and text.str.fullmatch(WHOLE_NUMBER).all():
+    if kind is ColumnKind.LABEL and text.str.fullmatch(WHOLE_NUMBER).all():
         return text.astype("int64[pyarrow]").astype(np.int64)
     if not text.dropna().str.isascii().all():
         text = text.str.normalize("NFC")
@@ -182,7 +215,7 @@ def _with_decimal_points(frame: pd.DataFrame, skipped: list[int], is_known: bool
         if at in skipped or not _has_text(column):
             continue
         text = Numerals(_text_cells(column))
-        if text.valid(",").all() and (is_known or text.votes(",")):
+        if text.valid(",").all() and (is_known or text.count_only_valid(",")):
             is_numeral = column.index.isin(text.bare.index)
             rewritten.isetitem(at, column.mask(is_numeral, Notation(",").with_points(text.cells)))
     return rewritten

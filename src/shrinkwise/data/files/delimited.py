@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Collection
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
+from pyarrow.csv import InvalidRow
 
 from shrinkwise.core.arrays import Ints
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, likeness
-from shrinkwise.data.files.request import Cells, Request
+from shrinkwise.data.files.request import FileCells, ReadRequest
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _BLOCK_BYTES = 16 << 20  # no row may be longer
+_ANY_MESS = 10  # a table is not prose, so no decoding is to be rejected as too messy
 
 
-class _Header(NamedTuple):
+class _HeaderRow(NamedTuple):
     cells: list[str]
     separator: str
     first_line: int
     last_line: int  # later than the first if a name holds a line break
 
 
-def read_delimited(content: bytes, request: Request) -> Cells:
+def read_delimited(content: bytes, request: ReadRequest) -> FileCells:
     """Find the header and the separator, and split every line below into cells."""
     text, encoding = _decode(content, request.encoding)
     header = _find_header(text, request.columns)
@@ -43,7 +45,7 @@ def read_delimited(content: bytes, request: Request) -> Cells:
         notes.append(f"separated by {_SEPARATORS[header.separator]}")
     if header.first_line > 1:
         notes.append(f"header on line {header.first_line}")
-    return Cells(_split(text, header), tuple(notes), header.separator)
+    return FileCells(_split(text, header), tuple(notes), header.separator)
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
@@ -51,9 +53,10 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
         allowed = [codecs.lookup(encoding).name] if encoding else _USUAL_ENCODINGS
     except LookupError:
         raise ShrinkwiseError(f"--encoding {encoding!r} is not a known encoding.") from None
-    # A table is not prose, so no reading is rejected as too messy. Almost any bytes are valid
-    # cp1252, so a reading in which several bytes make one character is the better one.
-    readings = from_bytes(content, threshold=10, cp_isolation=allowed, preemptive_behaviour=False)
+    readings = from_bytes(
+        content, threshold=_ANY_MESS, cp_isolation=allowed, preemptive_behaviour=False
+    )
+    # Almost any bytes are valid cp1252, so prefer a reading with characters of several bytes.
     best = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
     if best is None:
         raise ShrinkwiseError(
@@ -67,7 +70,7 @@ def _first_lines(text: str, count: int) -> list[str]:
     return [line[0] for line in islice(_LINE.finditer(text), count)]
 
 
-def _find_header(text: str, names: Collection[str]) -> _Header:
+def _find_header(text: str, names: Collection[str]) -> _HeaderRow:
     lines = _first_lines(text, HEADER_SEARCH_ROWS)
     candidates = []
     for separator in _SEPARATORS:
@@ -75,7 +78,7 @@ def _find_header(text: str, names: Collection[str]) -> _Header:
         lines_read = 0
         try:
             for row in rows:
-                candidates.append(_Header(row, separator, lines_read + 1, rows.line_num))
+                candidates.append(_HeaderRow(row, separator, lines_read + 1, rows.line_num))
                 lines_read = rows.line_num
         except csv.Error:  # an enormous cell: the header is above it, or has another separator
             continue
@@ -90,21 +93,26 @@ def _find_header(text: str, names: Collection[str]) -> _Header:
     return header
 
 
-def _split(text: str, header: _Header) -> pd.DataFrame:
+def _split(text: str, header: _HeaderRow) -> pd.DataFrame:
     lines = _first_lines(text, header.last_line)
     body = text[sum(map(len, lines)) :].encode()
-    if lines[-1].count(f"{header.separator} ") >= len(header.cells) - 1 > 0:
+    gaps = len(header.cells) - 1
+    header_is_padded = gaps > 0 and lines[-1].count(f"{header.separator} ") >= gaps
+    if header_is_padded:
         body = _without_padding(body, header.separator)
-    table, misfits = _parse(body, header)
-    line_of_row, line_of_misfit = _line_numbers(table, misfits, header.last_line + 1, b'"' in body)
-    for misfit, line in zip(misfits, line_of_misfit, strict=True):
-        if not _is_blank(misfit, header.separator):
+    table, ragged_rows = _parse(body, header)
+    line_of_row, line_of_ragged_row = _line_numbers(
+        table, ragged_rows, header.last_line + 1, b'"' in body
+    )
+    for row, line in zip(ragged_rows, line_of_ragged_row, strict=True):
+        if not _is_blank(row, header.separator):
             raise ShrinkwiseError(
-                f"The header has {misfit.expected_columns} fields but line {line} has "
-                f"{misfit.actual_columns}: {misfit.text[:80]!r}. Complete or remove the line, "
+                f"The header has {row.expected_columns} fields but line {line} has "
+                f"{row.actual_columns}: {row.text[:80]!r}. Complete or remove the line, "
                 f"and put quotes around any value that has {header.separator!r} in it."
             )
-    if table.columns[-1][-1].as_py():
+    ends_in_empty_row = not table.columns[-1][-1].as_py()
+    if not ends_in_empty_row:
         raise ShrinkwiseError(f"A quote opens on line {line_of_row[-1]} and is never closed.")
     frame = table.to_pandas().set_axis(header.cells, axis=1)
     return frame.set_axis(pd.Index(line_of_row, name="line")).iloc[:-1]
@@ -116,16 +124,16 @@ def _without_padding(body: bytes, separator: str) -> bytes:
     return re.sub(quoted_or_plain, rb"\1", body)
 
 
-def _parse(body: bytes, header: _Header) -> tuple[pa.Table, list[Any]]:
-    """The rows that have the header's width, and those that do not, up to the first ragged one."""
-    misfits: list[Any] = []
-    ragged = False
+def _parse(body: bytes, header: _HeaderRow) -> tuple[pa.Table, list[InvalidRow]]:
+    """The rows that have the header's width, and the others up to the first that is not blank."""
+    ragged_rows: list[InvalidRow] = []
+    has_found_error = False
 
-    def set_aside(row: Any) -> str:
-        nonlocal ragged
-        if not ragged:
-            misfits.append(row)
-            ragged = not _is_blank(row, header.separator)
+    def set_aside(row: InvalidRow) -> str:
+        nonlocal has_found_error
+        if not has_found_error:
+            ragged_rows.append(row)
+            has_found_error = not _is_blank(row, header.separator)
         return "skip"
 
     names = [str(position) for position in range(len(header.cells))]
@@ -147,23 +155,23 @@ def _parse(body: bytes, header: _Header) -> tuple[pa.Table, list[Any]]:
         raise ShrinkwiseError(
             f"The file cannot be split into rows ({error}). Look for a quote that is never closed."
         ) from error
-    return table, misfits
+    return table, ragged_rows
 
 
-def _is_blank(row: Any, separator: str) -> bool:
+def _is_blank(row: InvalidRow, separator: str) -> bool:
     return not row.text.replace(separator, "").strip()
 
 
 def _line_numbers(
-    table: pa.Table, misfits: list[Any], first_line: int, has_quotes: bool
+    table: pa.Table, ragged_rows: list[InvalidRow], first_line: int, has_quotes: bool
 ) -> tuple[Ints, Ints]:
     """The line on which each row of the table starts, and each row that was set aside."""
-    in_table = np.ones(len(table) + len(misfits), bool)
-    in_table[[row.number - 1 for row in misfits]] = False
-    heights = np.ones(len(in_table), np.int64)
+    in_table = np.ones(len(table) + len(ragged_rows), bool)
+    in_table[[row.number - 1 for row in ragged_rows]] = False
+    lines_per_row = np.ones(len(in_table), np.int64)
     if has_quotes:
-        heights[in_table] += sum(
+        lines_per_row[in_table] += sum(
             pc.count_substring(column, "\n").to_numpy() for column in table.columns
         )
-    lines = first_line + np.cumsum(heights) - heights
+    lines = first_line + np.cumsum(lines_per_row) - lines_per_row
     return lines[in_table], lines[~in_table]

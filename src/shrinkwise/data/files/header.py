@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
-HEADER_SEARCH_ROWS = 200
+HEADER_SEARCH_ROWS = 200  # longer than any preamble, and still quick to score
 
 _NUMERAL = re.compile(r"[-+\d.,%eE ]*\d%?")
 
@@ -33,11 +33,14 @@ def locate(names: Collection[str], header: Sequence[str]) -> dict[str, int]:
     """The position of each named column. Letter case, spaces and underscores may differ."""
     positions: dict[str, int] = {}
     for name in names:
-        found = [at for at, column in enumerate(header) if column == name] or [
-            at
-            for at, column in enumerate(header)
-            if _key(column) == _key(name) and column not in names and at not in positions.values()
-        ]
+        found = [at for at, column in enumerate(header) if column == name]
+        if not found:
+            unclaimed = [
+                at
+                for at, column in enumerate(header)
+                if column not in names and at not in positions.values()
+            ]
+            found = [at for at in unclaimed if _key(header[at]) == _key(name)]
         if not found:
             known = [column for column in header if column]
             raise ShrinkwiseError(f"There is no column {name!r}. {suggest(name, known)}")

@@ -13,9 +13,12 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table, stray_text
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
+WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
+LARGEST_EXACT_WHOLE = 2**53  # beyond it, floats skip whole numbers
 
 _OTHER_MARK = {".": ",", ",": "."}
-_CURRENCY = "[$€£¥₹]"
+_CURRENCY_SIGNS = "$€£¥₹"
+_CURRENCY = f"[{_CURRENCY_SIGNS}]"
 _SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whichever the decimal mark
 
 
@@ -60,7 +63,7 @@ class Numerals:
         """Which cells of `bare` are numbers if this is the decimal mark."""
         return self.bare.str.fullmatch(_numeral(decimal))
 
-    def votes(self, decimal: str) -> int:
+    def count_only_valid(self, decimal: str) -> int:
         """How many cells are numbers with this decimal mark and not with the other."""
         return int((self.valid(decimal) & ~self.valid(_OTHER_MARK[decimal])).sum())
 
@@ -90,19 +93,27 @@ class Notation:
         """Learn the notation from the cells that can be read in only one way."""
         divisor = 100 if percent == "fraction" else 1
         if decimal is not None:
-            return cls(decimal, True, True, divisor)
+            return cls(
+                decimal, decimal_is_known=True, groups_thousands=True, percent_divisor=divisor
+            )
         # Semicolons are the separator of countries that write a thousand as 1.000.
         points_are_usual = separator != ";"
-        fancy = [column for column in columns.values() if column.plain is None]
-        if points_are_usual and not any(column.bare.str.contains(",").any() for column in fancy):
+        formatted = [column for column in columns.values() if column.plain is None]
+        if points_are_usual and not any(
+            column.bare.str.contains(",").any() for column in formatted
+        ):
             return cls(percent_divisor=divisor)
-        votes = {mark: sum(column.votes(mark) for column in columns.values()) for mark in ".,"}
-        decimal = max(votes, key=votes.__getitem__)
+        evidence = {
+            mark: sum(column.count_only_valid(mark) for column in columns.values()) for mark in ".,"
+        }
+        decimal = max(evidence, key=lambda mark: evidence[mark])
         two_marks = f"[{_OTHER_MARK[decimal]}].*[.,]"
-        grouped = any(
-            (column.valid(decimal) & column.bare.str.contains(two_marks)).any() for column in fancy
+        groups_thousands = any(
+            (column.valid(decimal) & column.bare.str.contains(two_marks)).any()
+            for column in formatted
         )
-        return cls(decimal, votes[decimal] > 0 or points_are_usual, grouped, divisor)
+        decimal_is_known = evidence[decimal] > 0 or points_are_usual
+        return cls(decimal, decimal_is_known, groups_thousands, divisor)
 
     def read(self, column: Numerals, advice: str = "") -> pd.Series:
         """The column as floats. `advice` ends the error about cells that are not numbers."""
@@ -130,7 +141,11 @@ class Notation:
             f"the decimal mark {other!r} instead of {self.decimal!r}",
             "Use one decimal mark throughout the file, and --decimal to say which.",
         )
-        unsettled = other * (not self.groups_thousands) + self.decimal * (not self.decimal_is_known)
+        unsettled = ""  # the marks that could be read in either way
+        if not self.groups_thousands:
+            unsettled += other
+        if not self.decimal_is_known:
+            unsettled += self.decimal
         if unsettled:
             column.refuse(
                 valid_otherwise & column.bare.str.contains(f"[{unsettled}]"),
@@ -144,7 +159,7 @@ class Notation:
                 "numbers without a percent sign among its percentages",
                 "Write them all in one way.",
             )
-        signs = column.tidy.str.replace(f"[^{_CURRENCY[1:]}", "", regex=True)
+        signs = column.tidy.str.replace(f"[^{_CURRENCY_SIGNS}]", "", regex=True)
         if len(currencies := signs[signs != ""].unique()) > 1:
             column.refuse(signs == currencies[1], "a second currency", "Convert to one.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import pandas as pd
 import pyarrow as pa
@@ -11,14 +11,14 @@ import pyarrow.parquet as pq
 
 from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.data.files.header import locate
-from shrinkwise.data.files.request import Cells, Input, Kind, Request
+from shrinkwise.data.files.request import ColumnKind, FileCells, InputTable, ReadRequest
 
 # Of uncompressed data. A thread holds one partition at a time, so this bounds the memory used.
 _PARTITION_SIZE = "32MiB"
 _EXTENSIONS = (".parquet", ".parq", ".pq")
 
 
-def read_parquet(content: bytes) -> Cells:
+def read_parquet(content: bytes) -> FileCells:
     """The file's columns with their own types. Rows are numbered from 1."""
     try:
         table = pq.ParquetFile(pa.BufferReader(content)).read()
@@ -29,10 +29,10 @@ def read_parquet(content: bytes) -> Cells:
     for at, column in enumerate(table.columns):
         if pa.types.is_integer(column.type) and column.null_count:  # floats would round long ids
             frame.isetitem(at, pd.arrays.ArrowExtensionArray(column))
-    return Cells(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
+    return FileCells(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
 
 
-def require_dask() -> Any:
+def require_dask() -> ModuleType:
     """The module `dask`, or a message that says how to get it."""
     try:
         import dask.dataframe
@@ -44,13 +44,13 @@ def require_dask() -> Any:
     return dask
 
 
-def open_folder(path: Path, request: Request, keeps_others: bool) -> Input:
+def open_folder(path: Path, request: ReadRequest, keeps_others: bool) -> InputTable:
     """A lazy Dask DataFrame over the Parquet files of a folder, hive-style subfolders included.
 
     Columns that were not requested are read only if `keeps_others`.
     """
     dask = require_dask()
-    floats = _survey(path)
+    partly_floats = _check_schemas(path)
     with reading_errors(path):
         frame = dask.dataframe.read_parquet(
             # Absolute, because workers have working directories of their own.
@@ -63,11 +63,12 @@ def open_folder(path: Path, request: Request, keeps_others: bool) -> Input:
     header = [name for name in frame.columns if _is_data(name)]
     kinds = request.kinds(header)
     names = {header[at]: name for name, at in locate(kinds, header).items()}
-    frame = frame[[name for name in header if keeps_others or request.all_columns or name in names]]
-    frame = frame.astype({name: float for name in frame.columns if name in floats})
+    reads_all = keeps_others or request.all_columns
+    frame = frame[[name for name in header if reads_all or name in names]]
+    frame = frame.astype({name: float for name in frame.columns if name in partly_floats})
     data = frame.rename(columns=names)
-    text = [name for name, kind in kinds.items() if kind is Kind.TEXT]
-    return Input(data.astype(dict.fromkeys(text, "str")), frame)
+    text = [name for name, kind in kinds.items() if kind is ColumnKind.TEXT]
+    return InputTable(data.astype(dict.fromkeys(text, "str")), frame)
 
 
 @contextmanager
@@ -80,7 +81,7 @@ def reading_errors(path: Path) -> Iterator[None]:
         raise ShrinkwiseError(f"{str(path)!r} cannot be read as Parquet: {reason}") from error
 
 
-def _survey(path: Path) -> set[str]:
+def _check_schemas(path: Path) -> set[str]:
     """Check that all files have the same columns; return those that mix integers with floats.
 
     Dask takes the first file's columns and types for those of all, and fails much later if not.

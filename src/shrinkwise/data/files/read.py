@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.columns import interpret
-from shrinkwise.data.files.request import Cells, Input, Request
+from shrinkwise.data.files.request import FileCells, InputTable, ReadRequest
 
 # A file's first bytes tell its format, so standard input and misnamed files need no option.
 _GZIP = b"\x1f\x8b"
@@ -15,19 +15,19 @@ _PARQUET = b"PAR1\x15"
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(source: str, request: Request) -> Input:
+def read_table(source: str, request: ReadRequest) -> InputTable:
     """Read the requested columns from a file.
 
     Parameters
     ----------
     source : str
         The path of a CSV, TSV, Excel or Parquet file, gzipped or not, or "-" for standard input.
-    request : Request
+    request : ReadRequest
         The columns wanted, and how to read them.
 
     Returns
     -------
-    Input
+    InputTable
         The table, indexed by line or row number.
 
     Raises
@@ -54,7 +54,7 @@ def _content(source: str) -> bytes:
     return content
 
 
-def _cells(content: bytes, request: Request) -> Cells:
+def _cells(content: bytes, request: ReadRequest) -> FileCells:
     # Each reader is imported only when needed, to keep the start of a command short.
     if content.startswith(_WORKBOOK):
         from shrinkwise.data.files.workbook import read_workbook

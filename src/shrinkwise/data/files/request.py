@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     """How the cells of a column are to be read."""
 
     NUMBER = "numbers; any other text is an error"
@@ -22,14 +22,14 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """The columns wanted from a file, and the options that settle what a file leaves open.
 
     Attributes
     ----------
-    columns : mapping of str to Kind
+    columns : mapping of str to ColumnKind
         The columns named by the user. They identify the header row, separator and sheet.
-    if_present : mapping of str to Kind
+    if_present : mapping of str to ColumnKind
         Further columns, which the file need not have.
     all_columns : bool
         Whether the other columns are used too, as terms of a formula.
@@ -43,8 +43,8 @@ class Request:
         Whether 12% is 12 or 0.12.
     """
 
-    columns: Mapping[str, Kind]
-    if_present: Mapping[str, Kind] = field(default_factory=dict)
+    columns: Mapping[str, ColumnKind]
+    if_present: Mapping[str, ColumnKind] = field(default_factory=dict)
     all_columns: bool = False
     same_unit: tuple[tuple[str, ...], ...] = ()
     sheet: str | None = None
@@ -52,14 +52,14 @@ class Request:
     decimal: str | None = None
     percent: str | None = None
 
-    def kinds(self, header: Sequence[str]) -> dict[str, Kind]:
+    def kinds(self, header: Sequence[str]) -> dict[str, ColumnKind]:
         """The columns to be read from a file with this header."""
         present = {name: kind for name, kind in self.if_present.items() if name in header}
         return present | dict(self.columns)
 
 
 @dataclass(frozen=True)
-class Cells:
+class FileCells:
     """The rows under a file's header, indexed by line number, before any text is interpreted."""
 
     frame: pd.DataFrame
@@ -68,8 +68,8 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Input:
-    """A file, ready to be fitted.
+class InputTable:
+    """A file, ready to be fitted. The frames of a folder are Dask's.
 
     Attributes
     ----------
@@ -81,6 +81,6 @@ class Input:
         Whatever was not plain about the reading.
     """
 
-    data: Any
-    as_typed: Any
+    data: pd.DataFrame
+    as_typed: pd.DataFrame
     notes: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from python_calamine import (
@@ -16,18 +16,17 @@ from python_calamine import (
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, likeness
-from shrinkwise.data.files.request import Cells, Request
+from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
+from shrinkwise.data.files.request import FileCells, ReadRequest
 
-_LARGEST_EXACT_WHOLE = 2**53
 
-
-class _Candidate(NamedTuple):
+class _SheetHeader(NamedTuple):
     sheet: CalamineSheet
     header_position: int  # among the sheet's rows, counting from its first used one
     likeness: Likeness
 
 
-def read_workbook(content: bytes, request: Request) -> Cells:
+def read_workbook(content: bytes, request: ReadRequest) -> FileCells:
     """Find the sheet and its header row, and return the cells below with their own types."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -39,7 +38,8 @@ def read_workbook(content: bytes, request: Request) -> Cells:
         ) from error
     sheet, position, _ = _choose(sheets, request.columns)
     header, *rows = sheet.to_python(preserve_errors=True)[position:]
-    header_row = (sheet.start or (0, 0))[0] + position + 1
+    empty_rows_above = sheet.start[0] if sheet.start else 0
+    header_row = empty_rows_above + position + 1
     index = pd.RangeIndex(header_row + 1, header_row + 1 + len(rows), name="row")
     frame = pd.DataFrame(
         {at: _column([row[at] for row in rows], index) for at in range(len(header))}
@@ -47,7 +47,7 @@ def read_workbook(content: bytes, request: Request) -> Cells:
     notes = [f"sheet {sheet.name!r}"] if len(book.sheet_names) > 1 else []
     if header_row > 1:
         notes.append(f"header on row {header_row}")
-    return Cells(frame.set_axis([str(_plain(cell)) for cell in header], axis=1), tuple(notes))
+    return FileCells(frame.set_axis([str(_plain(cell)) for cell in header], axis=1), tuple(notes))
 
 
 def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
@@ -60,13 +60,13 @@ def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
     return names
 
 
-def _choose(sheets: list[CalamineSheet], names: Collection[str]) -> _Candidate:
+def _choose(sheets: list[CalamineSheet], names: Collection[str]) -> _SheetHeader:
     candidates = []
     for sheet in sheets:
         rows = sheet.to_python(nrows=HEADER_SEARCH_ROWS)
         scores = [likeness([_plain(cell) for cell in row], names) for row in rows]
         if scores:
-            candidates.append(_Candidate(sheet, scores.index(max(scores)), max(scores)))
+            candidates.append(_SheetHeader(sheet, scores.index(max(scores)), max(scores)))
     if not candidates:
         raise ShrinkwiseError("The workbook is empty.")
     complete = [each.sheet.name for each in candidates if each.likeness.names_found == len(names)]
@@ -78,7 +78,7 @@ def _choose(sheets: list[CalamineSheet], names: Collection[str]) -> _Candidate:
     return max(candidates, key=lambda each: each.likeness)
 
 
-def _column(cells: list[Any], index: pd.Index) -> pd.Series:
+def _column(cells: list[object], index: pd.Index) -> pd.Series:
     """Cells of one type get that type; a mixture stays a mixture."""
     values = [None if cell == "" else _plain(cell) for cell in cells]
     column = pd.Series(values, index, dtype=object)
@@ -86,10 +86,10 @@ def _column(cells: list[Any], index: pd.Index) -> pd.Series:
     return column.astype("Int64") if whole else column.infer_objects()
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     if isinstance(cell, CellError):
         return cell.value
     # Excel stores every number as a float, which would turn the id 7 into 7.0.
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_WHOLE:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < LARGEST_EXACT_WHOLE:
         return int(cell)
     return cell

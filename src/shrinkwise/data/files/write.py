@@ -6,23 +6,19 @@ import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from shrinkwise.core.atomic import atomic_path
-from shrinkwise.core.blocks import spans
-from shrinkwise.core.errors import ShrinkwiseError, warn
-from shrinkwise.core.threads import in_threads
-from shrinkwise.data.files.columns import WHOLE_NUMBER
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.csv_output import write_csv
+from shrinkwise.data.files.numerals import WHOLE_NUMBER
 from shrinkwise.data.source import is_dask
 
 SUFFIXES = (".csv", ".csv.gz", ".parquet", ".xlsx")
 
+# As a program would print it, so that a code such as 007 or 1e5 stays text.
 _DECIMAL_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?"
-_FORMULA = r"^\s*(?:=.|[-+@].*[(|!])"
 _PART_FILE = re.compile(r"part\.\d+\.parquet")
 
 
@@ -36,7 +32,7 @@ def format_of(path: Path) -> str:
     )
 
 
-def write_table(table: Any, path: Path, labels: Iterable[str] = ()) -> None:
+def write_table(table: pd.DataFrame, path: Path, labels: Iterable[str] = ()) -> None:
     """Write a table in the format that its file name asks for.
 
     Parameters
@@ -58,63 +54,15 @@ def write_table(table: Any, path: Path, labels: Iterable[str] = ()) -> None:
         if suffix == ".parquet":
             _write_parquet(with_numbers(table, set(labels)), scratch)
         elif suffix == ".xlsx":
-            from shrinkwise.data.files.xlsx import write_xlsx
+            from shrinkwise.data.files.xlsx_output import write_xlsx
 
             write_xlsx(with_numbers(table, set(labels)), scratch)
+        elif suffix == ".csv.gz":
+            with gzip.open(scratch, "wb") as compressed:
+                write_csv(table, compressed)
         else:
-            opener: Any = gzip.open if suffix == ".csv.gz" else open
-            with opener(scratch, "wb") as file:
+            with scratch.open("wb") as file:
                 write_csv(table, file)
-
-
-def write_csv(table: Any, file: Any) -> None:
-    """Write UTF-8 to a binary file, with decimal points and only the quotes that are needed."""
-    file.write(_lines([_quoted(pa.array([str(name)])) for name in table.columns]))
-    parts = (part.compute() for part in table.to_delayed()) if is_dask(table) else [table]
-    formulas: dict[str, None] = {}
-
-    def lines(block: pd.DataFrame) -> bytes:
-        fields = []
-        for name, column in block.items():
-            cells = _as_text(column)
-            if column.dtype.kind not in "fiu":
-                if pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
-                    formulas[name] = None
-                cells = _quoted(cells)
-            fields.append(cells)
-        return _lines(fields)
-
-    for part in parts:
-        file.writelines(
-            in_threads(lines, [part.iloc[start:stop] for start, stop in spans(len(part))])
-        )
-    for name in formulas:
-        # CSV cannot mark a cell as text, and a guard character would change the user's ids.
-        warn(
-            f"Column {name!r} has text that a spreadsheet would run as a formula. CSV keeps it as "
-            "typed; to open the result in a spreadsheet, write .xlsx, where it stays text."
-        )
-
-
-def _as_text(column: pd.Series) -> pa.Array:
-    if column.dtype == object:  # a binary column, such as Parquet's UUIDs, need not be text
-        readable = [cell.hex() if isinstance(cell, bytes) else cell for cell in column]
-        column = pd.Series(readable, dtype=object)
-    cells = pa.array(column if column.dtype.kind in "fiu" else column.astype("str"))
-    return pc.fill_null(cells.cast(pa.string()), "")
-
-
-def _quoted(cells: pa.Array) -> pa.Array:
-    needs_quotes = pc.match_substring_regex(cells, '[",\r\n]')
-    if not pc.any(needs_quotes).as_py():
-        return cells
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    return pc.if_else(needs_quotes, quoted, cells)
-
-
-def _lines(fields: list[pa.Array]) -> bytes:
-    rows = pc.binary_join_element_wise(*fields, ",").to_pylist()
-    return "\n".join([*rows, ""]).encode()
 
 
 def with_numbers(table: pd.DataFrame, labels: set[str]) -> pd.DataFrame:
@@ -156,7 +104,7 @@ def check_streamed_output(path: Path) -> None:
         )
 
 
-def _write_folder(table: Any, path: Path) -> None:
+def _write_folder(table: pd.DataFrame, path: Path) -> None:
     target = path.resolve()
     scratch, replaced = (target.with_name(f".{secrets.token_hex(6)}") for _ in range(2))
     try:

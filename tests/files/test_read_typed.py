@@ -8,9 +8,9 @@ import pytest
 
 from shrinkwise import ShrinkwiseError
 from shrinkwise.data.files.read import read_table
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
-COLUMNS = {"id": Kind.LABEL, "y": Kind.NUMBER}
+COLUMNS = {"id": ColumnKind.LABEL, "y": ColumnKind.NUMBER}
 ROWS = [["id", "y"], ["007", 1.234], [8, 2], ["NA", None]]
 
 
@@ -24,7 +24,7 @@ def read_sheets(tmp_path):
             for row in rows:
                 sheet.append(row)
         book.save(tmp_path / "book.xlsx")
-        return read_table(str(tmp_path / "book.xlsx"), Request(COLUMNS, **options))
+        return read_table(str(tmp_path / "book.xlsx"), ReadRequest(COLUMNS, **options))
 
     return read_sheets
 
@@ -59,16 +59,19 @@ def test_an_error_cell_is_not_taken_for_an_empty_one(read_sheets):
 def test_parquet_keeps_long_ids_and_a_named_index(tmp_path):
     path = tmp_path / "table.parquet"
     pq.write_table(pa.table({"id": [2**60 + 1, None], "Y": ["1.5", "2"]}), path)
-    data = read_table(str(path), Request(COLUMNS)).data
+    data = read_table(str(path), ReadRequest(COLUMNS)).data
     assert data["id"].iloc[0] == 2**60 + 1
     assert data["y"].tolist() == [1.5, 2]
 
     pd.DataFrame({"y": [1.0]}, pd.Index(["a"], name="id")).to_parquet(path)
-    assert read_table(str(path), Request(COLUMNS)).data.to_dict("list") == {"y": [1], "id": ["a"]}
+    assert read_table(str(path), ReadRequest(COLUMNS)).data.to_dict("list") == {
+        "y": [1],
+        "id": ["a"],
+    }
 
 
 @pytest.mark.parametrize("start", [b"PK\x03\x04", b"PAR1\x15"])
 def test_a_damaged_file_is_refused(tmp_path, start):
     (tmp_path / "cut").write_bytes(start + b"and then nothing")
     with pytest.raises(ShrinkwiseError, match="cannot be read as"):
-        read_table(str(tmp_path / "cut"), Request(COLUMNS))
+        read_table(str(tmp_path / "cut"), ReadRequest(COLUMNS))

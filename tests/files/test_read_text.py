@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from shrinkwise import ShrinkwiseError, ShrinkwiseWarning
 from shrinkwise.data.files.read import read_table
-from shrinkwise.data.files.request import Kind, Request
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
-COLUMNS = {"id": Kind.LABEL, "y": Kind.NUMBER, "se": Kind.NUMBER}
+COLUMNS = {"id": ColumnKind.LABEL, "y": ColumnKind.NUMBER, "se": ColumnKind.NUMBER}
 CLEAN = "id,y,se\n007,1.5,0.25\nNA,-2,0.5\nZoë,1234.5,1\n"
 
 
@@ -21,7 +21,7 @@ def read(tmp_path_factory):
 
     def read(content, columns=COLUMNS, **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(str(path), Request(columns, **options))
+        return read_table(str(path), ReadRequest(columns, **options))
 
     return read
 
@@ -127,28 +127,28 @@ def test_the_output_copy_is_as_typed_but_for_decimal_commas(read):
 
 
 def test_a_cell_that_equals_the_only_named_column_is_not_the_header(read):
-    table = read(",y,ok\n1,2.5,y\n2,3.5,n\n", {"y": Kind.NUMBER}, all_columns=True)
+    table = read(",y,ok\n1,2.5,y\n2,3.5,n\n", {"y": ColumnKind.NUMBER}, all_columns=True)
     assert table.data.to_dict("list") == {"y": [2.5, 3.5], "ok": ["y", "n"]}
     assert table.notes == ("column 1 has no name and is not used",)
 
 
 def column(read, cells, kind):
     content = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
-    return read(content, {"x": kind, "y": Kind.NUMBER}).data["x"].tolist()
+    return read(content, {"x": kind, "y": ColumnKind.NUMBER}).data["x"].tolist()
 
 
 @pytest.mark.parametrize(
     ("cells", "kind", "expected"),
     [
-        (["1", "2.5"], Kind.TERM, [1, 2.5]),
-        (["a", "NA", "18-24"], Kind.TERM, ["a", "NA", "18-24"]),
-        (["007", "120"], Kind.TERM, ["007", "120"]),
-        (["TRUE", "false"], Kind.TERM, [True, False]),
-        (["1", "2", "3+"], Kind.FACTOR, ["1", "2", "3+"]),
-        (["1", "2"], Kind.FACTOR, [1, 2]),
-        (["1", "2"], Kind.TEXT, ["1", "2"]),
-        (["1", "2"], Kind.LABEL, [1, 2]),
-        (["1.1", "1.10"], Kind.LABEL, ["1.1", "1.10"]),
+        (["1", "2.5"], ColumnKind.TERM, [1, 2.5]),
+        (["a", "NA", "18-24"], ColumnKind.TERM, ["a", "NA", "18-24"]),
+        (["007", "120"], ColumnKind.TERM, ["007", "120"]),
+        (["TRUE", "false"], ColumnKind.TERM, [True, False]),
+        (["1", "2", "3+"], ColumnKind.FACTOR, ["1", "2", "3+"]),
+        (["1", "2"], ColumnKind.FACTOR, [1, 2]),
+        (["1", "2"], ColumnKind.TEXT, ["1", "2"]),
+        (["1", "2"], ColumnKind.LABEL, [1, 2]),
+        (["1.1", "1.10"], ColumnKind.LABEL, ["1.1", "1.10"]),
     ],
 )
 def test_each_kind_of_column(read, cells, kind, expected):
@@ -160,12 +160,12 @@ def test_each_kind_of_column(read, cells, kind, expected):
 )
 def test_a_number_column_with_stray_text_never_becomes_a_factor(read, cells):
     with pytest.raises(ShrinkwiseError, match=r"text .* numbers at line .*--text 'x'"):
-        column(read, cells, Kind.TERM)
+        column(read, cells, ColumnKind.TERM)
 
 
 def test_labels_that_look_alike_are_pointed_out(read):
     with pytest.warns(ShrinkwiseWarning, match="'north', 'North'"):
-        column(read, ["north", "south", "north", "North"], Kind.TERM)
+        column(read, ["north", "south", "north", "North"], ColumnKind.TERM)
 
 
 @given(
@@ -181,7 +181,7 @@ def test_labels_that_look_alike_are_pointed_out(read):
 def test_whatever_the_csv_module_writes_is_read_back_on_the_right_line(read, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("note", "y"), *rows])
-    table = read(text.getvalue(), {"y": Kind.NUMBER}, decimal=".")
+    table = read(text.getvalue(), {"y": ColumnKind.NUMBER}, decimal=".")
     assert list(table.data.itertuples(index=False, name=None)) == rows
     heights = [1 + note.count("\n") for note, _ in rows]
     assert table.data.index.tolist() == [2 + sum(heights[:at]) for at in range(len(rows))]

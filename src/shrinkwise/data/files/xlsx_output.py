@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.format import Format
 
 from shrinkwise.core.errors import ShrinkwiseError
 
+# Excel's own limits.
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _MAX_EXACT_WHOLE = 10**15  # Excel keeps 15 digits
 
@@ -26,7 +28,7 @@ def write_xlsx(table: pd.DataFrame, path: Path) -> None:
         )
     try:
         with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-            sheet = _Sheet(book)
+            sheet = _SheetWriter(book)
             for at, name in enumerate(table.columns):
                 sheet.write_heading(at, str(name))
             for row, cells in enumerate(table.itertuples(index=False, name=None), start=1):
@@ -38,14 +40,14 @@ def write_xlsx(table: pd.DataFrame, path: Path) -> None:
         raise error.args[0] from error  # the OSError that XlsxWriter wrapped
 
 
-class _Sheet:
+class _SheetWriter:
     """Writes each cell by its type, since XlsxWriter's own `write` makes formulas and links."""
 
-    def __init__(self, book: Any) -> None:
+    def __init__(self, book: xlsxwriter.Workbook) -> None:
         self.cells = book.add_worksheet("shrinkwise")
         self.bold = book.add_format({"bold": True})
         self.date = book.add_format({"num_format": "yyyy-mm-dd"})
-        self.moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self.date_and_time = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
 
     def write_heading(self, column: int, name: str) -> None:
         self.cells.set_column(column, column, min(max(len(name) + 4, 12), 40))
@@ -59,12 +61,12 @@ class _Sheet:
         elif _is_exact_number(cell):
             self.cells.write_number(row, column, cell)
         elif isinstance(cell, datetime.date) and not getattr(cell, "tzinfo", None):
-            style = self.moment if isinstance(cell, datetime.datetime) else self.date
+            style = self.date_and_time if isinstance(cell, datetime.datetime) else self.date
             self.cells.write_datetime(row, column, cell, style)
         elif text := str(cell):
             self._write_text(row, column, text)
 
-    def _write_text(self, row: int, column: int, text: str, *style: Any) -> None:
+    def _write_text(self, row: int, column: int, text: str, *style: Format) -> None:
         if len(text) > _MAX_CHARACTERS:
             raise ShrinkwiseError(
                 f"Row {row} of column {column + 1} has {len(text):,} characters, and a cell "

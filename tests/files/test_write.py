@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shrinkwise import ShrinkwiseError, ShrinkwiseWarning
-from shrinkwise.data.files.write import write_csv, write_table
+from shrinkwise.data.files.csv_output import write_csv
+from shrinkwise.data.files.write import write_table
 
 TABLE = pd.DataFrame(
     {"id": ["007", "NA"], "n": ["12", ""], "code": ["1.1", "1.10"], "y": [0.1 + 0.2, np.nan]}

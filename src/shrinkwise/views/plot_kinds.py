@@ -1,0 +1,50 @@
+"""From a user's request for a kind of plot to the function that draws it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+
+from matplotlib.axes import Axes
+
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, suggest
+from shrinkwise.views import style
+from shrinkwise.views.fits import ViewedFit
+
+# Called as (ax, fit, **options). Its keyword-only parameters are the options that it takes.
+Plot = Callable[..., None]
+
+
+def draw(
+    plots: Mapping[str, Plot],
+    kind: str,
+    ax: Axes | None,
+    fit: ViewedFit,
+    options: Mapping[str, object],
+) -> Axes:
+    """Draw on the user's axes, unstyled, or on new ones that `plt.show()` and notebooks show."""
+    check_choice("kind", kind, plots)
+    plot = plots[kind]
+    _check_options(kind, plot, options)
+    if ax is not None:
+        plot(ax, fit, **options)
+        return ax
+    from matplotlib import pyplot
+
+    figure = pyplot.figure(figsize=style.SIZE, layout="constrained")
+    ax = style.styled(figure.add_subplot())
+    try:
+        plot(ax, fit, **options)
+    except ShrinkwiseError:
+        pyplot.close(figure)  # or a notebook would show an empty figure under the error
+        raise
+    return ax
+
+
+def _check_options(kind: str, plot: Plot, options: Collection[str]) -> None:
+    parameters = inspect.signature(plot).parameters.values()
+    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    for option in options:
+        if option not in known:
+            hint = suggest(option, known) if known else "It takes none."
+            raise ShrinkwiseError(f"The {kind!r} plot has no option {option!r}. {hint}")

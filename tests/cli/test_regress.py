@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import shrinkwise as sw
-from shrinkwise.cli.regress import ModelOptions
+from shrinkwise.cli.commands.regress import ModelOptions
 
 FORMULA = "wage ~ a + b + c + sector + s(age)"
 

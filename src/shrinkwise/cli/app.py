@@ -10,15 +10,18 @@ import typer
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import flattened
-from shrinkwise.cli.demo import demo
-from shrinkwise.cli.estimates import groups, means, rates
-from shrinkwise.cli.predict import predict
-from shrinkwise.cli.regress import regress
-from shrinkwise.cli.study import study
+from shrinkwise.cli.commands.demo import demo
+from shrinkwise.cli.commands.estimates import groups, means, rates
+from shrinkwise.cli.commands.predict import predict
+from shrinkwise.cli.commands.regress import regress
+from shrinkwise.cli.commands.study import study
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.version import __version__
 
+# Exit codes.
+FAILURE = 1
 BAD_INPUT = 2
+INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
 
 app = typer.Typer(
     rich_markup_mode="rich",
@@ -73,22 +76,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(BAD_INPUT)
     except MemoryError:
         console.say("Error: out of memory. A folder of Parquet files is read a part at a time.")
-        sys.exit(1)
+        sys.exit(FAILURE)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # a reader that has seen enough is no fault
             console.say(f"Error: {error}")
         # Python flushes standard output again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        sys.exit(FAILURE)
 
 
 def _with_ci_repeated(words: list[str]) -> list[str]:
     """Turn `--ci a b` into `--ci a --ci b`, since Typer cannot repeat an option of two values."""
     result: list[str] = []
     for word in words:
-        if result[-2:-1] == ["--ci"] and result.count("--ci") % 2 and not word.startswith("-"):
+        follows_a_limit = result[-2:-1] == ["--ci"]
+        pair_is_incomplete = result.count("--ci") % 2 == 1
+        if follows_a_limit and pair_is_incomplete and not word.startswith("-"):
             result.append("--ci")
         result.append(word)
     return result

@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from shrinkwise.core.errors import ShrinkwiseWarning
 
@@ -72,7 +71,7 @@ def plain_messages() -> Iterator[None]:
         logger.removeHandler(notice)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     say(f"Warning: {with_option_names(str(message))}")
 
 

@@ -2,30 +2,41 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.errors import ShrinkwiseError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkwise.core.arrays import Bools, Floats
     from shrinkwise.results.means import MeansFit
+    from shrinkwise.views.result_columns import UnitResult
 
 _option = panel("Decisions")
 
+# What each column of `fit.benchmark` is called in the table.
+_BENCHMARK_PARTS = {
+    "estimate": "benchmarked",
+    "sd": "benchmarked_sd",
+    "lower": "benchmarked_lower",
+    "upper": "benchmarked_upper",
+}
+
 
 @dataclass
-class Decided:
+class DecisionResults:
     """Columns to add to the table, and parts to add to the summary."""
 
-    # One value per unit, by outcome (None for all) and name.
-    columns: dict[tuple[str | None, str], Any] = field(default_factory=dict)
+    columns: "list[UnitResult]" = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
-    tables: dict[str, Any] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)
+    tables: "dict[str, pd.DataFrame]" = field(default_factory=dict)
+    values: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Decisions:
+class DecisionOptions:
     """What to work out from the posterior."""
 
     prob_above: Annotated[
@@ -56,18 +67,28 @@ class Decisions:
     )
 
     @property
+    def selects_by_rank(self) -> bool:
+        """Whether the top or the bottom units are picked out."""
+        return self.top is not None or self.bottom is not None
+
+    @property
     def selects(self) -> bool:
         """Whether some units are picked out."""
-        return bool(given(top=self.top, bottom=self.bottom, fdr=self.fdr))
+        return self.selects_by_rank or self.fdr is not None
+
+    @property
+    def needs_all_units(self) -> bool:
+        """Whether a unit's result depends on the other units."""
+        return self.selects or self.ranks or self.benchmark is not None
 
     def check(self, streamed: bool) -> None:
         """Refuse an option that would have no effect, or needs every unit in memory."""
-        if streamed and (self.selects or self.ranks or self.benchmark is not None):
+        if streamed and self.needs_all_units:
             raise ShrinkwiseError(
                 "Ranks, selection and --benchmark need every unit in memory. Read one file instead "
                 "of a folder, or use --prob-above."
             )
-        if self.fdr is not None and given(top=self.top, bottom=self.bottom):
+        if self.fdr is not None and self.selects_by_rank:
             raise ShrinkwiseError(
                 "--fdr and --top or --bottom are two ways to select. Give one; --ranks adds ranks."
             )
@@ -78,50 +99,59 @@ class Decisions:
         for option, value in (("--prob-above", self.prob_above), ("--benchmark", self.benchmark)):
             if value is not None and not math.isfinite(value):
                 raise ShrinkwiseError(f"{option} {value} must be a finite number.")
-        if given(above=self.above, below=self.below) and self.fdr is None:
+        if (self.above is not None or self.below is not None) and self.fdr is None:
             raise ShrinkwiseError(
                 "--above and --below say what a discovery is, for --fdr. Add it, or ask for a "
                 "probability with --prob-above."
             )
         if self.weights is not None and not self.total and self.benchmark is None:
             raise ShrinkwiseError("--weights is for --total and --benchmark. Add one of them.")
-        if self.on is not None and not (self.selects or self.ranks or self.benchmark is not None):
+        if self.on is not None and not self.needs_all_units:
             raise ShrinkwiseError("--on is for selecting, --ranks and --benchmark. Add one.")
 
-    def of(self, fit: "MeansFit") -> Decided:
+    def decide(self, fit: "MeansFit") -> DecisionResults:
         """Work out the decisions that involve all units at once."""
-        if self == Decisions():
-            return Decided()
-        decided, outcomes = Decided(), list(fit.model.layout.outcomes)
-        weights: Any = self.weights
-        if self.ranks or given(top=self.top, bottom=self.bottom):
-            for outcome in outcomes if self.on is None else [self._one(outcomes)]:
-                ranks = fit.ranks(outcome, top=self.top, bottom=self.bottom)
-                decided.columns |= {(outcome, name): ranks[name].to_numpy() for name in ranks}
+        results = DecisionResults()
+        if self.ranks or self.selects_by_rank:
+            self._add_ranks(fit, results)
         if self.benchmark is not None:
-            outcome = self._one(outcomes)
-            adjusted = fit.benchmark(self.benchmark, weights, outcome)
-            decided.columns[outcome, "benchmarked"] = adjusted["estimate"].to_numpy()
-            for part in ("sd", "lower", "upper"):
-                decided.columns[outcome, f"benchmarked_{part}"] = adjusted[part].to_numpy()
-        if self.selects:
-            selected = self._select(fit, self._one(outcomes), decided)
-            weights = selected if weights is None else _weights_if(selected, fit, weights)
+            self._add_benchmark(fit, self.benchmark, results)
+        selected = self._add_selection(fit, results) if self.selects else None
         if self.total:
-            self._total(fit, weights, decided)
-        return decided
+            self._add_totals(fit, selected, results)
+        return results
 
-    def _one(self, outcomes: list[str]) -> str:
-        if self.on is None and len(outcomes) > 1:
-            raise ShrinkwiseError(
-                f"Say which outcome to decide on, with --on: {listing(outcomes)}."
-            )
-        names = [name for name in outcomes if self.on in (None, str(name))]
-        if not names:
-            raise ShrinkwiseError(f"There is no outcome {self.on!r}. {suggest(self.on, outcomes)}")
-        return names[0]
+    def _outcome(self, fit: "MeansFit") -> tuple[int, str]:
+        """The position and the name of the outcome to decide on."""
+        from shrinkwise.data.levels import find_outcome
 
-    def _select(self, fit: "MeansFit", outcome: str, decided: Decided) -> Any:
+        outcomes = fit.model.layout.outcomes
+        position = find_outcome(self.on, outcomes, "--on")
+        return position, outcomes[position]
+
+    def _add_ranks(self, fit: "MeansFit", results: DecisionResults) -> None:
+        from shrinkwise.views.result_columns import UnitResult
+
+        outcomes = list(enumerate(fit.model.layout.outcomes))
+        if self.on is not None:
+            outcomes = [self._outcome(fit)]
+        for position, outcome in outcomes:
+            ranks = fit.ranks(outcome, top=self.top, bottom=self.bottom)
+            for part, column in ranks.items():
+                results.columns.append(UnitResult(part, position, column.to_numpy()))
+
+    def _add_benchmark(self, fit: "MeansFit", total: float, results: DecisionResults) -> None:
+        from shrinkwise.views.result_columns import UnitResult
+
+        position, outcome = self._outcome(fit)
+        adjusted = fit.benchmark(total, self.weights, outcome)
+        for name, part in _BENCHMARK_PARTS.items():
+            results.columns.append(UnitResult(part, position, adjusted[name].to_numpy()))
+
+    def _add_selection(self, fit: "MeansFit", results: DecisionResults) -> "Bools":
+        from shrinkwise.views.result_columns import UnitResult
+
+        _, outcome = self._outcome(fit)
         rule = given(
             top=self.top, bottom=self.bottom, fdr=self.fdr, above=self.above, below=self.below
         )
@@ -132,35 +162,45 @@ class Decisions:
             selected = fit.select(outcome=outcome, **rule)
         count = int(selected.sum())
         words = ", ".join(f"{name} {value:g}" for name, value in rule.items())
-        decided.columns[None, "selected"] = selected
-        decided.facts["Selected"] = f"{count:,} of {fit.n_units:,} units, on {outcome}: {words}"
-        decided.values["selected"] = count
+        results.columns.append(UnitResult("selected", None, selected))
+        results.facts["Selected"] = f"{count:,} of {fit.n_units:,} units, on {outcome}: {words}"
+        results.values["selected"] = count
         return selected
 
-    def _total(self, fit: "MeansFit", weights: Any, decided: Decided) -> None:
+    def _add_totals(
+        self, fit: "MeansFit", selected: "Bools | None", results: DecisionResults
+    ) -> None:
         import pandas as pd
 
-        parts = ("raw", "estimate", "sd", "lower", "upper")
+        weights = self._weights_in_total(fit, selected)
         totals = {}
         for outcome in fit.model.layout.outcomes:
             total = fit.total(weights, outcome)
-            totals[str(outcome)] = {part: getattr(total, part) for part in parts}
-        caption = f"Total of {'the selected' if self.selects else 'all'} units"
-        caption += f", weighted by {self.weights}" if self.weights else ""
-        decided.tables[caption] = pd.DataFrame.from_dict(totals, "index").rename_axis("outcome")
-        decided.values["total"] = totals
+            totals[str(outcome)] = {
+                "raw": total.raw,
+                "estimate": total.estimate,
+                "sd": total.sd,
+                "lower": total.lower,
+                "upper": total.upper,
+            }
+        caption = "Total of all units" if selected is None else "Total of the selected units"
+        if self.weights:
+            caption += f", weighted by {self.weights}"
+        results.tables[caption] = pd.DataFrame.from_dict(totals, "index").rename_axis("outcome")
+        results.values["total"] = totals
 
+    def _weights_in_total(
+        self, fit: "MeansFit", selected: "Bools | None"
+    ) -> "str | Bools | Floats | None":
+        """The weights as `fit.total` takes them, with 0 for the units that were not selected."""
+        import numpy as np
 
-def by_row(fit: "MeansFit", values: Any) -> Any:
-    """A value for each row of the table, from one for each unit."""
-    units = fit.unit_of_row
-    return values if units is None else values[units]
+        from shrinkwise.data.table import Table
 
-
-def _weights_if(selected: Any, fit: "MeansFit", column: str) -> Any:
-    """The column's number on each row of a selected unit, and 0 on the others."""
-    import numpy as np
-
-    from shrinkwise.data.table import Table
-
-    return np.where(by_row(fit, selected), Table.of(fit.table()).numbers(column), 0.0)
+        if selected is None:
+            return self.weights
+        if self.weights is None:
+            return selected
+        unit_of_row = fit.unit_of_row
+        row_is_selected = selected if unit_of_row is None else selected[unit_of_row]
+        return np.where(row_is_selected, Table.of(fit.table()).numbers(self.weights), 0.0)

@@ -1,15 +1,15 @@
 """Where a command's results go: the terminal, a table, a report and a saved model."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
+from shrinkwise.cli.destinations import Destination, check_destinations
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import InputTable
 
@@ -55,7 +55,7 @@ class CommandResult:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputOptions:
     """The destinations that all commands offer."""
 
     out: Annotated[
@@ -67,6 +67,11 @@ class Outputs:
     report: Annotated[Path | None, _option("FILE.html", "Write a page to share.")] = None
     json: Annotated[bool, _option(None, "Print the summary as JSON.", "--json")] = False
 
+    @property
+    def table_file(self) -> Path | None:
+        """The file that --out names, unless it is standard output."""
+        return None if self.out is None or self.out == "-" else Path(self.out)
+
     def check(self, inputs: Iterable[str | None], save: Path | None, streamed: bool) -> None:
         """Refuse, before any work, an output that could not or should not be written.
 
@@ -76,13 +81,15 @@ class Outputs:
 
         if self.out == "-" and self.json:
             raise ShrinkwiseError("--json and --out - both use standard output. Name a file.")
-        out = None if self.out in (None, "-") else Path(str(self.out))
-        paths = {"--out": out, "--report": self.report, "--save": save}
-        taken = {name: f"the input {name!r}" for name in inputs if name is not None}
-        for option, path in paths.items():
-            if path is not None:
-                _check_destination(option, path, taken, may_be_folder=path is out and streamed)
-                taken[str(path)] = option
+        out = self.table_file
+        destinations = []
+        if out is not None:
+            destinations.append(Destination("--out", out, holds_table=True, may_be_folder=streamed))
+        if self.report is not None:
+            destinations.append(Destination("--report", self.report))
+        if save is not None:
+            destinations.append(Destination("--save", save))
+        check_destinations(destinations, [name for name in inputs if name is not None])
         if out is not None:
             format_of(out)
             if streamed:
@@ -90,7 +97,7 @@ class Outputs:
 
     def deliver(self, result: CommandResult, command: str, save: Path | None = None) -> None:
         """Write the files, and only then print, so that a closed pipe loses none of them."""
-        from shrinkwise.cli.tables import preview
+        from shrinkwise.cli.preview import preview
         from shrinkwise.data.files.csv_output import write_csv
         from shrinkwise.data.files.write import write_table
 
@@ -98,15 +105,15 @@ class Outputs:
             if save is not None:
                 assert result.save is not None
                 result.save(save)
-            if self.out not in (None, "-"):
-                write_table(result.table(), Path(str(self.out)), result.labels)
+            if self.table_file is not None:
+                write_table(result.table(), self.table_file, result.labels)
             if self.report is not None:
                 _write_report(result, self.report, command)
         if self.json:
             print(json.dumps(result.summary.to_dict(), indent=1))
         elif self.out == "-":
             print(result.summary, file=sys.stderr)
-            write_csv(result.table(), _Terminal() if sys.stdout.isatty() else sys.stdout.buffer)
+            write_csv(result.table(), _TerminalSink() if sys.stdout.isatty() else sys.stdout.buffer)
         elif self.out is None and result.is_previewed:
             print(f"{result.summary}\n\n{preview(result.table(), result.labels)}")
             print("\n--out FILE writes every row and column.")
@@ -118,12 +125,12 @@ def _write_report(result: CommandResult, path: Path, command: str) -> None:
     from shrinkwise.views.report import write_report
 
     notes = "; ".join(result.input.notes)
-    summary = amended(result.summary, facts={"File": notes} if notes else {})
+    summary = for_command_line(result.summary, facts={"File": notes} if notes else {})
     assert result.page is not None
     write_report(result.page(), path, command, summary=summary, table=result.table())
 
 
-class _Terminal:
+class _TerminalSink:
     """Standard output, for CSV whose cells must not steer the terminal that shows them."""
 
     def write(self, lines: bytes) -> None:
@@ -132,46 +139,11 @@ class _Terminal:
         print(*map(printable, lines.decode().split("\n")), sep="\n", end="")
 
 
-def _check_destination(option: str, path: Path, taken: dict[str, str], may_be_folder: bool) -> None:
-    from shrinkwise.data.files.write import SUFFIXES
-
-    for name, owner in taken.items():
-        if _overlap(path, name):
-            raise ShrinkwiseError(
-                f"{option} {str(path)!r} would write over or into {owner}. Choose another name."
-            )
-    folder = Path(os.path.realpath(path)).parent
-    if str(path) == "-":
-        raise ShrinkwiseError(f"{option} needs a file name: only --out takes -.")
-    if os.path.isdir(path) and not may_be_folder:  # noqa: PTH112  (False for an impossible name)
-        raise ShrinkwiseError(f"{option} {str(path)!r} is a folder. Name a file.")
-    if option != "--out" and path.name.lower().endswith(SUFFIXES):
-        raise ShrinkwiseError(
-            f"{option} {str(path)!r} is named like a table, but would not be one. Write a table "
-            "with --out, a page with --report FILE.html, and a model with --save FILE.json."
-        )
-    if not os.access(folder, os.W_OK):
-        raise ShrinkwiseError(
-            f"Cannot write {str(path)!r}: the folder {str(folder)!r} is missing or read-only."
-        )
-
-
-def _overlap(path: Path, other: str) -> bool:
-    """Whether writing `path` would change `other`: a file, a folder, or "-" for standard input."""
-    try:
-        if os.path.samestat(path.stat(), os.fstat(0) if other == "-" else Path(other).stat()):
-            return True
-    except OSError:  # one of them does not exist yet
-        pass
-    target, source = Path(os.path.realpath(path)), Path(os.path.realpath(other))
-    return other != "-" and (target.is_relative_to(source) or source.is_relative_to(target))
-
-
-def amended(
+def for_command_line(
     summary: "Summary",
     facts: dict[str, str] | None = None,
-    tables: dict[str, Any] | None = None,
-    values: dict[str, Any] | None = None,
+    tables: "dict[str, pd.DataFrame] | None" = None,
+    values: dict[str, object] | None = None,
 ) -> "Summary":
     """The summary with more parts, and with options in place of the library's keywords."""
     from shrinkwise.views.summary import Summary

@@ -78,7 +78,7 @@ def _shrinkage(
     units = fit.by_unit
     if outcome is None and len(units.outcomes) == 2 and np.isfinite(units.raw).all(axis=1).any():
         outcome = units.outcomes
-    if isinstance(outcome, list | tuple):
+    if isinstance(outcome, Sequence) and not isinstance(outcome, str):
         if len(outcome) != 2:
             raise ShrinkwiseError(f"outcome={outcome!r} must be one outcome or a pair.")
         _arrows(ax, fit, [_position(fit, each) for each in outcome])
@@ -144,10 +144,10 @@ def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
             headaxislength=6,
             **in_data_units,
         )
-        for axis, set_limits in enumerate((ax.set_xlim, ax.set_ylim)):
-            limits = _axis_limits(raw[shown, axis], shrunk[shown, axis])
-            set_limits(limits)
-            names[axis] += _off_axis_note(raw[complete, axis], *limits)
+        x_limits, y_limits = (_axis_limits(raw[shown, at], shrunk[shown, at]) for at in (0, 1))
+        ax.set(xlim=x_limits, ylim=y_limits)
+        names[0] += _off_axis_note(raw[complete, 0], *x_limits)
+        names[1] += _off_axis_note(raw[complete, 1], *y_limits)
     title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
     style.label(ax, title, *names)
     style.legend(ax)

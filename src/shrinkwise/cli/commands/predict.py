@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Context
 
-import shrinkwise as sw
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.cli.decisions import Decisions
-from shrinkwise.cli.outputs import CommandResult, Outputs, amended
-from shrinkwise.cli.shrinking import Job
-from shrinkwise.cli.source import Source, of_kind
+from shrinkwise.cli.decisions import DecisionOptions
+from shrinkwise.cli.inputs import InputOptions
+from shrinkwise.cli.means_job import MeansJob
+from shrinkwise.cli.named_columns import of_kind
+from shrinkwise.cli.outputs import CommandResult, OutputOptions, for_command_line
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
@@ -18,9 +18,9 @@ from shrinkwise.data.files.request import ColumnKind, ReadRequest
 def predict(
     context: Context,
     model: Annotated[str, Argument(metavar="MODEL", help="A JSON file written by --save.")],
-    source: Source,
-    decisions: Decisions,
-    outputs: Outputs,
+    source: InputOptions,
+    decisions: DecisionOptions,
+    outputs: OutputOptions,
     level: Annotated[
         float | None, panel("Output")("P", "Of a regression's prediction intervals; 0.95.")
     ] = None,
@@ -32,7 +32,9 @@ def predict(
       shrinkwise predict prior.json todays_tests.csv --prob-above 0
       shrinkwise predict wages.json next_month.xlsx --out predicted.xlsx
     """
-    saved: Any = sw.load(model)
+    from shrinkwise.results.loading import load
+
+    saved: Any = load(model)
     is_regression = hasattr(saved, "predict_table")
     makes_groups = not is_regression and saved.layout.grouping is not None
     outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
@@ -43,24 +45,28 @@ def predict(
     if not is_regression:
         if level is not None:
             raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
-        Job(source, decisions, outputs).run(context.obj, request, saved.predict, makes_groups)
-    elif decisions != Decisions() or outputs.report is not None:
+        MeansJob(source, decisions, outputs).run(context.obj, request, saved.predict, makes_groups)
+    elif decisions != DecisionOptions() or outputs.report is not None:
         raise ShrinkwiseError(f"{model!r} is a regression, which takes no --report or decisions.")
     else:
         _predict_response(saved, source, request, outputs, given(level=level))
 
 
 def _predict_response(
-    model: Any, source: Source, request: ReadRequest, outputs: Outputs, options: dict[str, Any]
+    model: Any,
+    source: InputOptions,
+    request: ReadRequest,
+    outputs: OutputOptions,
+    options: dict[str, Any],
 ) -> None:
-    from shrinkwise.cli.tables import as_typed
+    from shrinkwise.cli.result_table import as_typed
 
     with source.open(request, repeats_input=True) as table:
         with console.progress("Predicting"):
             rows = as_typed(model.predict_table(table.data, **options), table)
         # Counting a streamed table would cost another pass.
         facts = {} if source.is_streamed else {"Rows": _statuses(rows.iloc[:, -1])}
-        result = CommandResult(amended(model.summary(), facts), lambda: rows, table)
+        result = CommandResult(for_command_line(model.summary(), facts), lambda: rows, table)
         outputs.deliver(result, command="")
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context
 
-import shrinkwise as sw
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
-from shrinkwise.cli.source import Source, formula_columns, of_kind
+from shrinkwise.cli.inputs import InputOptions
+from shrinkwise.cli.named_columns import formula_columns, of_kind
+from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, for_command_line
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ class ModelOptions:
 
 def regress(
     context: Context,
-    source: Source,
+    source: InputOptions,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ a + b + s(t)".')],
     options: ModelOptions,
-    outputs: Outputs,
+    outputs: OutputOptions,
     save: Save = None,
     compare: Compare = False,
 ) -> None:
@@ -64,7 +64,8 @@ def regress(
       shrinkwise regress wages.csv "wage ~ ." --compare
       shrinkwise regress wages.csv "wage ~ educ + region + s(age)" --sub "~ educ"
     """
-    from shrinkwise.formula import uses_all_columns
+    from shrinkwise.formula.parse import uses_all_columns
+    from shrinkwise.regression.entry import regress as fit_regression
 
     outputs.check([source.file], save, streamed=False)
     columns = {
@@ -75,9 +76,9 @@ def regress(
     request = ReadRequest(columns, all_columns=uses_all_columns(formula))
     with source.open(request, repeats_input=False) as table:
         with console.progress("Fitting"):
-            fit = sw.regress(formula, table.data, **given(**asdict(options)))
+            fit = fit_regression(formula, table.data, **given(**asdict(options)))
             tables = {"Cross-validated error": fit.compare()} if compare else {}
-            summary = amended(fit.summary(), tables=tables)
+            summary = for_command_line(fit.summary(), tables=tables)
         result = CommandResult(
             summary,
             fit.table().reset_index,

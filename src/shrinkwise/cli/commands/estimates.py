@@ -1,15 +1,15 @@
 """`shrinkwise means`, `rates` and `groups`."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from typer import Context
 
-import shrinkwise as sw
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.cli.shrinking import Job
-from shrinkwise.cli.source import formula_columns, of_kind
+from shrinkwise.cli.means_job import MeansJob
+from shrinkwise.cli.named_columns import formula_columns, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
@@ -21,7 +21,7 @@ Id = Annotated[Names | None, _column("COLUMN", "Names the units; repeat if it ta
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodOptions:
     """The keywords that `shrinkwise.means`, `rates` and `groups` share."""
 
     method: Annotated[
@@ -87,8 +87,8 @@ def means(
     ] = None,
     id: Id = None,
     outcome: Annotated[str | None, _column("COLUMN", "Names the outcomes of a long table.")] = None,
-    method: Method,
-    job: Job,
+    method: MethodOptions,
+    job: MeansJob,
 ) -> None:
     """Shrink many noisy estimates, given their standard errors.
 
@@ -99,11 +99,13 @@ def means(
       shrinkwise means tests.csv --estimate lift --var v --id test \\
           --outcome metric --corr 0 --prob-above 0
     """
+    from shrinkwise.estimates.entry import means as fit_means
+
     if ci and len(ci) != 2 * len(estimate):
         raise ShrinkwiseError("--ci takes two columns for each --estimate, as in --ci lower upper.")
     pairs = list(zip(ci[::2], ci[1::2], strict=True)) if ci else []
     numbers = given(corr=_literals(corr), df=_literals(df))
-    spreads = [(name,) for name in se or ()] or pairs
+    spreads = [(name,) for name in se] if se else pairs
     request = ReadRequest(
         {
             **of_kind(ColumnKind.LABEL, id, outcome),
@@ -113,13 +115,17 @@ def means(
         same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
     )
     keywords = given(
-        **_unwrapped(estimate=estimate, se=se, var=var, ci=pairs, id=id),
+        estimate=_one_or_list(estimate),
+        se=_one_or_list(se),
+        var=_one_or_list(var),
+        ci=_one_or_list(pairs),
+        id=_one_or_list(id),
         cov=cov,
         ci_level=ci_level,
         outcome=outcome,
     )
     keywords |= numbers | method.keywords()
-    job.run(context.obj, request, lambda data: sw.means(data, **keywords))
+    job.run(context.obj, request, lambda data: fit_means(data, **keywords))
 
 
 def rates(
@@ -131,8 +137,8 @@ def rates(
     c: Annotated[
         float | None, _column("X", "The constant in the categories' correlation; 0.25.", "--c")
     ] = None,
-    method: Method,
-    job: Job,
+    method: MethodOptions,
+    job: MeansJob,
 ) -> None:
     """Shrink many proportions, given as counts.
 
@@ -141,18 +147,22 @@ def rates(
       shrinkwise rates batters.csv --successes hits --trials at_bats --id name
       shrinkwise rates grades.csv --successes good --successes poor --trials n
     """
-    keywords = given(**_unwrapped(successes=successes, id=id), trials=_literal(trials), c=c)
+    from shrinkwise.estimates.entry import rates as fit_rates
+
+    keywords = given(
+        successes=_one_or_list(successes), id=_one_or_list(id), trials=_literal(trials), c=c
+    )
     counts = of_kind(ColumnKind.NUMBER, successes, keywords["trials"])
     request = ReadRequest(of_kind(ColumnKind.LABEL, id) | method.columns() | counts)
-    job.run(context.obj, request, lambda data: sw.rates(data, **keywords, **method.keywords()))
+    job.run(context.obj, request, lambda data: fit_rates(data, **keywords, **method.keywords()))
 
 
 def groups(
     context: Context,
     value: Annotated[Names, _column("COLUMN", "The measurements.")],
     by: Annotated[Names, _column("COLUMN", "Names the groups; repeat if it takes several.")],
-    method: Method,
-    job: Job,
+    method: MethodOptions,
+    job: MeansJob,
 ) -> None:
     """Shrink the means of many groups, given one row per observation.
 
@@ -161,27 +171,29 @@ def groups(
       shrinkwise groups pupils.csv --value score --by teacher --top 10
       shrinkwise groups pupils.csv --value maths --value reading --by school
     """
+    from shrinkwise.estimates.entry import groups as fit_groups
+
     columns = of_kind(ColumnKind.LABEL, by) | of_kind(ColumnKind.NUMBER, value)
     others = method.columns() | of_kind(ColumnKind.NUMBER, job.decisions.weights)
     # Unless the file has a column n, that is the name of each group's size.
     size = {"n": others.pop("n")} if "n" in others else {}
-    keywords = _unwrapped(value=value, by=by) | method.keywords()
+    keywords = given(value=_one_or_list(value), by=_one_or_list(by)) | method.keywords()
     request = ReadRequest(others | columns, if_present=size)
-    job.run(context.obj, request, lambda data: sw.groups(data, **keywords), makes_groups=True)
+    job.run(context.obj, request, lambda data: fit_groups(data, **keywords), makes_groups=True)
 
 
-def _unwrapped(**options: list[Any] | None) -> dict[str, Any]:
+def _one_or_list(values: Sequence[object] | None) -> object:
     """An option given once is a single value to the library, and one not given is None."""
-    return {
-        name: each[0] if each and len(each) == 1 else each or None for name, each in options.items()
-    }
+    if not values:
+        return None
+    return values[0] if len(values) == 1 else values
 
 
-def _literals(words: Names | None) -> Any:
-    return _unwrapped(values=[_literal(word) for word in words or ()])["values"]
+def _literals(words: Names | None) -> object:
+    return _one_or_list([_literal(word) for word in words or ()])
 
 
-def _literal(word: str) -> Any:
+def _literal(word: str) -> object:
     """A number or a matrix if the word spells one; otherwise the word, which is a name."""
     try:
         return json.loads(word) if word.startswith("[") else float(word)

@@ -41,8 +41,9 @@ def study(
         raise ShrinkwiseError(f"There is no study {name!r}. {suggest(name, STUDIES)}")
     accepted = inspect.signature(STUDIES[name]).parameters
     options = given(repeats=repeats, sizes=tuple(sizes) if sizes else None, seed=seed)
-    for option in options.keys() - accepted.keys():
-        raise ShrinkwiseError(f"--{option} does not apply to the {name} study.")
+    for option in options:
+        if option not in accepted:
+            raise ShrinkwiseError(f"--{option} does not apply to the {name} study.")
     if out is not None:
         try:  # before the work, which may be long
             out.mkdir(parents=True, exist_ok=True)
@@ -50,9 +51,7 @@ def study(
             raise ShrinkwiseError(f"Cannot write {str(out)!r}: {error.strerror}.") from error
 
     with console.progress(f"Running {name}") as progress:
-        if "progress" in accepted:
-            options["progress"] = progress
-        result = STUDIES[name](**options)
+        result = STUDIES[name](**options, progress=progress)
         if out is not None:
             result.write(out)
     print(result)

@@ -15,7 +15,7 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, InputTable, ReadRequest
 
 _option = panel("Reading the file")
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # a scheduler that is up answers well within this
 
 
 class DecimalMark(StrEnum):
@@ -23,13 +23,16 @@ class DecimalMark(StrEnum):
     COMMA = "comma"
 
 
-class Percent(StrEnum):
+_DECIMAL_MARKS = {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}
+
+
+class PercentUnit(StrEnum):
     POINTS = "points"
     FRACTION = "fraction"
 
 
 @dataclass(frozen=True)
-class Source:
+class InputOptions:
     """A file, and the options that settle what it leaves open."""
 
     file: Annotated[
@@ -43,7 +46,9 @@ class Source:
     decimal: Annotated[
         DecimalMark | None, _option("point|comma", "The decimal mark, if in doubt.")
     ] = None
-    percent: Annotated[Percent | None, _option("points|fraction", "Read 12% as 12 or 0.12.")] = None
+    percent: Annotated[
+        PercentUnit | None, _option("points|fraction", "Read 12% as 12 or 0.12.")
+    ] = None
     text: Annotated[list[str] | None, _option("COLUMN", "Categories that look like numbers.")] = (
         None
     )
@@ -66,7 +71,7 @@ class Source:
             columns={**request.columns, **dict.fromkeys(self.text or (), ColumnKind.TEXT)},
             sheet=self.sheet,
             encoding=self.encoding,
-            decimal={None: None, "point": ".", "comma": ","}[self.decimal],
+            decimal=_DECIMAL_MARKS[self.decimal] if self.decimal else None,
             percent=self.percent,
         )
         with ExitStack() as stack:
@@ -85,9 +90,15 @@ class Source:
         from shrinkwise.core.threads import thread_count
         from shrinkwise.data.files.parquet import open_folder, reading_errors, require_dask
 
-        for option in ("sheet", "decimal", "percent", "encoding"):
-            if getattr(self, option):
-                raise ShrinkwiseError(f"--{option} does not apply to streamed Parquet files.")
+        for_single_files = {
+            "--sheet": self.sheet,
+            "--decimal": self.decimal,
+            "--percent": self.percent,
+            "--encoding": self.encoding,
+        }
+        for option, value in for_single_files.items():
+            if value:
+                raise ShrinkwiseError(f"{option} does not apply to streamed Parquet files.")
         dask = require_dask()
         table = open_folder(Path(self.file), request, repeats_input)
         stack.enter_context(reading_errors(Path(self.file)))
@@ -105,38 +116,3 @@ class Source:
         if not client.nthreads():
             console.say("The cluster has no workers yet; waiting for one.")
         return table
-
-
-def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
-    """The columns that some formulas name, each with the way in which its use says to read it."""
-    from shrinkwise.formula.parse import parse
-
-    kinds: dict[str, ColumnKind] = {}
-    for text in filter(None, formulas):
-        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
-        plain, as_factor, as_number = [], [], []
-        for atom in formula.atoms:
-            names = [name for name in atom.argument.columns if name.strip()]
-            if atom.function is None:
-                plain += names
-            elif atom.function == "C":
-                as_factor += names
-            else:
-                as_number += names
-        if formula.response is not None:
-            (as_number if formula.response.is_column else plain).extend(formula.response.columns)
-        removed = [name for atom in formula.removed for name in atom.argument.columns]
-        kinds = (
-            dict.fromkeys(removed, ColumnKind.LABEL)
-            | dict.fromkeys(as_factor, ColumnKind.FACTOR)
-            | dict.fromkeys(plain, ColumnKind.TERM)
-            | dict.fromkeys(as_number, ColumnKind.NUMBER)
-            | kinds
-        )
-    return kinds
-
-
-def of_kind(kind: ColumnKind, *options: object) -> dict[str, ColumnKind]:
-    """The columns in some options' values, each of which is a name, a list, or something else."""
-    values = [each for value in options for each in (value if isinstance(value, list) else [value])]
-    return {value: kind for value in values if isinstance(value, str)}

@@ -3,29 +3,33 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
-from shrinkwise.cli.decisions import Decisions
-from shrinkwise.cli.outputs import CommandResult, Compare, Outputs, Save, amended
-from shrinkwise.cli.source import Source, of_kind
+from shrinkwise.cli.decisions import DecisionOptions
+from shrinkwise.cli.inputs import InputOptions
+from shrinkwise.cli.named_columns import of_kind
+from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, for_command_line
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shrinkwise.results.means import MeansFit
     from shrinkwise.views.report import Page
+    from shrinkwise.views.summary import Summary
 
 _option = panel("Output")
 
 
 @dataclass(frozen=True)
-class Job:
+class MeansJob:
     """Everything about a command but what it fits."""
 
-    source: Source
-    decisions: Decisions
-    outputs: Outputs
+    source: InputOptions
+    decisions: DecisionOptions
+    outputs: OutputOptions
     save: Save = None
     compare: Compare = False
     score: Annotated[
@@ -36,14 +40,14 @@ class Job:
         self,
         command: str,
         request: ReadRequest,
-        shrink: Callable[[Any], Any],
+        shrink: "Callable[[pd.DataFrame], MeansFit]",
         makes_groups: bool = False,
     ) -> None:
         """Read the columns of `request`, fit them with `shrink`, and hand over the result.
 
         The result has the input's rows, unless `shrink` `makes_groups` of them.
         """
-        from shrinkwise.cli.tables import as_typed, with_decisions
+        from shrinkwise.cli.result_table import as_typed, with_decisions
 
         source, outputs, decisions = self.source, self.outputs, self.decisions
         streams_out = source.is_streamed and not makes_groups
@@ -57,15 +61,17 @@ class Job:
         with source.open(wanted, repeats_input) as table:
             with console.progress("Fitting"):
                 fit = shrink(table.data)
-                decided = decisions.of(fit)
+                decided = decisions.decide(fit)
                 if self.compare:
                     decided.tables["Estimated error by method"] = fit.compare()
-                summary = amended(fit.summary(), decided.facts, decided.tables, decided.values)
+                summary = for_command_line(
+                    fit.summary(), decided.facts, decided.tables, decided.values
+                )
             if self.score is not None:
                 summary = self._scored(summary, fit, request)
 
             @functools.cache
-            def rows() -> Any:
+            def rows() -> "pd.DataFrame":
                 results = with_decisions(fit, decisions, decided)
                 return results if makes_groups else as_typed(results, table)
 
@@ -73,7 +79,7 @@ class Job:
             result = CommandResult(summary, rows, table, fit.save, page, labels)
             outputs.deliver(result, command, self.save)
 
-    def _scored(self, summary: Any, fit: Any, request: ReadRequest) -> Any:
+    def _scored(self, summary: "Summary", fit: "MeansFit", request: ReadRequest) -> "Summary":
         later = replace(self.source, file=str(self.score), sheet=None, scheduler=None)
         with later.open(request, repeats_input=False) as table:
             score = fit.score(table.data)
@@ -81,8 +87,9 @@ class Job:
             f"total squared error {score['tse']:.4g} against {self.score}, where the raw estimates "
             f"have {score['raw_tse']:.4g}"
         )
-        text += f" (ratio {score['ratio']:.3f})" if score["raw_tse"] > 0 else ""
-        return amended(summary, {"Score": text}, values={"score": score.to_dict()})
+        if score["raw_tse"] > 0:
+            text += f" (ratio {score['ratio']:.3f})"
+        return for_command_line(summary, {"Score": text}, values={"score": score.to_dict()})
 
 
 def _page(fit: "MeansFit") -> "Page":

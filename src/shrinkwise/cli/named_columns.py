@@ -1,0 +1,45 @@
+"""The columns that a command's options name, and how each is to be read."""
+
+from shrinkwise.data.files.request import ColumnKind
+
+
+def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
+    """The columns that some formulas name, each with the way in which its use says to read it."""
+    from shrinkwise.formula.parse import parse
+
+    kinds: dict[str, ColumnKind] = {}
+    for text in filter(None, formulas):
+        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
+        plain, as_factor, as_number = [], [], []
+        for atom in formula.atoms:
+            names = [name for name in atom.argument.columns if name.strip()]
+            if atom.function is None:
+                plain += names
+            elif atom.function == "C":
+                as_factor += names
+            else:
+                as_number += names
+        response = formula.response
+        if response is not None and response.is_column:
+            as_number += response.columns
+        elif response is not None:
+            plain += response.columns
+        removed = [name for atom in formula.removed for name in atom.argument.columns]
+        # A column that is used in several ways takes the last of these.
+        kinds = (
+            dict.fromkeys(removed, ColumnKind.LABEL)
+            | dict.fromkeys(as_factor, ColumnKind.FACTOR)
+            | dict.fromkeys(plain, ColumnKind.TERM)
+            | dict.fromkeys(as_number, ColumnKind.NUMBER)
+            | kinds
+        )
+    return kinds
+
+
+def of_kind(kind: ColumnKind, *options: object) -> dict[str, ColumnKind]:
+    """The columns in some options' values, each of which is a name, a list, or something else."""
+    kinds: dict[str, ColumnKind] = {}
+    for option in options:
+        values = option if isinstance(option, list) else [option]
+        kinds |= {value: kind for value in values if isinstance(value, str)}
+    return kinds

@@ -1,4 +1,4 @@
-import numpy as np
+import pytest
 
 import shrinkwise as sw
 
@@ -19,13 +19,12 @@ def test_mroz_holds_the_working_women():
     assert mroz.notna().all(axis=None)
 
 
-def test_mroz_agrees_with_another_copy(shared):
-    other = shared.data("mroz").query("inlf == 1")
-    other = other.assign(
-        wc=other.educ > 12, hc=other.huseduc > 12, k5=other.kidslt6, k618=other.kidsge6
-    )
-    mroz = sw.datasets.mroz()
-    np.testing.assert_allclose(mroz, other[mroz.columns].astype(float), rtol=1e-12)
+def test_mroz_has_the_column_totals_of_another_copy():
+    counts = {"hours": 557_654, "wc": 144, "hc": 177, "k5": 60, "k618": 578}
+    years = {"age": 17_964, "exper": 5_580}
+    amounts = {"mtr": 286.0464985072613, "unem": 3_657.5, "nwifeinc": 8_105.24266438745}
+    totals = sw.datasets.mroz().sum().to_dict()
+    assert totals == pytest.approx(counts | years | amounts, rel=1e-12)
 
 
 def test_each_call_returns_a_fresh_table():

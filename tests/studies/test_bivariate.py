@@ -5,7 +5,13 @@ from scipy import optimize
 import shrinkwise as sw
 from shrinkwise.studies.ghoreishi.methods import covariances
 from shrinkwise.studies.ghoreishi.oracle import oracle_loss
-from shrinkwise.studies.ghoreishi.scenarios import METHODS, Scenario
+from shrinkwise.studies.ghoreishi.scenarios import (
+    METHODS,
+    STRONG,
+    WEAK,
+    WRONG_PRIOR,
+    BivariateDesign,
+)
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +65,9 @@ def test_only_sure_reaches_the_oracle_under_a_wrong_prior(tables):
     assert excess["I", "ML", 1600] < 0.01
 
 
-@pytest.mark.parametrize("name", ["I", "III", "wrong prior"])
-def test_no_fit_beats_the_oracle_on_any_data_set(name, rng):
-    losses = np.array([Scenario(name, 10).losses(rng) for _ in range(25)])
+@pytest.mark.parametrize("scenario", [STRONG, WEAK, WRONG_PRIOR])
+def test_no_fit_beats_the_oracle_on_any_data_set(scenario, rng):
+    losses = np.array([BivariateDesign(scenario, 10).losses(rng) for _ in range(25)])
     assert (losses[:, [0]] <= losses[:, METHODS.index("SURE") :] + 1e-6).all()
 
 

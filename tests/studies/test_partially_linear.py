@@ -5,7 +5,7 @@ from scipy.interpolate import BSpline
 
 import shrinkwise as sw
 from shrinkwise.regression.stein import STEIN_FAMILY
-from shrinkwise.studies.raheem.design import Design
+from shrinkwise.studies.raheem.design import PartiallyLinearDesign
 from shrinkwise.studies.simulation import ratio_to_first, standard_error
 
 
@@ -15,7 +15,7 @@ def repeated(design, count, rng):
 
 @pytest.mark.parametrize("distance", [0, 0.4, 4])
 def test_losses_match_two_least_squares_fits(distance):
-    design = Design(50, 4, 9, distance, STEIN_FAMILY)
+    design = PartiallyLinearDesign(50, 4, 9, distance, STEIN_FAMILY)
     x, t, y = design.draw(np.random.default_rng(1))
     knots = np.pad(np.linspace(t[0], t[-1], 8), 3, "edge")
     spline = BSpline.design_matrix(t, knots, 3).toarray()
@@ -35,12 +35,14 @@ def test_losses_match_two_least_squares_fits(distance):
     [(0, [1.59, 1.38, 1.43]), (0.4, [0.87, 1.11, 1.11]), (4, [0.02, 1.00, 1.00])],
 )
 def test_relative_mse_matches_an_independent_simulation(distance, expected, rng):
-    relative, se = ratio_to_first(repeated(Design(50, 4, 9, distance, STEIN_FAMILY[:4]), 200, rng))
+    relative, se = ratio_to_first(
+        repeated(PartiallyLinearDesign(50, 4, 9, distance, STEIN_FAMILY[:4]), 200, rng)
+    )
     assert (abs(relative[1:] - expected) < 3 * se[1:] + 0.005).all()
 
 
 def test_the_asymptotic_risk_holds_in_large_samples(rng):
-    design = Design(2000, 4, 9, 0.1, STEIN_FAMILY)
+    design = PartiallyLinearDesign(2000, 4, 9, 0.1, STEIN_FAMILY)
     scaled = design.size * repeated(design, 200, rng)
     limits = [design.asymptotic_risk(estimator) for estimator in STEIN_FAMILY]
     assert (abs(scaled.mean(axis=0) - limits) < 3 * standard_error(scaled)).all()

@@ -43,7 +43,10 @@ def test_the_correlation_is_the_papers_formula():
     assert Semester.read(1).corr(2)[0] == pytest.approx(-np.sqrt(7 * 3 / (19 * 23)))
 
 
-def test_the_inputs_match_the_reference(shared):
-    reference, first = shared.reference("qom"), Semester.read(1)
-    np.testing.assert_allclose(first.y, reference["y"])
-    np.testing.assert_allclose(covariances(first.se, first.corr(0.25)), reference["A"])
+def test_the_inputs_are_the_papers_transform_and_covariance():
+    # Statistics had 5 excellent and 1 poor of 22. The estimates are another program's.
+    first = Semester.read(1)
+    np.testing.assert_allclose(first.y[0], [0.5041300411255205, 0.23794112483020827])
+    corr = -np.sqrt(5.25 * 1.25 / (17.25 * 21.25))
+    expected = np.array([[1, corr], [corr, 1]]) / (4 * 22)
+    np.testing.assert_allclose(covariances(first.se, first.corr(0.25))[0], expected)

@@ -12,7 +12,7 @@ from matplotlib.image import imread
 
 import shrinkwise as sw
 from shrinkwise.cli import main
-from shrinkwise.studies.ghoreishi.scenarios import Scenario
+from shrinkwise.studies.ghoreishi.scenarios import MODERATE, STRONG, BivariateDesign
 from shrinkwise.studies.simulation import ratio_to_first, simulate
 
 UNGUARDED_SCRIPT = """
@@ -48,7 +48,7 @@ def test_workers_need_no_main_guard_and_change_no_result(tmp_path):
 
 
 def test_a_setting_depends_on_the_seed_and_not_on_the_other_settings():
-    one, other = Scenario("I", 20), Scenario("II", 30)
+    one, other = BivariateDesign(STRONG, 20), BivariateDesign(MODERATE, 30)
 
     def losses(plan, seed):
         return simulate(plan, seed, lambda done, total: None)[one]

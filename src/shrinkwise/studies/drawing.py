@@ -1,6 +1,6 @@
 """What the studies' figures share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -17,7 +17,7 @@ def panels(count: int, *, share_y: bool = True) -> tuple[Figure, list[Axes]]:
     return figure, [style.styled(ax) for ax in row]
 
 
-def looks(names: Iterable[Any]) -> dict[Any, dict[str, Any]]:
+def looks(names: Iterable[Hashable]) -> dict[Hashable, dict[str, Any]]:
     """A colour and a marker for each name, as options of `Axes.plot`."""
     return {
         name: {"color": colour, "marker": marker, "markersize": 4.5}

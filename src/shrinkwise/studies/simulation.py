@@ -11,8 +11,9 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.threads import single_blas_thread, thread_count
 from shrinkwise.studies.options import Progress
 
+LEAST_REPEATS = 2  # for a standard error
 _BATCH = 50  # repeats sent to a worker at a time
-_WORTH_A_WORKER = 400  # fewer repeats are over before another process has loaded the package
+_REPEATS_PER_WORKER = 400  # fewer are over before another process has loaded the package
 
 
 class Experiment(Hashable, Protocol):
@@ -38,7 +39,7 @@ def simulate(plan: Mapping[Setting, int], seed: int, progress: Progress) -> dict
 
     # Small fits hold the GIL, so threads would not help. Unlike those of multiprocessing, loky's
     # processes do not run the caller's script again, so it needs no `__main__` guard.
-    workers = max(1, min(thread_count(), total // _WORTH_A_WORKER))
+    workers = max(1, min(thread_count(), total // _REPEATS_PER_WORKER))
     in_order = Parallel(workers, backend="loky", return_as="generator", batch_size=1)
     results = in_order(delayed(_run_batch)(*batch, seed) for batch in batches)
 

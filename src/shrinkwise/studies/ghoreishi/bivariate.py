@@ -1,19 +1,27 @@
 """The simulation: the risk of SURE, moments and ML beside the oracle's (the paper's Table 1)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.studies.ghoreishi.figures import excess_against_size
-from shrinkwise.studies.ghoreishi.scenarios import METHODS, PAPER_SCENARIOS, WRONG_PRIOR, Scenario
+from shrinkwise.studies.ghoreishi.scenarios import (
+    METHODS,
+    PAPER_SCENARIOS,
+    STRONG,
+    WRONG_PRIOR,
+    BivariateDesign,
+    Scenario,
+)
 from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
-from shrinkwise.studies.simulation import simulate, standard_error
+from shrinkwise.studies.simulation import LEAST_REPEATS, simulate, standard_error
 from shrinkwise.studies.study import Study
 
-GROWING_SIZES = (25, 100, 400, 1600)
+GROWING_SIZES = (25, 100, 400, 1600)  # a fourfold step halves an estimate's error
 MOST_EXTRA_REPEATS = 200  # what the paper lacks shows clearly by then
+_LEAST_SIZE = 5  # one more unit than the prior has parameters
 
 
 def bivariate(
@@ -49,28 +57,36 @@ def bivariate(
         scenario I and the wrong prior from 25 units to 1,600.
     """
     check_whole("seed", seed, 0)
-    check_whole("repeats", repeats, 2)
-    sizes, few = checked_sizes(sizes, least=5), min(repeats, MOST_EXTRA_REPEATS)
-    main = {
-        Scenario(name, size): few if name == WRONG_PRIOR else repeats
-        for name in (*PAPER_SCENARIOS, WRONG_PRIOR)
-        for size in sizes
-    }
-    growing = {Scenario(name, size): few for name in ("I", WRONG_PRIOR) for size in GROWING_SIZES}
+    check_whole("repeats", repeats, LEAST_REPEATS)
+    sizes = checked_sizes(sizes, least=_LEAST_SIZE)
+    extra_repeats = min(repeats, MOST_EXTRA_REPEATS)
+    main = _plan(PAPER_SCENARIOS, sizes, repeats) | _plan([WRONG_PRIOR], sizes, extra_repeats)
+    growing = _plan([STRONG, WRONG_PRIOR], GROWING_SIZES, extra_repeats)
     losses = simulate(growing | main, seed, checked_progress(progress))
-    risk, growth = (
-        pd.concat([_risks(each, losses[each][: plan[each]]) for each in plan], ignore_index=True)
-        for plan in (main, growing)
-    )
+    risk, growth = _risk_table(main, losses), _risk_table(growing, losses)
     return Study({"risk": risk, "growth": growth}, {"growth": partial(excess_against_size, growth)})
 
 
-def _risks(scenario: Scenario, losses: Floats) -> pd.DataFrame:
+def _plan(
+    scenarios: Sequence[Scenario], sizes: Sequence[int], repeats: int
+) -> dict[BivariateDesign, int]:
+    return {BivariateDesign(scenario, size): repeats for scenario in scenarios for size in sizes}
+
+
+def _risk_table(
+    plan: dict[BivariateDesign, int], losses: dict[BivariateDesign, Floats]
+) -> pd.DataFrame:
+    # A design that is in both plans was run once, for the larger number of repeats.
+    parts = [_risks(design, losses[design][:repeats]) for design, repeats in plan.items()]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _risks(design: BivariateDesign, losses: Floats) -> pd.DataFrame:
     excess = losses - losses[:, [METHODS.index("oracle")]]
     return pd.DataFrame(
         {
-            "scenario": scenario.name,
-            "N": scenario.size,
+            "scenario": design.scenario.name,
+            "N": design.size,
             "repeats": len(losses),
             "method": METHODS,
             "risk": losses.mean(axis=0),

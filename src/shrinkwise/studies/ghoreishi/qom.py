@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-import shrinkwise as sw
 from shrinkwise.core.arrays import Floats
+from shrinkwise.datasets import qom as qom_data
+from shrinkwise.estimates.entry import means
 from shrinkwise.estimates.reading.counts import arcsine
 from shrinkwise.studies.ghoreishi.figures import tse_against_c
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances
@@ -17,7 +18,7 @@ from shrinkwise.studies.ghoreishi.oracle import oracle_loss
 from shrinkwise.studies.options import Progress, check_whole, checked_progress
 from shrinkwise.studies.study import Study
 
-C_VALUES = (0.25, 1, 2, 5, 10)
+C_VALUES = (0.25, 1, 2, 5, 10)  # of the constant in the correlation, which the paper varies
 
 _SURE = PAPER_METHODS["SURE"]
 _METHODS: dict[str, dict[str, Any]] = {
@@ -40,7 +41,7 @@ class Semester(NamedTuple):
     @classmethod
     def read(cls, number: int) -> Semester:
         """Semester 1 or 2 of the bundled data."""
-        grades = sw.datasets.qom()
+        grades = qom_data()
         counts = grades[[f"excellent{number}", f"poor{number}"]].to_numpy(float)
         return cls(counts, grades[[f"total{number}"]].to_numpy(float))
 
@@ -93,7 +94,7 @@ def qom(*, seed: int = 0, progress: Progress | None = None) -> Study:
 def _scores(first: Semester, second: Semester, c: float, seed: int) -> pd.Series:
     tse = {}
     for name, options in _METHODS.items():
-        fit = sw.means(estimate=first.y, se=first.se, corr=first.corr(c), seed=seed, **options)
+        fit = means(estimate=first.y, se=first.se, corr=first.corr(c), seed=seed, **options)
         score = fit.score(estimate=second.y, se=second.se, corr=second.corr(c))
         tse[name] = score["tse"]
     least = oracle_loss(first.y, covariances(first.se, first.corr(c)), truth=second.y)

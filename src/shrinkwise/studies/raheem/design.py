@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-import shrinkwise as sw
 from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.entry import regress
+from shrinkwise.theory import risk
 
+# The source's design, with the choices that it leaves open settled as the manual says.
 _MAIN_COEFFICIENTS = (2, 1.5, 1, 0.6)  # repeated, if there are more main terms
-_COIN_CHANCE = 0.45
-_COIN_EFFECTS = np.array([1, 2])  # a coin each is added to the first two columns
-_INTERVALS = 7
+_BERNOULLI_CHANCE = 0.45
+_BERNOULLI_SCALES = np.array([1, 2])  # of the Bernoulli variables added to the first two columns
+_INTERVALS = 7  # of the spline in t
 _SPLINE_COLUMNS = _INTERVALS + 3  # of a cubic spline, the intercept among them
 
 
-class Design(NamedTuple):
+class PartiallyLinearDesign(NamedTuple):
     """y = Xβ + sin(4πt) + ε, with `distance` (the source's Δ*) as the first doubtful β."""
 
     size: int
@@ -39,7 +41,8 @@ class Design(NamedTuple):
         """One data set: X, t and y."""
         shared = rng.normal(size=(self.size, 1))
         x = rng.normal(size=(self.size, self.main + self.doubtful)) ** 2 + shared
-        x[:, :2] += _COIN_EFFECTS * (rng.random((self.size, 2)) < _COIN_CHANCE)
+        is_success = rng.random((self.size, 2)) < _BERNOULLI_CHANCE
+        x[:, :2] += np.where(is_success, _BERNOULLI_SCALES, 0)
         t = (np.arange(self.size) + 0.5) / self.size
         return x, t, x @ self.coefficients + np.sin(4 * np.pi * t) + rng.normal(size=self.size)
 
@@ -48,7 +51,7 @@ class Design(NamedTuple):
         x, t, y = self.draw(rng)
         names = [f"x{number}" for number in range(1, x.shape[1] + 1)]
         main_names = names[: self.main]
-        fit = sw.regress(
+        fit = regress(
             f"y ~ {' + '.join(names)} + s(t, intervals={_INTERVALS})",
             {"y": y, "t": t, **dict(zip(names, x.T, strict=True))},
             sub=main_names,
@@ -60,5 +63,5 @@ class Design(NamedTuple):
         """The limit of n times the mean loss, with √n β₂ held at this design's value."""
         # The spline removes only X's mean. A squared normal has variance 2, the shared one 1.
         gram = 2 * np.eye(self.main + self.doubtful) + 1
-        gram[:2, :2] += np.diag(_COIN_EFFECTS**2 * _COIN_CHANCE * (1 - _COIN_CHANCE))
-        return sw.theory.risk(estimator, gram, np.sqrt(self.size) * self.coefficients[self.main :])
+        gram[:2, :2] += np.diag(_BERNOULLI_SCALES**2 * _BERNOULLI_CHANCE * (1 - _BERNOULLI_CHANCE))
+        return risk(estimator, gram, np.sqrt(self.size) * self.coefficients[self.main :])

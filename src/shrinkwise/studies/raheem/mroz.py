@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-import shrinkwise as sw
+from shrinkwise.datasets import mroz as mroz_data
+from shrinkwise.regression.entry import regress
 from shrinkwise.studies.options import Progress, check_whole, checked_progress
 from shrinkwise.studies.raheem.figures import income_curve, prediction_errors
 from shrinkwise.studies.study import Study
@@ -15,6 +16,7 @@ _FORMULA = "hours ~ wc + {income} + mtr + exper + unem + k5 + age + k618 + hc"
 _LINEAR = _FORMULA.format(income="nwifeinc")
 _CURVED = _FORMULA.format(income="s(nwifeinc)")
 
+# The test of nonlinearity is repeated on each, to show how far it depends on the basis.
 _SPLINES = (
     "s(nwifeinc)",
     "s(nwifeinc, bs='ps', k=10)",
@@ -51,7 +53,7 @@ def mroz(*, seed: int = 0, repeats: int = 10, progress: Progress | None = None) 
     """
     check_whole("seed", seed, 0)
     check_whole("repeats", repeats, 1)
-    women = sw.datasets.mroz()
+    women = mroz_data()
     comparison = _comparison(women, range(seed, seed + repeats), checked_progress(progress))
     tables = {
         "selection": _selection(women, seed),
@@ -60,7 +62,7 @@ def mroz(*, seed: int = 0, repeats: int = 10, progress: Progress | None = None) 
         "comparison": comparison,
     }
     drawings = {
-        "curve": partial(income_curve, sw.regress(_CURVED, women, **_SUB_MODELS["fixed"])),
+        "curve": partial(income_curve, regress(_CURVED, women, **_SUB_MODELS["fixed"])),
         "comparison": partial(prediction_errors, comparison),
     }
     return Study(tables, drawings)
@@ -68,18 +70,22 @@ def mroz(*, seed: int = 0, repeats: int = 10, progress: Progress | None = None) 
 
 def _selection(women: pd.DataFrame, seed: int) -> pd.DataFrame:
     rows = []
-    for name in ("AIC", "BIC", "lasso"):
-        fit = sw.regress(_LINEAR, women, estimator="sub", select=name.lower(), seed=seed)
+    for name, select in (("AIC", "aic"), ("BIC", "bic"), ("lasso", "lasso")):
+        fit = regress(_LINEAR, women, estimator="sub", select=select, seed=seed)
         rows.append({"chosen_by": name, "terms": ", ".join(fit.sub_terms)})
     return pd.DataFrame(rows)
 
 
 def _lasso_path(women: pd.DataFrame, seed: int) -> pd.DataFrame:
     """A row for each stretch of the grid of penalties over which the lasso keeps the same terms."""
-    path = sw.regress(_LINEAR, women, estimator="lasso", seed=seed).path()
+    path = regress(_LINEAR, women, estimator="lasso", seed=seed).path()
     kept = path.standardised != 0
+
+    def terms_at(penalty: float) -> str:
+        return ", ".join(kept.columns[kept.loc[penalty]])
+
     rows = []
-    for terms, stretch in groupby(kept.index, lambda at: ", ".join(kept.columns[kept.loc[at]])):
+    for terms, stretch in groupby(kept.index, terms_at):
         penalties = list(stretch)
         rows.append({"from": penalties[0], "down_to": penalties[-1], "terms": terms or "none"})
     return pd.DataFrame(rows)
@@ -88,7 +94,7 @@ def _lasso_path(women: pd.DataFrame, seed: int) -> pd.DataFrame:
 def _nonlinearity(women: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for spline in _SPLINES:
-        fit = sw.regress(_FORMULA.format(income=spline), women, estimator="full")
+        fit = regress(_FORMULA.format(income=spline), women, estimator="full")
         (curve,) = fit.curves().values()
         rows.append({"spline": spline, "edf": curve.edf, "p_value": curve.p_value})
     return pd.DataFrame(rows)
@@ -97,7 +103,7 @@ def _nonlinearity(women: pd.DataFrame) -> pd.DataFrame:
 def _comparison(women: pd.DataFrame, seeds: range, progress: Progress) -> pd.DataFrame:
     runs, tables = list(product(_SUB_MODELS, seeds)), []
     for done, (name, seed) in enumerate(runs, start=1):
-        fit = sw.regress(_CURVED, women, estimator="positive", seed=seed, **_SUB_MODELS[name])
+        fit = regress(_CURVED, women, estimator="positive", seed=seed, **_SUB_MODELS[name])
         tables.append(fit.compare().reset_index().assign(sub_model=name))
         progress(done, len(runs))
     table = pd.concat(tables).groupby(["sub_model", "estimator"], sort=False).mean()

@@ -10,15 +10,19 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.stein import STEIN_FAMILY
 from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
-from shrinkwise.studies.raheem.design import Design
+from shrinkwise.studies.raheem.design import PartiallyLinearDesign
 from shrinkwise.studies.raheem.figures import mse_against_distance, positive_against_lasso
-from shrinkwise.studies.simulation import ratio_to_first, simulate
+from shrinkwise.studies.simulation import LEAST_REPEATS, ratio_to_first, simulate
 from shrinkwise.studies.study import Study
 
+# The settings of the table `distance`: closest where the estimators change places.
 DISTANCES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.8, 1, 2, 4)
+_MAIN, _DOUBTFUL = 4, 9
+# The numbers of terms in the table `lasso`: from few doubtful ones to many.
 MAIN_COUNTS, DOUBTFUL_COUNTS = (4, 10), (3, 9, 15)
 MOST_LASSO_REPEATS = 200  # each one cross-validates a whole path
-_LEAST_RESIDUAL_DF = 5  # below this, a few wild fits own the mean squared error
+_LEAST_RESIDUAL_DF = 5  # below this, a few wild fits dominate the mean squared error
+_LEAST_SIZE = 30  # leaves the table `distance` more than those degrees of freedom
 
 
 def partially_linear(
@@ -52,29 +56,34 @@ def partially_linear(
         numbers of rows and of terms. Each table has a figure of its name.
     """
     check_whole("seed", seed, 0)
-    check_whole("repeats", repeats, 2)
-    sizes = checked_sizes(sizes, least=30)
-    moving = [Design(sizes[0], 4, 9, distance, STEIN_FAMILY) for distance in DISTANCES]
-    contests = [
-        Design(size, main, doubtful, 0, ("full", "positive", "lasso"))
+    check_whole("repeats", repeats, LEAST_REPEATS)
+    sizes = checked_sizes(sizes, least=_LEAST_SIZE)
+    by_distance = [
+        PartiallyLinearDesign(sizes[0], _MAIN, _DOUBTFUL, distance, STEIN_FAMILY)
+        for distance in DISTANCES
+    ]
+    against_lasso = [
+        PartiallyLinearDesign(size, main, doubtful, 0, ("full", "positive", "lasso"))
         for main, size, doubtful in product(MAIN_COUNTS, sizes, DOUBTFUL_COUNTS)
     ]
-    contests = [design for design in contests if design.residual_df >= _LEAST_RESIDUAL_DF]
-    plan = dict.fromkeys(moving, repeats) | dict.fromkeys(
-        contests, min(repeats, MOST_LASSO_REPEATS)
+    against_lasso = [design for design in against_lasso if design.residual_df >= _LEAST_RESIDUAL_DF]
+    plan = dict.fromkeys(by_distance, repeats) | dict.fromkeys(
+        against_lasso, min(repeats, MOST_LASSO_REPEATS)
     )
     losses = simulate(plan, seed, checked_progress(progress))
 
-    distance = pd.concat([_family_rows(each, losses[each]) for each in moving], ignore_index=True)
-    lasso = pd.DataFrame([_contest_row(each, losses[each]) for each in contests])
+    distance = pd.concat(
+        [_family_rows(each, losses[each]) for each in by_distance], ignore_index=True
+    )
+    lasso = pd.DataFrame([_lasso_row(each, losses[each]) for each in against_lasso])
     drawings = {
-        "distance": partial(mse_against_distance, distance, _asymptotic_curves(moving[0])),
+        "distance": partial(mse_against_distance, distance, _asymptotic_curves(by_distance[0])),
         "lasso": partial(positive_against_lasso, lasso),
     }
     return Study({"distance": distance, "lasso": lasso}, drawings)
 
 
-def _family_rows(design: Design, losses: Floats) -> pd.DataFrame:
+def _family_rows(design: PartiallyLinearDesign, losses: Floats) -> pd.DataFrame:
     relative, se = ratio_to_first(losses)
     return pd.DataFrame(
         {
@@ -89,7 +98,7 @@ def _family_rows(design: Design, losses: Floats) -> pd.DataFrame:
     )
 
 
-def _contest_row(design: Design, losses: Floats) -> dict[str, float]:
+def _lasso_row(design: PartiallyLinearDesign, losses: Floats) -> dict[str, float]:
     (_, positive, lasso), (_, positive_se, lasso_se) = ratio_to_first(losses)
     return {
         "main": design.main,
@@ -103,12 +112,12 @@ def _contest_row(design: Design, losses: Floats) -> dict[str, float]:
     }
 
 
-def _asymptotic_relative_mse(design: Design) -> Floats:
+def _asymptotic_relative_mse(design: PartiallyLinearDesign) -> Floats:
     risks = np.array([design.asymptotic_risk(estimator) for estimator in design.estimators])
     return risks[0] / risks
 
 
-def _asymptotic_curves(design: Design) -> pd.DataFrame:
+def _asymptotic_curves(design: PartiallyLinearDesign) -> pd.DataFrame:
     distances = max(DISTANCES) * np.linspace(0, 1, 60) ** 2  # closest where the curves bend
     curves = [_asymptotic_relative_mse(design._replace(distance=each)) for each in distances]
     return pd.DataFrame(curves, distances, design.estimators)

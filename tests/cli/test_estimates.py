@@ -102,7 +102,7 @@ def test_a_long_table_is_decided_on_one_outcome(run, schools):
     ).sample(frac=1, random_state=0)
     long.to_csv("long.csv", index=False)
     line = "means long.csv --estimate lift --se se --id school --outcome metric --corr 0 --top 3"
-    assert "with --on: " in run(f"{line} --method reml").err
+    assert "with --on, one of 1, 2" in run(f"{line} --method reml").err
     table = run(f"{line} --method reml --on 2 --prob-above 0 --out -").table
     best = schools.school[sw.means(schools, corr=0, **TWO).select(top=3, outcome="z")]
     assert table["selected"].equals(table["school"].isin(best))

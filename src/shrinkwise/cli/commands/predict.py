@@ -1,6 +1,6 @@
 """`shrinkwise predict`: apply a saved model to new rows."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context
 
@@ -13,6 +13,12 @@ from shrinkwise.cli.named_columns import of_kind
 from shrinkwise.cli.outputs import CommandResult, OutputOptions, for_command_line
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shrinkwise.estimates.model import MeansModel
+    from shrinkwise.regression.model import RegressionModel
 
 
 def predict(
@@ -32,46 +38,52 @@ def predict(
       shrinkwise predict prior.json todays_tests.csv --prob-above 0
       shrinkwise predict wages.json next_month.xlsx --out predicted.xlsx
     """
+    from shrinkwise.regression.model import RegressionModel
     from shrinkwise.results.loading import load
 
-    saved: Any = load(model)
-    is_regression = hasattr(saved, "predict_table")
-    makes_groups = not is_regression and saved.layout.grouping is not None
-    outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
-    kinds = of_kind(ColumnKind.NUMBER, saved.columns) | of_kind(
-        ColumnKind.LABEL, saved.text_columns
-    )
-    request = ReadRequest({name: kinds[name] for name in saved.columns}, if_present=kinds)
-    if not is_regression:
+    # Only the file says which of the two jobs this is, and each takes its own options.
+    saved = load(model)
+    if isinstance(saved, RegressionModel):
+        outputs.check([model, source.file], None, source.is_streamed)
+        if decisions != DecisionOptions() or outputs.report is not None:
+            raise ShrinkwiseError(
+                f"{model!r} is a regression, which takes no --report or decisions."
+            )
+        _predict_response(saved, source, outputs, level)
+    else:
+        makes_groups = saved.layout.grouping is not None
+        outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
         if level is not None:
             raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
-        MeansJob(source, decisions, outputs).run(context.obj, request, saved.predict, makes_groups)
-    elif decisions != DecisionOptions() or outputs.report is not None:
-        raise ShrinkwiseError(f"{model!r} is a regression, which takes no --report or decisions.")
-    else:
-        _predict_response(saved, source, request, outputs, given(level=level))
+        job = MeansJob(source, decisions, outputs)
+        job.run(context.obj, _request(saved), saved.predict, makes_groups)
+
+
+def _request(model: "MeansModel | RegressionModel") -> ReadRequest:
+    """The columns that the model needs, and its ids if the file has them."""
+    kinds = of_kind(ColumnKind.NUMBER, model.columns)
+    kinds |= of_kind(ColumnKind.LABEL, model.text_columns)
+    return ReadRequest({name: kinds[name] for name in model.columns}, if_present=kinds)
 
 
 def _predict_response(
-    model: Any,
-    source: InputOptions,
-    request: ReadRequest,
-    outputs: OutputOptions,
-    options: dict[str, Any],
+    model: "RegressionModel", source: InputOptions, outputs: OutputOptions, level: float | None
 ) -> None:
     from shrinkwise.cli.result_table import as_typed
 
-    with source.open(request, repeats_input=True) as table:
+    with source.open(_request(model), repeats_input=True) as table:
         with console.progress("Predicting"):
-            rows = as_typed(model.predict_table(table.data, **options), table)
+            rows = as_typed(model.predict_table(table.data, **given(level=level)), table)
         # Counting a streamed table would cost another pass.
         facts = {} if source.is_streamed else {"Rows": _statuses(rows.iloc[:, -1])}
         result = CommandResult(for_command_line(model.summary(), facts), lambda: rows, table)
         outputs.deliver(result, command="")
 
 
-def _statuses(status: Any) -> str:
-    extrapolated, missing = (status == "extrapolated").sum(), (status == "missing value").sum()
+def _statuses(status: "pd.Series") -> str:
+    counts = status.value_counts()
+    extrapolated, missing = counts.get("extrapolated", 0), counts.get("missing value", 0)
     text = f"{len(status) - missing:,} predicted"
-    text += f", {extrapolated:,} of them beyond a spline's range" if extrapolated else ""
+    if extrapolated:
+        text += f", {extrapolated:,} of them beyond a spline's range"
     return f"{text}; {missing:,} left empty for a missing value"

@@ -1,5 +1,7 @@
-"""Every example in the manual runs, and every link in it leads somewhere."""
+"""Every example in the manual and the docstrings runs, and every link leads somewhere."""
 
+import doctest
+import importlib
 import re
 import shlex
 import subprocess
@@ -12,6 +14,20 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted((ROOT / "src").rglob("*.py"))
+    if ">>> " in path.read_text()
+]
+
+
+@pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
+def test_docstring_examples_print_what_they_show(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = importlib.import_module(name)
+    outcome = doctest.testmod(module, verbose=False)
+    assert outcome.failed == 0
+    assert outcome.attempted == Path(module.__file__).read_text().count(">>> ")
 
 
 @pytest.mark.parametrize(

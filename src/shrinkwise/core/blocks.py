@@ -14,7 +14,7 @@ from shrinkwise.core.threads import in_threads, single_blas_thread
 
 # Fixed, so that sums do not depend on the number of threads.
 BLOCK_ROWS = 65_536
-_FAN_IN = 8
+_FAN_IN = 8  # results merged by one Dask task: a shallow tree, with few results held at once
 
 
 class Rows(Protocol):

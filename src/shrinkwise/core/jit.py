@@ -58,7 +58,10 @@ def lean_kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A function that allocates nothing and that only kernels call. It is inlined into them."""
+    """A function that allocates nothing and that only kernels call. It is inlined into them.
+
+    It counts no references, so it must not return a view of an array that it was given.
+    """
     _read_sources(function)
     return _njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 

@@ -37,7 +37,7 @@ def _pool(size: int) -> ThreadPoolExecutor:
 def _become_worker() -> None:
     _this_thread.is_worker = True
     with _blas.lock:
-        if _blas.callers:  # some BLAS libraries keep a limit for each thread
+        if _blas.callers > 0:  # some BLAS libraries keep a limit for each thread
             _set_blas_threads([1] * len(_blas_libraries()))
 
 

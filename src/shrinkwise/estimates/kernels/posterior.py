@@ -5,7 +5,7 @@ import math
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.jit import helper, lean_kernel
 from shrinkwise.estimates.kernels import lanes
-from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, carve, fill, sqrt, where
+from shrinkwise.estimates.kernels.simd import WIDTH, Lanes, fill, sqrt, where
 
 _LOG_2PI = math.log(2 * math.pi)
 
@@ -23,13 +23,11 @@ def component_posteriors(
     outcomes; cross (K, n) is the part of tr(loss · covariance) off the diagonal, over observed
     outcomes; precisions (d, d, n) is the last component's (A + Λ)⁻¹.
     """
-    d, spare = len(known) or y.shape[1], memory[0]
-    work, square = carve(memory, 1, (9, d)), carve(memory, 1 + 9 * d, (6, d, d))
-    design = carve(memory, 1 + 9 * d + 6 * d * d, (len(coef),))
-    values, errors, residual, u, pivots, row = work[0], work[1], work[2], work[3], work[4], work[5]
-    centre, variance = work[6], work[7]
-    noise, precision = square[0], square[1]
-    constant = off_diagonal = fill(0.0)
+    d = len(known) if len(known) > 0 else y.shape[1]
+    spare, vectors, matrices, design = lanes.divide(memory, d, len(coef))
+    values, errors, residual, u, pivots, row, centre, variance = vectors[:8]
+    noise, precision = matrices[:2]
+    log_normaliser = off_diagonal = fill(0.0)
 
     first = 0
     while first < len(cov):
@@ -38,16 +36,16 @@ def component_posteriors(
         while last < len(cov) and _same(cov[last], cov[first]):
             last += 1
         for start in range(0, len(y), WIDTH):
-            changed = lanes.load(y, se, corr, x, start, spare, values, errors, noise, design)
+            new_noise = lanes.load(y, se, corr, x, start, spare, values, errors, noise, design)
             spread = lanes.load_spread(follow, start, slope, spare)
-            root = sqrt(spread) if slope else spread
-            if changed or slope:
+            root_spread = sqrt(spread) if slope != 0 else spread
+            if new_noise or slope != 0:
                 lanes.invert_marginal(cov[first], spread, noise, errors, precision, pivots, row)
-                if len(density):
-                    constant = lanes.log_product(pivots)
+                if len(density) > 0:
+                    log_normaliser = lanes.log_product(pivots)
                     for a in range(d):
-                        constant += where(errors[a], _LOG_2PI, 0.0)
-                if len(var):
+                        log_normaliser += where(errors[a] > 0.0, _LOG_2PI, 0.0)
+                if len(var) > 0:
                     off_diagonal = _covariance(
                         cov[first], spread, noise, errors, precision, loss, variance, row
                     )
@@ -56,18 +54,19 @@ def component_posteriors(
 
             for k in range(first, last):
                 for a in range(d):
-                    residual[a] = values[a] - centre[a] - root * shift[k, a]
+                    residual[a] = values[a] - centre[a] - root_spread * shift[k, a]
                 lanes.apply(precision, residual, u)
-                if len(density):
-                    lanes.store(
-                        density, k, start, -0.5 * (constant + lanes.dot(residual, u)), spare
-                    )
-                for a in range(d if len(mean) else 0):
-                    moved = root * shift[k, a] + spread * lanes.combine(cov[k, a], u)
-                    lanes.store(mean[k], a, start, centre[a] + moved, spare)
-                for a in range(d if len(var) else 0):
-                    lanes.store(var[k], a, start, variance[a], spare)
-                if len(cross):
+                if len(density) > 0:
+                    log_density = -0.5 * (log_normaliser + lanes.dot(residual, u))
+                    lanes.store(density, k, start, log_density, spare)
+                if len(mean) > 0:
+                    for a in range(d):
+                        deviation = root_spread * shift[k, a] + spread * lanes.combine(cov[k, a], u)
+                        lanes.store(mean[k], a, start, centre[a] + deviation, spare)
+                if len(var) > 0:
+                    for a in range(d):
+                        lanes.store(var[k], a, start, variance[a], spare)
+                if len(cross) > 0:
                     lanes.store(cross, k, start, off_diagonal, spare)
             for a in range(len(precisions)):
                 for b in range(d):
@@ -88,10 +87,11 @@ def _covariance(
     for a in range(len(gain)):
         for b in range(len(gain)):
             gain[b] = spread * lanes.combine(cov[a], precision[b])
-        unobserved = spread * (cov[a, a] - lanes.combine(cov[a], gain))
-        variance[a] = where(errors[a], lanes.dot(gain, noise[a]), unobserved)
+        observed = errors[a] > 0.0
+        if_missing = spread * (cov[a, a] - lanes.combine(cov[a], gain))
+        variance[a] = where(observed, lanes.dot(gain, noise[a]), if_missing)
         for b in range(len(loss)):
-            off_diagonal += where(errors[a], loss[a, b] * lanes.dot(gain, noise[b]), 0.0)
+            off_diagonal += where(observed, loss[a, b] * lanes.dot(gain, noise[b]), 0.0)
     return off_diagonal
 
 

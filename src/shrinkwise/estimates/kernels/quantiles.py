@@ -10,8 +10,16 @@ from shrinkwise.estimates.kernels.simd import WIDTH, fill, read, sqrt, total, wh
 # The normal tail over the density, within 7.5e-8 (Abramowitz and Stegun 26.2.17).
 _TAIL_SERIES = (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530)
 _TAIL_SCALE = 0.2316419
-_DENSITY = 1 / math.sqrt(2 * math.pi)
-_NEGLIGIBLE = 1e-9
+_PEAK_DENSITY = 1 / math.sqrt(2 * math.pi)
+# Beyond this z the log density is held at a floor, since subnormal numbers are slow.
+_FAR_Z, _FAR_LOG_DENSITY = 14.0, -100.0
+
+_NEGLIGIBLE_SHARE = 1e-9  # well below the error of the series
+_LEAST_VARIANCE = 1e-10  # times the mixture's: gives a point mass a density to work with
+_MAX_STEPS = 60  # enough for bisection alone to reach rounding
+# In the log of the tail. Halley's method converges cubically, so one more step leaves about 1e-8.
+_TOLERANCE = 2e-3
+_MOST_CORRECTION = 2.0  # Halley's step stays within this factor of Newton's
 
 
 @lean_kernel
@@ -23,51 +31,63 @@ def mixture_interval(
 
     Inputs are (components, mixtures); `work` is (3, components + WIDTH).
     """
-    share, centre, sharpness = work[0], work[1], work[2]
+    share, centre, variance = work[0], work[1], work[2]
+    inverse_sd = variance  # overwrites it, once the mixture's own variance is known
     for i in range(weight.shape[1]):
-        used, average, second = 0, 0.0, 0.0
+        used, mixture_mean, mixture_var = 0, 0.0, 0.0
         for k in range(len(weight)):
-            share[used], centre[used], sharpness[used] = weight[k, i], mean[k, i], var[k, i]
-            average += weight[k, i] * mean[k, i]
-            used += weight[k, i] > _NEGLIGIBLE
-        for row in range(3):
+            share[used], centre[used], variance[used] = weight[k, i], mean[k, i], var[k, i]
+            mixture_mean += weight[k, i] * mean[k, i]
+            if weight[k, i] > _NEGLIGIBLE_SHARE:
+                used += 1
+        for row in range(len(work)):  # the lanes past the last component hold zeros
             write(work[row], used, fill(0.0))
         for at in range(0, used, WIDTH):
-            apart = read(centre, at) - average
-            second += total(read(share, at) * (apart * apart + read(sharpness, at)))
-            write(centre, at, apart)
+            deviation = read(centre, at) - mixture_mean
+            mixture_var += total(read(share, at) * (deviation * deviation + read(variance, at)))
+            write(centre, at, deviation)
         for at in range(0, used, WIDTH):
-            write(sharpness, at, 1.0 / sqrt(abs(read(sharpness, at)) + 1e-10 * second))
+            sd = sqrt(abs(read(variance, at)) + _LEAST_VARIANCE * mixture_var)
+            write(inverse_sd, at, 1.0 / sd)
         for side in range(2):
-            sign = 2.0 * side - 1
-            reach = _reach(work, used, sign, math.sqrt(second), tail, normal_quantile)
-            out[side, i] = average + sign * reach
+            sign = -1.0 if side == 0 else 1.0
+            distance = _distance_to_quantile(
+                share, centre, inverse_sd, used, sign, math.sqrt(mixture_var), tail, normal_quantile
+            )
+            out[side, i] = mixture_mean + sign * distance
 
 
 @helper
-def _reach(work: Floats, used: int, sign: float, sd: float, tail: float, guess: float) -> float:
-    """The quantile's distance from the mean, by Halley's method inside a shrinking bracket."""
+def _distance_to_quantile(
+    shares: Floats, centres: Floats, inverse_sds: Floats, used: int,
+    sign: float, sd: float, tail: float, normal_quantile: float,
+) -> float:  # fmt: skip
+    """From a mixture's mean of 0 in the direction `sign`, by Halley's method inside a bracket."""
+    point = normal_quantile * sd
+    if not sd > 0:
+        return point
     # Cantelli's inequality gives the first bracket.
     near, far = -sd * math.sqrt(tail / (1 - tail)), sd * math.sqrt((1 - tail) / tail)
-    point = guess * sd
-    for _ in range(60 if sd > 0 else 0):
-        beyond = density = bend = fill(0.0)
+    for _ in range(_MAX_STEPS):
+        beyond = density = density_slope = fill(0.0)
         for at in range(0, used, WIDTH):
-            share, sharpness = read(work[0], at), read(work[2], at)
-            z = (point - sign * read(work[1], at)) * sharpness
-            height = share * _DENSITY * lanes.exp(where(abs(z) < 14.0, -0.5 * z * z, -100.0))
+            share, inverse_sd = read(shares, at), read(inverse_sds, at)
+            z = (point - sign * read(centres, at)) * inverse_sd
+            log_density = where(abs(z) < _FAR_Z, -0.5 * z * z, _FAR_LOG_DENSITY)
+            height = share * _PEAK_DENSITY * lanes.exp(log_density)
             t, series = 1.0 / (1.0 + _TAIL_SCALE * abs(z)), fill(0.0)
             for power in range(len(_TAIL_SERIES)):
                 series = (series + _TAIL_SERIES[power]) * t
-            beyond += where(z, height * series, share - height * series)
-            density += height * sharpness
-            bend += height * z * sharpness * sharpness
+            beyond += where(z > 0.0, height * series, share - height * series)
+            density += height * inverse_sd
+            density_slope -= height * z * inverse_sd * inverse_sd
         # The logarithm of a tail is far closer to straight than the tail itself.
-        miss, hazard = math.log(total(beyond) / tail), total(density) / total(beyond)
-        near, far = (point, far) if miss > 0 else (near, point)
-        damping = 1 - 0.5 * miss * (total(bend) / total(density) - hazard) / hazard
-        point += miss / hazard / min(max(damping, 0.5), 2.0)
-        if abs(miss) < 2e-3 and near <= point <= far:
+        log_excess, hazard = math.log(total(beyond) / tail), total(density) / total(beyond)
+        near, far = (point, far) if log_excess > 0 else (near, point)
+        log_hazard_slope = total(density_slope) / total(density) + hazard
+        correction = 1 + 0.5 * log_excess * log_hazard_slope / hazard
+        point += log_excess / hazard / min(max(correction, 1 / _MOST_CORRECTION), _MOST_CORRECTION)
+        if abs(log_excess) < _TOLERANCE and near <= point <= far:
             break
         if not near < point < far:
             point = (near + far) / 2

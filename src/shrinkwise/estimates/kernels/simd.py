@@ -1,8 +1,10 @@
 """A Numba type that holds one number for each of 32 units, so that plain arithmetic is SIMD.
 
 Loops over small matrices do not vectorise by themselves. With `Lanes` in place of floats, a
-kernel reads like the formula for one unit and runs on many. This file is the only one that
-speaks to LLVM, which splits the vectors to fit whatever registers the machine has.
+kernel reads like the formula for one unit and runs on many. LLVM splits the vectors to fit
+whatever registers the machine has.
+
+Comparing lanes gives a mask, which is no number: it goes to `where`, `both`, `count` or `all_of`.
 """
 
 import operator
@@ -17,26 +19,30 @@ from numba.extending import lower_builtin, models, register_model
 
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, the typing context
 
-WIDTH = 32
+WIDTH = 32  # several registers' worth, so that independent instructions overlap
 Lanes = Any  # in annotations: one such number, or an array of them
 
-_FLOATS, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
-_ALIGNMENT = 8 * WIDTH
+_FLOAT_BYTES = 8
+_LANES_BYTES = _FLOAT_BYTES * WIDTH  # also their alignment
+_MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023  # of IEEE 754 doubles
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _VectorType(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
 
 
-_LANES = _LanesType()
+_LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _FLOATS)
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: Any) -> None:
+        super().__init__(manager, vector_type, _FLAGS if vector_type == _MASK else _FLOATS)
 
 
 def _constant(value: Any, vector_type: Any = _FLOATS) -> Any:
@@ -51,18 +57,20 @@ def _pick(builder: ir.IRBuilder, vector: Any, places: Any) -> Any:
 def _operands(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
     """Each argument as a vector, with plain numbers repeated across the lanes."""
     for value, value_type in zip(values, sig.args, strict=True):
-        if value_type != _LANES:
+        if value_type not in (_LANES, _MASK):
             number = context.cast(builder, value, value_type, types.float64)
             first = builder.insert_element(_constant(0.0), number, _INDEX(0))
             value = _pick(builder, first, [0] * WIDTH)
         yield value
 
 
-def _define_operator(function: Any, build: Any) -> None:
+def _define_operator(function: Any, build: Any, result: Any = _LANES) -> None:
+    """Let a Python operator take lanes, alone or with a plain number."""
+
     class Template(AbstractTemplate):
         def generic(self, args: Any, _: Any) -> Any:
             numbers = all(each == _LANES or isinstance(each, types.Number) for each in args)
-            return signature(_LANES, *args) if numbers and _LANES in args else None
+            return signature(result, *args) if numbers and _LANES in args else None
 
     def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         return build(builder, *_operands(context, builder, sig, values))
@@ -72,14 +80,19 @@ def _define_operator(function: Any, build: Any) -> None:
         lower_builtin(function, *kinds)(lower)
 
 
-def _define_function(build: Any) -> Any:
-    """A function of up to three numbers or lanes, which gives lanes."""
+def _define_comparison(function: Any, sign: str) -> None:
+    """The comparison fails in a lane where either side is NaN."""
+    _define_operator(function, lambda builder, x, y: builder.fcmp_ordered(sign, x, y), _MASK)
+
+
+def _define_function(build: Any, result: Any = _LANES) -> Any:
+    """A function of up to three numbers, lanes or masks. `build` takes the builder first."""
 
     def typed(*args: Any) -> Any:
         def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
             return build(builder, *_operands(context, builder, sig, values))
 
-        return _LANES(*args), lower
+        return result(*args), lower
 
     by_count = {
         1: lambda _, x: typed(x),
@@ -100,35 +113,46 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
         _define_operator(_function, getattr(ir.IRBuilder, _instruction))
 _define_operator(operator.neg, ir.IRBuilder.fneg)
 _define_operator(abs, lambda builder, x: _call(builder, "fabs", x))
-# A comparison gives 1 or 0 in each lane, and 0 if either side is NaN.
-for _function, _sign in {operator.lt: "<", operator.gt: ">", operator.eq: "=="}.items():
-    _define_operator(
-        _function,
-        lambda builder, x, y, sign=_sign: builder.uitofp(builder.fcmp_ordered(sign, x, y), _FLOATS),
-    )
+_define_comparison(operator.lt, "<")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.eq, "==")
 
-fill = _define_function(lambda builder, x: x)
+
+def _as_integer(builder: ir.IRBuilder, mask: Any) -> Any:
+    """A bit for each lane."""
+    return builder.bitcast(mask, ir.IntType(WIDTH))
+
+
+def _count(builder: ir.IRBuilder, mask: Any) -> Any:
+    return builder.zext(builder.ctpop(_as_integer(builder, mask)), ir.IntType(64))
+
+
+def _all_of(builder: ir.IRBuilder, mask: Any) -> Any:
+    return builder.icmp_unsigned("==", _as_integer(builder, mask), ir.IntType(WIDTH)(-1))
+
+
+fill = _define_function(lambda builder, x: x)  # one number in every lane
 sqrt = _define_function(lambda builder, x: _call(builder, "sqrt", x))
 floor = _define_function(lambda builder, x: _call(builder, "floor", x))
-where = _define_function(
-    lambda builder, test, x, y: builder.select(
-        builder.fcmp_ordered(">", test, _constant(0.0)), x, y
-    )
-)
+is_number = _define_function(lambda builder, x: builder.fcmp_ordered("ord", x, x), _MASK)  # not NaN
+both = _define_function(lambda builder, one, other: builder.and_(one, other), _MASK)
+where = _define_function(lambda builder, mask, x, y: builder.select(mask, x, y))
+count = _define_function(_count, types.int64)  # the lanes in which a mask holds
+all_of = _define_function(_all_of, types.boolean)
 
 
 @_define_function
 def power_of_two(builder: ir.IRBuilder, whole: Any) -> Any:
     """2 to a whole power from −1022 to 1023, by writing the exponent's bits."""
-    biased = builder.add(builder.fptosi(whole, _BITS), _constant(1023, _BITS))
-    return builder.bitcast(builder.shl(biased, _constant(52, _BITS)), _FLOATS)
+    biased = builder.add(builder.fptosi(whole, _BITS), _constant(_EXPONENT_BIAS, _BITS))
+    return builder.bitcast(builder.shl(biased, _constant(_MANTISSA_BITS, _BITS)), _FLOATS)
 
 
 @_define_function
 def binary_exponent(builder: ir.IRBuilder, x: Any) -> Any:
     """⌊log₂ x⌋ of a positive number, by reading the exponent's bits."""
-    biased = builder.ashr(builder.bitcast(x, _BITS), _constant(52, _BITS))
-    return builder.sitofp(builder.sub(biased, _constant(1023, _BITS)), _FLOATS)
+    biased = builder.ashr(builder.bitcast(x, _BITS), _constant(_MANTISSA_BITS, _BITS))
+    return builder.sitofp(builder.sub(biased, _constant(_EXPONENT_BIAS, _BITS)), _FLOATS)
 
 
 @intrinsic
@@ -153,13 +177,13 @@ def _address(context: Any, builder: ir.IRBuilder, sig: Any, values: Any, vector_
 def _define_reader(step: int) -> Any:
     def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         wide = ir.VectorType(ir.DoubleType(), step * WIDTH)
-        vector = builder.load(_address(context, builder, sig, values, wide), align=8)
+        vector = builder.load(_address(context, builder, sig, values, wide), align=_FLOAT_BYTES)
         return _pick(builder, vector, range(0, step * WIDTH, step))
 
     return intrinsic(lambda _, array, offset: (_LANES(array, types.intp), lower))
 
 
-# Unchecked: from a C-ordered array, starting at a flat offset.
+# Unchecked: every number, or every other one, of a C-ordered array from a flat offset on.
 read, read_alternate = _define_reader(1), _define_reader(2)
 
 
@@ -168,34 +192,65 @@ def write(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Unchecked: store lanes in a C-ordered array, starting at a flat offset."""
 
     def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, sig, values, _FLOATS), align=8)
+        builder.store(
+            values[2], _address(context, builder, sig, values, _FLOATS), align=_FLOAT_BYTES
+        )
 
     return types.none(array, types.intp, _LANES), lower
 
 
+def carver(arrays: int) -> Any:
+    """An unchecked function (memory, offset, shape) that gives a tuple of so many arrays of lanes.
+
+    They have one shape, and lie end to end in a `workspace`, from its row `offset` on.
+    """
+
+    def carve(_: Any, memory: Any, offset: Any, shape: Any) -> Any:
+        array_type = types.Array(_LANES, len(shape), "C")
+        result = types.UniTuple(array_type, arrays)
+
+        def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
+            sizes = cgutils.unpack_tuple(builder, values[2])
+            item = context.get_constant(types.intp, _LANES_BYTES)
+            strides = [item]
+            for size in reversed(sizes[1:]):
+                strides.insert(0, builder.mul(strides[0], size))
+            data = context.make_array(memory)(context, builder, values[0]).data
+            data = builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [values[1]])
+            views = []
+            for _ in range(arrays):
+                view = context.make_array(array_type)(context, builder)
+                context.populate_array(
+                    view, data=data, shape=sizes, strides=strides, itemsize=item, meminfo=None
+                )
+                views.append(view._getvalue())
+                data = builder.gep(data, [view.nitems])
+            return context.make_tuple(builder, result, views)
+
+        return result(memory, types.intp, types.UniTuple(types.intp, len(shape))), lower
+
+    return intrinsic(carve)
+
+
 @intrinsic
-def carve(_: Any, memory: Any, offset: Any, shape: Any) -> Any:
-    """Unchecked: an array of lanes with this shape, from `offset` on in a `workspace`."""
-    lanes_type = types.Array(_LANES, len(shape), "C")
+def first_row(_: Any, memory: Any) -> Any:
+    """`memory[0]` of a `workspace`, but holding no reference, so that a helper may return it."""
+    row_type = types.Array(types.float64, 1, "C")
 
     def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Any) -> Any:
         data = context.make_array(memory)(context, builder, values[0]).data
-        sizes = cgutils.unpack_tuple(builder, values[2])
-        strides = [context.get_constant(types.intp, _ALIGNMENT)]
-        for size in sizes[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], size))
-        view = context.make_array(lanes_type)(context, builder)
-        data = builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [values[1]])
+        width, item = (context.get_constant(types.intp, each) for each in (WIDTH, _FLOAT_BYTES))
+        row = context.make_array(row_type)(context, builder)
         context.populate_array(
-            view, data=data, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None
+            row, data=data, shape=[width], strides=[item], itemsize=item, meminfo=None
         )
-        return view._getvalue()
+        return row._getvalue()
 
-    return lanes_type(memory, types.intp, types.UniTuple(types.intp, len(shape))), lower
+    return row_type(memory), lower
 
 
-def workspace(count: int) -> np.ndarray:
-    """Uninitialised memory (count, WIDTH), aligned as `carve` needs."""
-    spare = np.empty((count + 1) * WIDTH)
-    start = -spare.__array_interface__["data"][0] % _ALIGNMENT // 8
-    return spare[start : start + count * WIDTH].reshape(count, WIDTH)
+def workspace(rows: int) -> np.ndarray:
+    """Uninitialised memory (rows, WIDTH), aligned as arrays of lanes must be."""
+    unaligned = np.empty((rows + 1) * WIDTH)
+    start = -unaligned.__array_interface__["data"][0] % _LANES_BYTES // _FLOAT_BYTES
+    return unaligned[start : start + rows * WIDTH].reshape(rows, WIDTH)

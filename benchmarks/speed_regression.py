@@ -16,7 +16,7 @@ from sklearn.linear_model import Lasso, LassoCV
 
 import shrinkwise as sw
 from benchmarks.harness import Ratio, run_r, seconds
-from shrinkwise.regression.options import ESTIMATORS
+from shrinkwise.regression.estimators.catalogue import ESTIMATORS
 
 LARGE = 1_000_000
 KNOTS = [0.2, 0.4, 0.6, 0.8]

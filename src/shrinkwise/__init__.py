@@ -10,10 +10,9 @@ if TYPE_CHECKING:
     from shrinkwise import datasets, studies, theory
     from shrinkwise.estimates.entry import groups, means, rates
     from shrinkwise.estimates.robust import cva
-    from shrinkwise.regression.entry import regress
     from shrinkwise.results.loading import load
     from shrinkwise.results.means import MeansFit
-    from shrinkwise.results.regression import RegressionFit
+    from shrinkwise.results.regression import RegressionFit, regress
 
 
 __all__ = [
@@ -41,7 +40,7 @@ _HOMES = {
     "load": "results.loading",
     "means": "estimates.entry",
     "rates": "estimates.entry",
-    "regress": "regression.entry",
+    "regress": "results.regression",
 }
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.table import free_name
 from shrinkwise.formula.expressions import quote
-from shrinkwise.regression.entry import regress
+from shrinkwise.results.regression import regress
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -79,7 +81,7 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         self.folds = folds
         self.seed = seed
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike | pd.DataFrame, y: ArrayLike) -> Self:
         """Fit the model.
 
         Parameters
@@ -91,21 +93,20 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        y = validate_data(self, y=y, y_numeric=True)
-        frame, response = self._frame(X, reset=True), "y"
-        if len(y) != len(frame):
-            raise ShrinkwiseError(f"X has {len(frame):,} rows but y has {len(y):,}.")
-        while response in frame.columns:
-            response += "_"
+        values = validate_data(self, y=y, y_numeric=True)
+        frame = self._frame(X, reset=True)
+        if len(values) != len(frame):
+            raise ShrinkwiseError(f"X has {len(frame):,} rows but y has {len(values):,}.")
+        response = free_name("y", frame.columns)
         options = self.get_params()
         formula = f"{quote(response)} ~ {options.pop('terms').strip().removeprefix('~')}"
-        fit = regress(formula, frame.assign(**{response: y}), **options)
+        fit = regress(formula, frame.assign(**{response: values}), **options)
         self.model_, self.sub_terms_ = fit.model, fit.sub_terms
         self.coef_ = fit.coef.reindex(fit.model.design.names, fill_value=0.0).to_numpy(copy=True)
         self.intercept_ = float(fit.coef.iloc[0]) if fit.model.design.has_intercept else 0.0
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: ArrayLike | pd.DataFrame) -> Floats:
         """Predict the response.
 
         Parameters
@@ -119,13 +120,13 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.model_.predict(self._frame(X, reset=False))
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        has_text = (
-            isinstance(X, pd.DataFrame) and X.select_dtypes(["number", "bool"]).shape != X.shape
-        )
-        if has_text:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+    def _frame(self, X: ArrayLike | pd.DataFrame, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame) and X.select_dtypes(["number", "bool"]).shape != X.shape:
+            checked = validate_data(self, X, reset=reset, skip_check_array=True)  # it has text
         else:
-            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_min_samples=1 + reset)
-        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
-        return pd.DataFrame(X, copy=False).set_axis(names, axis=1)
+            fewest_rows = 2 if reset else 1
+            checked = validate_data(
+                self, X, reset=reset, dtype=np.float64, ensure_min_samples=fewest_rows
+            )
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(checked.shape[1])])
+        return pd.DataFrame(checked, copy=False).set_axis(names, axis=1)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
-from shrinkwise.regression.options import ESTIMATORS
+from shrinkwise.regression.estimators.catalogue import ESTIMATORS
 
 FORMULA = "y ~ x1 + x2 + x3 + x4 + x5 + g + s(t)"
 
@@ -177,7 +177,7 @@ def test_a_matrix_has_its_response_first(data):
         ("g ~ x1", {}, "'g' has text instead of numbers.*Choose another column"),
         ("y ~ log(x1)", {}, r"'x1' has a value for which log\(x1\) is not a finite number at rows"),
         ("y ~ x1", {"weights": "x2"}, "'x2' has a negative or infinite weight at rows"),
-        ("y ~ x1", {"weights": [1, 2]}, r"shape is \(2,\)"),
+        ("y ~ x1", {"weights": [1, 2]}, r"has shape \(2,\)"),
         ("y ~ x1", {"estimator": "laso"}, "Did you mean 'lasso'"),
         ("y ~ x1", {"estimator": "lasso", "sub": "~ x1"}, "cannot honour sub="),
         ("y ~ x1", {"estimator": "full", "penalty": 1}, "cannot honour penalty=1"),
@@ -235,7 +235,7 @@ def test_a_series_in_another_order_is_refused(data, role):
         for each in (values, values.to_numpy())
     )
     pd.testing.assert_frame_equal(by_label, by_position)
-    with pytest.raises(sw.ShrinkwiseError, match=f"{role}= is a Series whose index differs"):
+    with pytest.raises(sw.ShrinkwiseError, match=f"{role}= .* its index differs"):
         sw.regress("y ~ x1", data, **{role: values[::-1]})
 
 

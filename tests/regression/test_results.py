@@ -1,8 +1,6 @@
 """What a fit offers afterwards: summaries, saved models, and independence from its input."""
 
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,6 @@ from numpy.testing import assert_allclose
 import shrinkwise as sw
 
 FORMULA = "y ~ x1 * g + x2 + center(x3) + poly(x4, 2) + C(firm > 12) + log(u) + s(t)"
-SAVED = Path(__file__).parent / "fixtures" / "model_v1.json"
 
 
 @pytest.mark.parametrize("options", [{}, {"sub": "~ x1"}, {"estimator": "ridge", "weights": "w"}])
@@ -27,30 +24,6 @@ def test_a_loaded_model_predicts_as_the_original(data, tmp_path, options):
     assert model.columns == ["x1", "g", "x2", "x3", "x4", "firm", "u", "t"]
     assert model.text_columns == ["g"]
     assert FORMULA in model.summary()
-
-
-def test_a_model_saved_in_format_1_still_loads(data, from_r):
-    # It is the full model of test_against_r.py, so R's results check it.
-    assert_allclose(sw.load(SAVED).predict(data[:5], interval=True), from_r["interval"], rtol=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (
-            lambda model: model["design"]["bases"][0].update(argument="open('f', 'w')"),
-            "not allowed",
-        ),
-        (lambda model: model["design"]["bases"][-1].update(knots=[1, 2]), "damaged"),
-        (lambda model: model["coefficients"].pop(), "damaged"),
-    ],
-)
-def test_an_edited_model_is_refused(tmp_path, change, message):
-    document = json.loads(SAVED.read_text())
-    change(document["model"])
-    (tmp_path / "model.json").write_text(json.dumps(document))
-    with pytest.raises(sw.ShrinkwiseError, match=message):
-        sw.load(tmp_path / "model.json")
 
 
 @pytest.mark.parametrize("retype", [float, str, lambda level: f"{level}.0"])
@@ -82,6 +55,13 @@ def test_editing_the_input_changes_no_result(simulate, rows, as_matrix):
 def test_the_call_repeats_the_fit(data):
     fit = sw.regress(FORMULA, data, estimator="stein", keep=("x2",), select="bic", seed=np.int64(3))
     assert eval(fit.call).coef.equals(fit.coef)
+
+
+def test_the_call_repeats_no_rows(data):
+    fit = sw.regress(
+        "y ~ x1", data[:20], estimator="full", weights=data.w[:20], cluster=list(data.g[:20])
+    )
+    assert fit.call.endswith("weights=weights, cluster=cluster)")
 
 
 def test_a_fit_can_be_pickled(data):

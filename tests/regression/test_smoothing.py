@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
-from shrinkwise.regression import curves
+from shrinkwise.regression.inference import nonlinearity
 
 
 def test_each_spline_gets_its_own_smoothness(rng):
@@ -33,7 +33,7 @@ def test_bands_cover_the_curve(rng):
 
 @pytest.mark.parametrize(("test", "spread"), [("F", 0), ("robust", 1.5)])
 def test_nonlinearity_test_holds_its_level(rng, monkeypatch, test, spread):
-    monkeypatch.setattr(curves, "_BATCHES", 1)
+    monkeypatch.setattr(nonlinearity, "_BATCHES", 1)
     p_values = []
     for _ in range(400):
         x, z = rng.normal(size=(2, 150))
@@ -45,14 +45,14 @@ def test_nonlinearity_test_holds_its_level(rng, monkeypatch, test, spread):
 
 def test_the_sub_model_keeps_the_full_models_penalty(data):
     fit = sw.regress("y ~ x1 + x2 + x5 + x7 + x8 + s(t)", data, sub="~ x1 + x2")
-    problem, whole = fit._solution.problem, fit._solution.sample.whole
-    gram = problem.gram + np.diag(whole.penalties)
+    working, whole = fit._fitted.working, fit._fitted.whole
+    gram = working.gram + np.diag(whole.penalties)
 
     def error(size):
         return gram[-1, -1] - gram[-1, :size] @ np.linalg.solve(gram[:size, :size], gram[:size, -1])
 
-    edf = np.trace(np.linalg.solve(gram[:-1, :-1], problem.gram[:-1, :-1]))
-    full, sub = error(problem.size), error(problem.size - 3)
+    edf = np.trace(np.linalg.solve(gram[:-1, :-1], working.gram[:-1, :-1]))
+    full, sub = error(working.size), error(working.size - 3)
     assert fit.statistic == pytest.approx((sub - full) / (full / (len(data) - edf)))
 
 

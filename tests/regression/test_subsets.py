@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shrinkwise as sw
 from shrinkwise.data.table import Table
-from shrinkwise.regression import subsets
+from shrinkwise.regression.estimators import subsets
 
 FORMULA = "y ~ a + b + c + d + g + h + a:g + a:b + g:h"
 

@@ -4,9 +4,9 @@ from scipy import stats
 from scipy.interpolate import BSpline
 
 import shrinkwise as sw
-from shrinkwise.regression.stein import STEIN_FAMILY
 from shrinkwise.studies.raheem.design import PartiallyLinearDesign
 from shrinkwise.studies.simulation import ratio_to_first, standard_error
+from shrinkwise.theory.stein import STEIN_FAMILY
 
 
 def repeated(design, count, rng):

@@ -29,10 +29,26 @@ class CentredSums:
         centred = columns - mean
         return cls(count, mean, centred @ centred.T)
 
-    def about(self, point: Floats) -> Floats:
+    @classmethod
+    def of_gram(cls, gram: Floats) -> CentredSums:
+        """From the (..., d + 1, d + 1) Gram matrix of (1, columns), which is overwritten."""
+        count, totals, products = gram[..., :1, :1], gram[..., 1:, :1], gram[..., 1:, 1:]
+        mean = _average(totals, count)
+        products -= totals * mean.mT
+        return cls(count, mean, products)
+
+    def gram(self, point: Floats) -> Floats:
+        """The (..., d + 1, d + 1) Gram matrix of (1, columns - point), for complete rows."""
+        *sets, width, _ = self.products.shape
+        gram, totals = np.empty((*sets, width + 1, width + 1)), self.count * (self.mean - point)
+        gram[..., :1, :1], gram[..., 1:, :1], gram[..., :1, 1:] = self.count, totals, totals.mT
+        self.about(point, out=gram[..., 1:, 1:])
+        return gram
+
+    def about(self, point: Floats, out: Floats | None = None) -> Floats:
         """The products of deviations from `point` instead of from the mean."""
         gap = self.mean - point
-        return self.products + self.count * gap * gap.mT
+        return np.add(self.products, np.multiply(self.count * gap, gap.mT, out=out), out=out)
 
     def __add__(self, other: CentredSums) -> CentredSums:
         count = self.count + other.count

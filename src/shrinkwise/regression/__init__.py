@@ -1,6 +1,6 @@
-"""Regression with doubtful terms.
+"""The numerics of regression. What users call and get is in `shrinkwise.results.regression`.
 
-One pass turns the rows into a Gram matrix per fold (`rows`, `folds`, `moments`). Every estimator
-is small dense algebra on those (`problem`, `training`, `estimators`). Only residuals and robust
-standard errors (`inference`) read the rows again.
+`sums` turns the rows into a Gram matrix per fold, and `loss` reads those as a quadratic and a
+deviance. `estimators` is small dense algebra on the quadratic. Only `inference` reads the rows
+again. `options` says what to fit, and `fitted` fits it.
 """

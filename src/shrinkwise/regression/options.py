@@ -2,107 +2,152 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
-from shrinkwise.regression.stein import STEIN_FAMILY
+from shrinkwise.data.arguments import Column
+from shrinkwise.regression.estimators.catalogue import BLEND, ESTIMATORS, POSITIVE_PART, Estimator
+from shrinkwise.regression.estimators.penalties import Penalty
+from shrinkwise.regression.estimators.selectors import AIC, BIC, SELECTORS, Selector
+from shrinkwise.regression.inference.covariance import CLUSTERED, HC3, STANDARD_ERRORS, ErrorKind
+from shrinkwise.regression.sums.folds import FEWEST_FOLDS, MOST_FOLDS, FoldPlan
+from shrinkwise.theory.stein import F_TEST, ROBUST_TEST, TESTS, SubModelTest
 
-PENALISED = ("lasso", "ridge")
-ESTIMATORS = (*STEIN_FAMILY, *PENALISED, "blend")
-MAX_FOLDS = 50
+_AUTO = "auto"
+_DEFAULT_ALPHA = 0.05  # the customary level of a test
 
 
 @dataclass(frozen=True)
-class Options:
-    """What to fit, with every default filled in."""
+class RegressionRequest:
+    """The keyword arguments of `regress`, as the user gave them."""
 
+    sub: str | list[str] | None
     estimator: str
-    selections: tuple[str, ...]  # how sub-models are found; ("given",) when the user gave one
-    test: str
-    alpha: float
+    select: str | None
+    keep: str | list[str] | None
+    test: str | None
+    alpha: float | None
     penalty: float | None
-    se: str
+    weights: Column | None
+    cluster: Column | None
+    se: str | None
     level: float
     folds: int
     seed: int
 
-    @property
-    def select(self) -> str:
-        """How the sub-model of the six Stein-family estimators is found."""
-        return self.selections[0]
 
-    @property
-    def needs_folds(self) -> bool:
-        """Whether the fit itself cross-validates."""
-        tunes = self.estimator in PENALISED or self.select == "lasso"
-        return self.estimator == "blend" or (tunes and self.penalty is None)
+@dataclass(frozen=True)
+class RegressionOptions:
+    """What to fit, with every default filled in."""
+
+    estimator: Estimator
+    searches: tuple[Selector, ...]  # for a sub-model, if none is given
+    has_sub_model: bool  # whether the estimator uses one, or the user asked for one
+    test: SubModelTest
+    alpha: float
+    given_penalties: dict[Penalty, float]
+    errors: ErrorKind
+    level: float
+    folds: FoldPlan
 
     @classmethod
-    def checked(cls, given: dict[str, Any]) -> Options:
-        """Build from the arguments of `regress`, refusing any that the estimator would ignore."""
-        estimator, select, test, penalty = map(
-            given.get, ("estimator", "select", "test", "penalty")
-        )
-        has_sub, clustered = given["sub"] is not None, given["cluster"] is not None
-        _check_values(given)
-        if estimator == "auto":
-            estimator = "positive" if has_sub else "blend"
-        if estimator in PENALISED:
-            for name in ("sub", "select", "test", "alpha"):
-                if given[name] is not None:
-                    raise ShrinkwiseError(
-                        f"estimator={estimator!r} has no sub-model, so it cannot honour {name}=. "
-                        "Remove it. To leave terms unpenalised, use keep=."
-                    )
-        elif penalty is not None and (select != "lasso" or estimator == "blend"):
-            raise ShrinkwiseError(
-                f"estimator={estimator!r} cannot honour penalty={penalty!r}. It is for "
-                "estimator='lasso' or 'ridge', or for a sub-model found by select='lasso'."
-            )
-        if has_sub and select is not None:
-            raise ShrinkwiseError(
-                f"sub= gives the sub-model and select={select!r} would search for one. Pass one."
-            )
-        if clustered and test not in (None, "robust"):
-            raise ShrinkwiseError(
-                f"test={test!r} takes the rows as independent, but cluster= says that they are "
-                "not. Use test='robust', the default with cluster=."
-            )
-        if clustered and given["se"] is not None:
-            raise ShrinkwiseError("cluster= gives clustered standard errors. Remove se=.")
-        searched = ("aic", "bic") if select is None else (select,)
+    def of(cls, request: RegressionRequest) -> RegressionOptions:
+        """Check a request, refusing any option that the estimator would ignore."""
+        _check_values(request)
+        has_sub, is_clustered = request.sub is not None, request.cluster is not None
+        estimator: Estimator
+        if request.estimator == _AUTO:
+            estimator = POSITIVE_PART if has_sub else BLEND
+        else:
+            estimator = ESTIMATORS[request.estimator]
+        searches = (SELECTORS[request.select],) if request.select else (AIC, BIC)
+        tuned = estimator.penalty or searches[0].penalty
+        _refuse_ignored(request, estimator, tuned)
+        _refuse_conflicts(request)
+
+        given_penalties = {}
+        if tuned and request.penalty is not None:
+            given_penalties[tuned] = float(request.penalty)
+        needs_folds = estimator.is_blend or (tuned is not None and not given_penalties)
+        asks_for_sub_model = has_sub or request.select is not None
+        uses_sub_model = not (estimator.penalty or estimator.keeps_every_term)
+        if is_clustered:
+            test, errors = ROBUST_TEST, CLUSTERED
+        else:
+            test = TESTS[request.test] if request.test else F_TEST
+            errors = STANDARD_ERRORS[request.se] if request.se else HC3
         return cls(
-            estimator=str(estimator),
-            selections=("given",) if has_sub else searched,
-            test=test or ("robust" if clustered else "F"),
-            alpha=float(given["alpha"] or 0.05),
-            penalty=None if penalty is None else float(penalty),
-            se="clustered" if clustered else given["se"] or "hc3",
-            level=float(given["level"]),
-            folds=int(given["folds"]),
-            seed=int(given["seed"]),
+            estimator=estimator,
+            searches=searches,
+            has_sub_model=uses_sub_model or asks_for_sub_model,
+            test=test,
+            alpha=float(request.alpha or _DEFAULT_ALPHA),
+            given_penalties=given_penalties,
+            errors=errors,
+            level=float(request.level),
+            folds=FoldPlan(int(request.folds), int(request.seed), needs_folds),
         )
 
 
-def _check_values(given: dict[str, Any]) -> None:
-    check_choice("estimator", given["estimator"], ("auto", *ESTIMATORS))
-    choices = {
-        "select": ("aic", "bic", "lasso"),
-        "test": ("F", "chisq", "robust"),
-        "se": ("hc3", "classical"),
-    }
-    for name, known in choices.items():
-        if given[name] is not None:
-            check_choice(name, given[name], known)
-    if given["alpha"] is not None:
-        check_fraction("alpha", given["alpha"], 0.05)
-    check_fraction("level", given["level"], 0.95)
-    penalty, folds, seed = given["penalty"], given["folds"], given["seed"]
-    if penalty is not None and not (isinstance(penalty, Real) and 0 <= float(penalty) < 1e308):
+def _check_values(request: RegressionRequest) -> None:
+    check_choice("estimator", request.estimator, (_AUTO, *ESTIMATORS))
+    if request.select is not None:
+        check_choice("select", request.select, SELECTORS)
+    if request.test is not None:
+        check_choice("test", request.test, TESTS)
+    if request.se is not None:
+        check_choice("se", request.se, STANDARD_ERRORS)
+    if request.alpha is not None:
+        check_fraction("alpha", request.alpha, _DEFAULT_ALPHA)
+    check_fraction("level", request.level, 0.95)
+    penalty, folds, seed = request.penalty, request.folds, request.seed
+    if penalty is not None and not (isinstance(penalty, Real) and 0 <= float(penalty) < math.inf):
         raise ShrinkwiseError(f"penalty={penalty!r} must be a finite number, 0 or more.")
-    if not isinstance(folds, Integral) or not 3 <= int(folds) <= MAX_FOLDS:
-        raise ShrinkwiseError(f"folds={folds!r} must be a whole number from 3 to {MAX_FOLDS}.")
+    if not isinstance(folds, Integral) or not FEWEST_FOLDS <= int(folds) <= MOST_FOLDS:
+        raise ShrinkwiseError(
+            f"folds={folds!r} must be a whole number from {FEWEST_FOLDS} to {MOST_FOLDS}."
+        )
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise ShrinkwiseError(f"seed={seed!r} must be a whole number, 0 or more.")
+
+
+def _refuse_ignored(
+    request: RegressionRequest, estimator: Estimator, tuned: Penalty | None
+) -> None:
+    if estimator.penalty:
+        for_sub_model = {
+            "sub": request.sub,
+            "select": request.select,
+            "test": request.test,
+            "alpha": request.alpha,
+        }
+        for option, value in for_sub_model.items():
+            if value is not None:
+                raise ShrinkwiseError(
+                    f"estimator={estimator.name!r} has no sub-model, so it cannot honour "
+                    f"{option}=. Remove it. To leave terms unpenalised, use keep=."
+                )
+    elif request.penalty is not None and (tuned is None or estimator.is_blend):
+        raise ShrinkwiseError(
+            f"estimator={estimator.name!r} cannot honour penalty={request.penalty!r}. It is for "
+            "estimator='lasso' or 'ridge', or for a sub-model found by select='lasso'."
+        )
+
+
+def _refuse_conflicts(request: RegressionRequest) -> None:
+    if request.sub is not None and request.select is not None:
+        raise ShrinkwiseError(
+            f"sub= gives the sub-model and select={request.select!r} would search for one. "
+            "Pass one."
+        )
+    if request.cluster is None:
+        return
+    if request.test is not None and not TESTS[request.test].is_robust:
+        raise ShrinkwiseError(
+            f"test={request.test!r} takes the rows as independent, but cluster= says that they "
+            "are not. Use test='robust', the default with cluster=."
+        )
+    if request.se is not None:
+        raise ShrinkwiseError("cluster= gives clustered standard errors. Remove se=.")

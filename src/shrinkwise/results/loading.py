@@ -3,7 +3,7 @@
 import os
 
 from shrinkwise.estimates.model import MEANS_SCHEMA, MeansModel
-from shrinkwise.regression.model import REGRESSION_SCHEMA, RegressionModel
+from shrinkwise.results.regression.model import REGRESSION_SCHEMA, RegressionModel
 from shrinkwise.results.saved.file import read_model
 
 

@@ -11,7 +11,7 @@ def demo() -> None:
     from shrinkwise.cli.preview import preview
     from shrinkwise.datasets import mroz, qom
     from shrinkwise.estimates.entry import rates
-    from shrinkwise.regression.entry import regress
+    from shrinkwise.results.regression import regress
 
     print("1. Shares of excellent and of poor students in 24 departments at Qom\n", flush=True)
     with console.progress("Fitting"):

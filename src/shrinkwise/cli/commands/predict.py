@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkwise.estimates.model import MeansModel
-    from shrinkwise.regression.model import RegressionModel
+    from shrinkwise.results.regression import RegressionModel
 
 
 def predict(
@@ -38,8 +38,8 @@ def predict(
       shrinkwise predict prior.json todays_tests.csv --prob-above 0
       shrinkwise predict wages.json next_month.xlsx --out predicted.xlsx
     """
-    from shrinkwise.regression.model import RegressionModel
     from shrinkwise.results.loading import load
+    from shrinkwise.results.regression import RegressionModel
 
     # Only the file says which of the two jobs this is, and each takes its own options.
     saved = load(model)

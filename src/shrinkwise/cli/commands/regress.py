@@ -65,7 +65,7 @@ def regress(
       shrinkwise regress wages.csv "wage ~ educ + region + s(age)" --sub "~ educ"
     """
     from shrinkwise.formula.parse import uses_all_columns
-    from shrinkwise.regression.entry import regress as fit_regression
+    from shrinkwise.results.regression import regress as fit_regression
 
     outputs.check([source.file], save, streamed=False)
     columns = {

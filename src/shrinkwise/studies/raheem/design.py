@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.regression.entry import regress
+from shrinkwise.results.regression import regress
 from shrinkwise.theory import risk
 
 # The source's design, with the choices that it leaves open settled as the manual says.

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from shrinkwise.datasets import mroz as mroz_data
-from shrinkwise.regression.entry import regress
+from shrinkwise.results.regression import regress
 from shrinkwise.studies.options import Progress, check_whole, checked_progress
 from shrinkwise.studies.raheem.figures import income_curve, prediction_errors
 from shrinkwise.studies.study import Study

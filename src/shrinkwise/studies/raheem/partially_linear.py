@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.regression.stein import STEIN_FAMILY
 from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
 from shrinkwise.studies.raheem.design import PartiallyLinearDesign
 from shrinkwise.studies.raheem.figures import mse_against_distance, positive_against_lasso
 from shrinkwise.studies.simulation import LEAST_REPEATS, ratio_to_first, simulate
 from shrinkwise.studies.study import Study
+from shrinkwise.theory.stein import STEIN_FAMILY
 
 # The settings of the table `distance`: closest where the estimators change places.
 DISTANCES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.8, 1, 2, 4)

@@ -1,0 +1,163 @@
+"""The minimum of a loss on one set of rows: all of them, or those outside some folds."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.triangles import (
+    GRAM_RESOLUTION,
+    invert_upper,
+    ordered_cholesky,
+    solve_upper,
+    upper_triangle,
+)
+from shrinkwise.regression.estimators.smoothing import GRAM_ERROR_RESOLUTION, reml_penalties
+from shrinkwise.regression.loss import Held, Loss, Quadratic
+from shrinkwise.regression.sums.working import WorkingDesign
+
+# Floors on an error and on its degrees of freedom, so that a perfect fit does not divide by 0.
+LEAST_ERROR, _LEAST_DF = 1e-290, 0.1
+_QR_ERROR_RESOLUTION = 1e-26  # as a share of the total: QR keeps twice a Gram matrix's digits
+_FEWEST_DF_FOR_SMOOTHING = 5  # with fewer to spare, smoothness is chosen without the candidates
+_MOST_NEWTON_STEPS = 50  # a convex loss with a finite minimum needs about ten
+_SETTLED_DEVIANCE = 1e-16  # per row: a step that gains less has moved the fit by under 1e-8
+
+
+class LeastSquares:
+    """A quadratic and the splines' penalties, factorised once for every estimator.
+
+    Estimators choose `slopes` for the candidate columns, and `complete` refits the fixed ones.
+
+    Attributes
+    ----------
+    kept, columns
+        The working columns that these rows tell apart, as a mask and as places.
+    root : (rank, size + 1)
+        Their rows of the upper Cholesky factor, across all columns and the response.
+    reduced
+        The Gram matrix of the candidates and the response, less what the fixed columns explain.
+    error, df
+        The full model's penalised sum of squares, and its residual degrees of freedom.
+    """
+
+    def __init__(self, working: WorkingDesign, quadratic: Quadratic) -> None:
+        self.working, self.gram, self.count = working, quadratic.gram, quadratic.count
+        self.has_all_rows = self.count == working.count
+        self.is_wide = self.count <= working.unpenalised
+        self.penalties = self._smoothing_penalties()
+        if quadratic.triangle is not None and not self.is_wide:
+            error, resolution = self._factorise_triangle(quadratic.triangle), _QR_ERROR_RESOLUTION
+        else:
+            error, resolution = self._factorise_gram(), GRAM_ERROR_RESOLUTION
+        self.error = max(error, resolution * float(working.gram[-1, -1]), LEAST_ERROR)
+        self.columns = np.flatnonzero(self.kept)
+        self.fixed_rank = np.count_nonzero(self.kept[: working.fixed])
+        self.inverse_root = invert_upper(self.root[:, self.columns])
+        smoothed = self.penalties[self.columns] * (self.inverse_root**2).sum(axis=1)
+        self.column_edf = 1 - smoothed
+        self.df = max(self.count - float(self.column_edf.sum()), _LEAST_DF)
+
+    @classmethod
+    def at_minimum(cls, loss: Loss, working: WorkingDesign, held: Held) -> LeastSquares:
+        """The quadratic at the full model's minimum, by Newton's method."""
+        point = None
+        for _ in range(_MOST_NEWTON_STEPS):
+            quadratic = loss.quadratic(held, point)
+            solver = cls(working, quadratic)
+            if quadratic.is_exact or (point is not None and solver._is_minimum(point)):
+                return solver
+            point = solver.full
+        raise ShrinkwiseError(
+            f"The fit did not converge in {_MOST_NEWTON_STEPS} steps. Use fewer terms."
+        )
+
+    def _is_minimum(self, point: Floats) -> bool:
+        step = self.root[:, :-1] @ (self.full - point)
+        return bool(step @ step <= _SETTLED_DEVIANCE * self.count)
+
+    def _smoothing_penalties(self) -> Floats:
+        working, roughness = self.working, self.working.coordinates.roughness
+        if not working.smooths:
+            return np.zeros(len(self.gram))
+        supported = self.count >= working.unpenalised + _FEWEST_DF_FOR_SMOOTHING
+        free = np.flatnonzero(roughness[: working.size if supported else working.fixed] == 0)
+        return reml_penalties(self.gram, self.count, free, working.smooths, roughness)
+
+    def _factorise_triangle(self, triangle: Floats) -> float:
+        fixed = self.working.fixed
+        root = upper_triangle(np.vstack([triangle, np.diag(np.sqrt(self.penalties))]))
+        self.kept, self.root = np.ones(self.working.size, dtype=bool), root[:-1]
+        self.reduced = root[fixed:, fixed:].T @ root[fixed:, fixed:]
+        return float(root[-1, -1] ** 2)
+
+    def _factorise_gram(self) -> float:
+        fixed, penalised = self.working.fixed, self.gram + np.diag(self.penalties)
+        solvable = fixed if self.is_wide else self.working.size
+        floors = GRAM_RESOLUTION * self.working.gram.diagonal()[:solvable]
+        self.kept, self.root = ordered_cholesky(penalised, floors)
+        explained = self.root[: np.count_nonzero(self.kept[:fixed]), fixed:]
+        self.reduced = penalised[fixed:, fixed:] - explained.T @ explained
+        return float(penalised[-1, -1] - self.root[:, -1] @ self.root[:, -1])
+
+    @property
+    def usable(self) -> Bools:
+        """The candidate columns that these rows tell apart."""
+        return self.kept[self.working.fixed :]
+
+    @cached_property
+    def full(self) -> Floats:
+        """The full model's working coefficients."""
+        return self.refit(self.usable)[0]
+
+    @property
+    def minimal(self) -> Floats:
+        """The working coefficients of the model that has only the fixed columns."""
+        return self.average_unseen(self.complete(np.zeros(len(self.working.candidate_terms))))
+
+    def refit(self, chosen: Bools) -> tuple[Floats, float]:
+        """The coefficients with only some usable candidates, and what that adds to the error."""
+        columns = np.append(self.working.fixed + np.flatnonzero(chosen), self.working.size)
+        root, extra_error = self.root[self.fixed_rank :, columns], 0.0
+        if len(root) >= len(columns):
+            root = upper_triangle(root)
+            root, extra_error = root[:-1], float(root[-1, -1] ** 2)
+        slopes = np.zeros(len(chosen))
+        slopes[chosen] = solve_upper(root[:, :-1], root[:, -1])
+        return self.average_unseen(self.complete(slopes)), extra_error
+
+    def complete(self, slopes: Floats) -> Floats:
+        """All working coefficients, for slopes that are a vector or a matrix of columns."""
+        fixed, root = self.working.fixed, self.root[: self.fixed_rank]
+        columns = self.columns[: self.fixed_rank]
+        coefficients = np.zeros((self.working.size, *slopes.shape[1:]))
+        coefficients[fixed:] = slopes
+        unexplained = (root[:, -1] - (root[:, fixed:-1] @ slopes).T).T
+        coefficients[columns] = solve_upper(root[:, columns], unexplained)
+        return coefficients
+
+    def null_space(self) -> Floats:
+        """(size, size - rank): the directions in which coefficients do not change this fit."""
+        unseen = np.flatnonzero(~self.kept)
+        directions = np.zeros((self.working.size, len(unseen)))
+        directions[self.columns] = -self.inverse_root @ self.root[:, unseen]
+        directions[unseen, range(len(unseen))] = 1.0
+        return directions
+
+    def average_unseen(self, coefficients: Floats) -> Floats:
+        """Give a level that these rows lack the average effect, whichever level is the baseline.
+
+        It moves within the null space to where the effects vary least over all rows.
+        """
+        if len(self.columns) == len(self.kept):
+            return coefficients
+        working, null = self.working, self.null_space()
+        related = working.families[:, None] == working.families
+        spread = np.where(related, working.gram[:-1, :-1], 0.0)
+        if working.design.has_intercept:
+            spread[0] = 0.0
+        curvature, gradient = null.T @ spread @ null, null.T @ (spread @ coefficients)
+        return coefficients - null @ np.linalg.lstsq(curvature, gradient)[0]

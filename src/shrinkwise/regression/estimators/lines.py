@@ -1,0 +1,88 @@
+"""The line from a sub-model to the full model, and the test that sets a point on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators.paths import PenaltyPaths
+from shrinkwise.regression.estimators.selectors import Selection, Selector
+from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.theory.stein import SteinType, SubModelTest, WeightRule
+
+
+class RobustWald(Protocol):
+    """The source of a robust test, which takes a pass over the rows."""
+
+    def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
+        """Wald's statistic for contrasts that miss their values by `gaps`, and its df."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """The working coefficients of the sub-model and the full model, and their test."""
+
+    selection: Selection
+    sub: Floats
+    full: Floats
+    statistic: float
+    rule: WeightRule
+
+    def weight(self, kind: SteinType) -> float:
+        """The weight of one of the six estimators on the full model."""
+        return self.rule.weight(kind, self.statistic)
+
+    def at(self, kind: SteinType) -> Floats:
+        """The working coefficients of one of the six estimators."""
+        weight = self.weight(kind)
+        return self.full if weight == 1 else self.sub + weight * (self.full - self.sub)
+
+
+class Fitter:
+    """What the estimators of one regression share: its solvers, its paths and its lines.
+
+    The six Stein-type estimators use the first of `selectors`, and the blend uses them all.
+    """
+
+    def __init__(
+        self,
+        paths: PenaltyPaths,
+        selectors: Sequence[Selector],
+        test: SubModelTest,
+        alpha: float,
+        robust: RobustWald,
+    ) -> None:
+        self.paths, self.validation = paths, paths.validation
+        self.selectors, self.selector = selectors, selectors[0]
+        self._test, self._alpha, self._robust = test, alpha, robust
+
+    def tuned_point(self, selector: Selector, held: Held = NONE_HELD) -> int:
+        """Where on its penalty's path a selector selects, or 0 if it has no penalty."""
+        return self.paths.best_point(selector.penalty, held) if selector.penalty else 0
+
+    def main_line(self) -> Line:
+        """The line of the six estimators, on all rows."""
+        return self.line(self.selector, self.tuned_point(self.selector), NONE_HELD)
+
+    def line(self, selector: Selector, point: int, held: Held) -> Line:
+        """Find a sub-model and test it, on the rows outside `held`."""
+        key = ("line", selector.name, point, held)
+        return self.validation.once(
+            key, lambda: self._tested(selector.select(self.paths, point, held), held)
+        )
+
+    def _tested(self, selection: Selection, held: Held) -> Line:
+        solver, full = self.validation.solver(held), self.validation.full(held)
+        sub = selection.restriction.fit(solver)
+        if self._test.is_robust and sub.restrictions:
+            matrix, values = selection.restriction.equations(solver)
+            statistic, df = self._robust.robust_wald(matrix, matrix @ full - values)
+            # A fold has no residuals of its own: all rows' covariance is scaled to its size.
+            statistic *= solver.count / solver.working.count
+        else:
+            divisor = solver.count if self._test.is_chi_square else solver.df
+            statistic, df = sub.extra_error * divisor / solver.error, solver.df
+        rule = WeightRule(sub.restrictions, self._test, df, self._alpha)
+        return Line(selection, sub.coefficients, full, statistic, rule)

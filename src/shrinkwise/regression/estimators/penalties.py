@@ -1,0 +1,123 @@
+"""Lasso and ridge on the candidate columns, solved exactly along a grid of penalties.
+
+The lasso minimises RSS / 2n + λ Σ sd_j |b_j|, and ridge RSS / 2n + λ Σ (sd_j b_j)² / 2.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.triangles import GRAM_RESOLUTION
+from shrinkwise.regression.estimators.lasso import lasso_path
+from shrinkwise.regression.estimators.least_squares import LeastSquares
+
+GRID_POINTS = 100  # as in glmnet
+# A grid ends where the penalty is this share of the noise, and so barely shrinks.
+_NEGLIGIBLE_SHARE = 0.01
+_SMALLEST_END = 1e-12  # for a perfect fit, which has no noise
+_DEFAULT_END = 1e-3  # when there are too few rows to measure the noise; the lasso's is never higher
+_RIDGE_START = 1e3  # times the largest eigenvalue of uncorrelated columns: it leaves a thousandth
+# Pivots and eigenvalues of a correlation matrix that are no more than rounding error.
+_PIVOT_RESOLUTION, _EIGENVALUE_RESOLUTION = 1e-12, 1e-13
+
+
+@dataclass(frozen=True)
+class PathSolutions:
+    """Solutions along a grid of penalties."""
+
+    coefficients: Floats  # (working columns, penalties)
+    nonzero: Bools  # (penalised columns, penalties)
+
+
+class Standardised:
+    """The penalised columns at unit variance, less what the fixed columns explain.
+
+    `inner` is their Gram matrix and `target` their products with the response, per unit weight.
+    """
+
+    def __init__(self, solver: LeastSquares) -> None:
+        self.solver = solver
+        working, gram, reduced = solver.working, solver.gram, solver.reduced
+        self.expansion = working.shrunk_columns.expansion
+        if self.expansion is None:
+            own = slice(working.fixed, -1)
+            squares, sums = gram.diagonal()[own], gram[0, own]
+            overall_squares = working.gram.diagonal()[own]
+            inner, target = reduced[:-1, :-1], reduced[:-1, -1]
+        else:
+            whole, own_part = self.expansion, self.expansion[working.fixed :]
+            squares, sums = ((gram[:-1, :-1] @ whole) * whole).sum(axis=0), gram[0, :-1] @ whole
+            overall_squares = working.gram.diagonal()[:-1] @ whole**2
+            inner, target = own_part.T @ reduced[:-1, :-1] @ own_part, reduced[-1, :-1] @ own_part
+        if working.design.has_intercept:
+            weight = gram[0, 0]
+            variances = (squares - sums**2 / weight) / weight
+        else:  # no column of ones holds these rows' weight, so it is scaled from that of all
+            weight = working.total_weight * solver.count / working.count
+            variances = squares / weight
+        usable = (inner.diagonal() > GRAM_RESOLUTION * overall_squares) & (variances > 0)
+        self.per_sd = np.zeros(len(usable))
+        self.per_sd[usable] = 1 / np.sqrt(variances[usable])
+        self.inner = np.ascontiguousarray(inner * self.per_sd * (self.per_sd[:, None] / weight))
+        self.target = target * self.per_sd / weight
+        self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / weight)
+        self.response_sd = np.sqrt(max(reduced[-1, -1], 0) / weight)
+
+    def solve(self, penalty: Penalty, grid: Floats) -> PathSolutions:
+        """The solution at each of the falling penalties."""
+        scaled = penalty.solve(self, grid) if len(self.target) else np.zeros((0, len(grid)))
+        slopes = scaled * self.per_sd[:, None]
+        if self.expansion is not None:
+            slopes = self.expansion[self.solver.working.fixed :] @ slopes
+        return PathSolutions(self.solver.complete(slopes), scaled != 0)
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A penalty on the standardised coefficients."""
+
+    name: str
+    grid: Callable[[Standardised], Floats]  # from a λ that leaves nothing to one that leaves all
+    solve: Callable[[Standardised, Floats], Floats]  # (columns, penalties)
+
+
+def _lasso_grid(columns: Standardised) -> Floats:
+    start, end = float(abs(columns.target).max(initial=0)) or 1.0, _DEFAULT_END
+    if not columns.solver.is_wide:
+        end = np.clip(_NEGLIGIBLE_SHARE * columns.noise_sd / start, _SMALLEST_END, _DEFAULT_END)
+    return start * np.geomspace(1, end, GRID_POINTS)
+
+
+def _solve_lasso(columns: Standardised, grid: Floats) -> Floats:
+    return lasso_path(columns.inner, columns.target, grid, most_active=columns.solver.count)
+
+
+def _ridge_grid(columns: Standardised) -> Floats:
+    start, end = _RIDGE_START * max(len(columns.target) / columns.solver.count, 1), _DEFAULT_END
+    if not columns.solver.is_wide:
+        noise_share = (columns.noise_sd / columns.response_sd) ** 2 if columns.response_sd else 1.0
+        end = max(_NEGLIGIBLE_SHARE * noise_share, _SMALLEST_END)
+    return np.geomspace(start, end, GRID_POINTS)
+
+
+def _solve_ridge(columns: Standardised, grid: Floats) -> Floats:
+    if columns.solver.count < len(columns.target):  # decompose the smaller, rows by rows, matrix
+        root, pivots, rank, _ = lapack.dpstrf(columns.inner, tol=_PIVOT_RESOLUTION)
+        root = np.triu(root)[:rank, np.argsort(pivots)]
+        values, vectors = np.linalg.eigh(root @ root.T)
+        vectors = root.T @ vectors / np.sqrt(np.maximum(values, np.finfo(float).tiny))
+    else:
+        values, vectors = np.linalg.eigh(columns.inner)
+    seen = values > _EIGENVALUE_RESOLUTION * values.max(initial=0)
+    values, vectors = values[seen], vectors[:, seen]
+    return vectors @ ((columns.target @ vectors)[:, None] / (values[:, None] + grid))
+
+
+LASSO = Penalty("lasso", _lasso_grid, _solve_lasso)
+RIDGE = Penalty("ridge", _ridge_grid, _solve_ridge)
+PENALTIES = {penalty.name: penalty for penalty in (LASSO, RIDGE)}

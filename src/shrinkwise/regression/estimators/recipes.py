@@ -1,0 +1,89 @@
+"""Estimators with nothing left to tune, which can be refitted with any folds held out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators.lines import Fitter
+from shrinkwise.regression.estimators.penalties import Penalty
+from shrinkwise.regression.estimators.selectors import Selector
+from shrinkwise.regression.loss import Held
+from shrinkwise.theory.stein import SteinType
+
+
+@dataclass(frozen=True)
+class FullModel:
+    """Every term, unpenalised."""
+
+    label: ClassVar[str] = "full"
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        return fitter.validation.full(held)
+
+
+@dataclass(frozen=True)
+class MinimalModel:
+    """Only the terms that every model has."""
+
+    label: ClassVar[str] = "minimal"
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        return fitter.validation.solver(held).minimal
+
+
+@dataclass(frozen=True)
+class OnLine:
+    """A Stein-type estimator. Its sub-model is selected afresh on each set of rows."""
+
+    kind: SteinType
+    selector: Selector
+    point: int
+
+    @property
+    def label(self) -> str:
+        """Its name among the blend's weights."""
+        name = self.kind.name
+        return f"{name} ({self.selector.name})" if self.selector.is_searched else name
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        return fitter.line(self.selector, self.point, held).at(self.kind)
+
+
+@dataclass(frozen=True)
+class OnPath:
+    """Lasso or ridge at one λ."""
+
+    penalty: Penalty
+    point: int
+
+    @property
+    def label(self) -> str:
+        """Its name among the blend's weights."""
+        return self.penalty.name
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        return fitter.paths.at_choices(self.penalty, held).coefficients[:, self.point]
+
+
+Recipe = FullModel | MinimalModel | OnLine | OnPath
+WeightedRecipes = list[tuple[Recipe, float]]
+
+
+def held_out_products(fitter: Fitter, recipes: Sequence[Recipe], held: Held) -> Floats:
+    """Q such that w'Qw is the cross-validated deviance of the recipes, averaged with weights w."""
+    validation = fitter.validation
+
+    def on_fold(fold: int) -> Floats:
+        fits = [recipe.fit(fitter, held | {fold}) for recipe in recipes]
+        return validation.loss.fold_products(np.column_stack(fits), fold)
+
+    return validation.each_fold(on_fold, held).sum(axis=0)

@@ -1,0 +1,134 @@
+"""A local search over subsets of terms, for problems too large to search exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+
+_LEAST_GAIN = 1e-12  # a move that gains less may be rounding error, and could cycle
+
+
+@dataclass(frozen=True)
+class SubsetCriterion:
+    """Minimise log(error) + price × columns over terms, scaled so that the full error is 1."""
+
+    inverse: Floats  # of the Gram matrix, with a unit diagonal
+    slopes: Floats  # of the full model
+    starts: Ints  # each term's first column, and then the number of columns
+    needs: Bools  # [a, b] says that term a needs term b
+    price: float
+
+
+def stepwise(criterion: SubsetCriterion, start: Bools | None = None) -> SweptModel:
+    """Add, drop or swap terms until nothing gains.
+
+    By default it starts from the terms that pay for themselves in the full model.
+    """
+    model = SweptModel.full(criterion)
+    if start is None:
+        start = model.scores_after_one_move(check=False) > model.score
+        start |= criterion.needs[start].any(axis=0)
+    model.toggle(np.flatnonzero(~start))
+    while True:
+        scores = model.scores_after_one_move()
+        move, score = [int(scores.argmin())], float(scores.min())
+        if not score < model.score - _LEAST_GAIN:
+            move, score = model.best_swap()
+        if not score < model.score - _LEAST_GAIN:
+            return model
+        before = model.score
+        for term in move:
+            model.toggle(np.array([term]))
+        if not model.score < before:  # rounding has taken over
+            return model
+
+
+@dataclass
+class SweptModel:
+    """The Gram matrix of columns and response, swept on the columns of the included terms."""
+
+    criterion: SubsetCriterion
+    swept: Floats
+    included: Bools
+    sizes: Ints
+    pairs: tuple[Ints, ...]  # the terms that need another, and those others
+
+    @classmethod
+    def full(cls, criterion: SubsetCriterion) -> SweptModel:
+        """The model with every term."""
+        slopes, sizes = criterion.slopes[:, None], np.diff(criterion.starts)
+        swept = np.asfortranarray(np.block([[-criterion.inverse, slopes], [slopes.T, 1.0]]))
+        return cls(
+            criterion, swept, np.ones(len(sizes), dtype=bool), sizes, criterion.needs.nonzero()
+        )
+
+    @property
+    def score(self) -> float:
+        """The criterion's value."""
+        return float(self._score(self.swept[-1, -1], 0))
+
+    def _score(self, error: Floats, added_columns: Ints | int) -> Floats:
+        columns = self.sizes[self.included].sum() + added_columns
+        return np.log(np.maximum(error, 1.0)) + self.criterion.price * columns
+
+    def toggle(self, terms: Ints) -> None:
+        """Sweep terms that are all in, or all out, to the other side."""
+        if not len(terms):
+            return
+        starts = self.criterion.starts
+        columns = np.concatenate([np.arange(starts[term], starts[term + 1]) for term in terms])
+        border = self.swept[:, columns]
+        inverse = np.linalg.inv(border[columns])
+        scaled = border @ inverse
+        self.swept = blas.dgemm(-1.0, scaled, border, 1.0, self.swept, trans_b=1, overwrite_c=1)
+        scaled *= -1.0 if self.included[terms[0]] else 1.0
+        self.swept[:, columns], self.swept[columns] = scaled, scaled.T
+        self.swept[np.ix_(columns, columns)] = -inverse
+        self.included[terms] = ~self.included[terms]
+
+    def movable(self) -> Bools:
+        """The terms that can come or go without stranding an interaction."""
+        (needy, needed), movable = self.pairs, np.ones(len(self.sizes), dtype=bool)
+        movable[needed[self.included[needy]]] = False
+        movable[needy[~self.included[needed]]] = False
+        return movable
+
+    def scores_after_one_move(self, check: bool = True) -> Floats:
+        """The score after adding or dropping each term; infinite where that is not allowed."""
+        starts, swept = self.criterion.starts, self.swept
+        first = starts[:-1]
+        gains = swept[first, -1] ** 2 / swept[first, first]
+        for term in np.flatnonzero(self.sizes > 1):
+            own = slice(starts[term], starts[term + 1])
+            gains[term] = swept[own, -1] @ np.linalg.solve(swept[own, own], swept[own, -1])
+        scores = self._score(swept[-1, -1] - gains, np.where(self.included, -1, 1) * self.sizes)
+        return np.where(self.movable(), scores, np.inf) if check else scores
+
+    def best_swap(self) -> tuple[list[int], float]:
+        """The best pair of a term to drop and a term to add, with its score."""
+        movable, single = self.movable(), self.sizes == 1
+        best: tuple[list[int], float] = [], np.inf
+        leaving = np.flatnonzero(movable & single & self.included)
+        entering = np.flatnonzero(movable & single & ~self.included)
+        if len(leaving) and len(entering):
+            out, into = self.criterion.starts[leaving, None], self.criterion.starts[entering]
+            swept, cross = self.swept, self.swept[out, into]
+            gains = swept[out, -1] ** 2 * swept[into, into] + swept[into, -1] ** 2 * swept[out, out]
+            gains -= 2 * swept[out, -1] * swept[into, -1] * cross
+            gains /= swept[out, out] * swept[into, into] - cross**2
+            scores = self._score(swept[-1, -1] - gains, 0)
+            scores[self.criterion.needs[np.ix_(entering, leaving)].T] = np.inf
+            row, column = np.unravel_index(scores.argmin(), scores.shape)
+            best = [int(leaving[row]), int(entering[column])], float(scores[row, column])
+        for term in np.flatnonzero(movable & ~single):
+            self.toggle(np.array([term]))
+            scores = self.scores_after_one_move()
+            self.toggle(np.array([term]))
+            scores[term] = np.inf
+            if scores.min() < best[1]:
+                best = [int(term), int(scores.argmin())], float(scores.min())
+        return best

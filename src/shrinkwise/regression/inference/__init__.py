@@ -1,0 +1,1 @@
+"""What follows from a fit: covariances, tests, risk and predictions."""

@@ -1,0 +1,1 @@
+"""From rows to small matrices: every pass that a fit itself makes."""

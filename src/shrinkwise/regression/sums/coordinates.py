@@ -1,0 +1,84 @@
+"""Working coordinates: the columns that are fitted, in the order in which they are fitted.
+
+The intercept comes first, then splines, terms that are always kept, the other terms, and last
+the response. A penalised spline is rotated so that its penalty is diagonal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.triangles import invert_upper, upper_triangle
+from shrinkwise.formula.design import Design
+
+
+@dataclass(frozen=True)
+class WorkingCoordinates:
+    """A linear map W from working coefficients to those of (1, design, response)."""
+
+    width: int  # of (1, design, response)
+    rotations: tuple[tuple[slice, Floats], ...]  # applied to those columns before any are picked
+    picked: Ints  # the column behind each working column
+    terms: Ints  # the term of each; -1 for the intercept and the response
+    roughness: Floats  # the penalty on each when its spline's smoothing parameter is 1
+
+    @classmethod
+    def of(cls, design: Design, order: Sequence[int], gram: Floats) -> WorkingCoordinates:
+        """Every column of the terms in `order`, given the Gram matrix of all rows."""
+        roughness, rotations = np.zeros(len(gram)), []
+        for term in order:
+            spline = design.spline_of(term)
+            if spline and spline.penalty:
+                span = slice(design.starts[term] + 1, design.starts[term + 1] + 1)
+                rotation, roughness[span] = _diagonalise(gram[span, span], spline.roughness())
+                rotations.append((span, rotation))
+        lead = [0] if design.has_intercept else []
+        columns = [column + 1 for term in order for column in design.columns_of(term)]
+        picked = np.array([*lead, *columns, len(gram) - 1])
+        owners = np.concatenate([[-1], np.repeat(range(len(design.terms)), design.widths), [-1]])
+        terms = owners.astype(np.int64)[picked]
+        return cls(len(gram), tuple(rotations), picked, terms, roughness[picked])
+
+    def only(self, kept: Bools) -> WorkingCoordinates:
+        """Without some working columns. The mask does not cover the response, which stays."""
+        kept = np.append(kept, True)
+        picked, terms, roughness = self.picked[kept], self.terms[kept], self.roughness[kept]
+        return replace(self, picked=picked, terms=terms, roughness=roughness)
+
+    def project(self, matrix: Floats) -> Floats:
+        """W' @ matrix."""
+        if self.rotations:
+            matrix = matrix.copy()
+        for span, rotation in self.rotations:
+            matrix[span] = rotation.T @ matrix[span]
+        return matrix[self.picked]
+
+    def gram(self, gram: Floats) -> Floats:
+        """W' @ gram @ W."""
+        return self.project(self.project(gram).T)
+
+    def lift(self, coefficients: Floats) -> Floats:
+        """W @ coefficients, which have no entry for the response; nor has the result."""
+        lifted = np.zeros((self.width - 1, *coefficients.shape[1:]))
+        lifted[self.picked[:-1]] = coefficients
+        for span, rotation in self.rotations:
+            lifted[span] = rotation @ lifted[span]
+        return lifted
+
+
+def _diagonalise(gram: Floats, roughness: Floats) -> tuple[Floats, Floats]:
+    """The Demmler-Reinsch basis: the straight line first, then ever rougher curves.
+
+    The penalty enters through its root, because uneven knots give it a very wide range.
+    """
+    sizes, penalties = np.maximum(gram.diagonal(), 0), (roughness**2).sum(axis=0)
+    roughness = roughness * np.sqrt(np.median(sizes / penalties) or sizes.sum() / penalties.sum())
+    values, vectors = np.linalg.eigh(gram)
+    data_root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
+    whitening = invert_upper(upper_triangle(np.vstack([data_root, roughness])))
+    _, singular, directions = np.linalg.svd(roughness @ whitening)
+    return whitening @ directions[::-1].T, np.append(0.0, singular[::-1] ** 2)

@@ -1,0 +1,104 @@
+"""The passes that reduce the rows to small matrices: sums by fold, or a QR triangle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
+from shrinkwise.core.centred import CentredSums
+from shrinkwise.core.triangles import stack_triangles
+from shrinkwise.formula.columns import Columns
+from shrinkwise.regression.sums.folds import Folds
+from shrinkwise.regression.sums.rows import RowReader
+
+
+@dataclass(frozen=True)
+class FoldSums:
+    """Each fold's weighted sums of the design's columns and the response.
+
+    Means are measured from `origin`, a typical row, so that a large offset costs them no digits.
+    """
+
+    centred: CentredSums  # a set for each fold
+    origin: Floats  # (width,), and 0 for the ones
+    counts: Ints  # rows used, by fold
+    rows_read: int  # whether used or not
+    log_weights: float  # their sum, for the likelihood
+
+    @property
+    def count(self) -> int:
+        """The number of rows used."""
+        return int(self.counts.sum())
+
+    def means(self) -> Floats:
+        """(width,): the weighted means over all folds, and 0 for the ones."""
+        weights, means = self.centred.count, self.centred.mean
+        return self.origin + np.append(0.0, (weights * means).sum(axis=0) / weights.sum())
+
+    def grams(self, shift: Floats) -> Floats:
+        """(folds, width, width): the Gram matrices of (1, design, response) less `shift`."""
+        return self.centred.gram((shift - self.origin)[1:, None])
+
+    def __add__(self, other: FoldSums) -> FoldSums:
+        base, extra = (self, other) if self.count else (other, self)
+        means = extra.centred.mean + (extra.origin - base.origin)[1:, None]
+        with _overflow_ignored():
+            centred = base.centred + replace(extra.centred, mean=means)
+        return FoldSums(
+            centred,
+            base.origin,
+            self.counts + other.counts,
+            self.rows_read + other.rows_read,
+            self.log_weights + other.log_weights,
+        )
+
+
+def _overflow_ignored() -> np.errstate:
+    """Overflow is reported later, from the sums, with the names of the columns."""
+    return np.errstate(over="ignore", invalid="ignore")
+
+
+def gather_sums(source: Source[Columns], reader: RowReader, folds: Folds) -> FoldSums:
+    """One pass. The design matrix never exists beyond a few thousand rows at a time."""
+
+    def of_block(block: Columns) -> FoldSums:
+        with _overflow_ignored():
+            return _sum_block(block, reader, folds)
+
+    return source.reduce(of_block)
+
+
+def _sum_block(block: Columns, reader: RowReader, folds: Folds) -> FoldSums:
+    grams = np.zeros((folds.count, reader.width, reader.width))
+    counts, log_weights = np.zeros(folds.count, dtype=np.int64), 0.0
+    origin: Floats | None = None if reader.design.has_intercept else np.zeros(reader.width)
+    for rows in reader.chunks(block):
+        fold = folds.of(rows, reader.roles)
+        order = np.argsort(fold, kind="stable")
+        values, used, origin = reader.read(rows, origin, order)
+        sizes = np.bincount(fold, minlength=folds.count)
+        ends = sizes.cumsum().tolist()
+        for gram, start, stop in zip(grams, [0, *ends], ends, strict=False):
+            part = values[:, start:stop]
+            gram += part @ part.T
+        counts += sizes if used.all() else np.bincount(fold[order[used]], minlength=folds.count)
+        if reader.roles.weights:
+            root_weights = values[0, used]
+            log_weights += 2 * float(np.log(root_weights).sum())
+    origin = np.zeros(reader.width) if origin is None else origin
+    return FoldSums(CentredSums.of_gram(grams), origin, counts, len(block), log_weights)
+
+
+def gather_triangle(source: Source[Columns], reader: RowReader, shift: Floats) -> Floats:
+    """One pass for R with R'R the Gram matrix, by Householder QR, which keeps twice the digits."""
+
+    def of_block(block: Columns) -> Floats:
+        triangle: Floats = np.zeros((reader.width, reader.width))
+        for rows in reader.chunks(block):
+            triangle = stack_triangles(reader.read(rows, shift)[0].T, triangle)
+        return triangle
+
+    return source.reduce(of_block, stack_triangles)

@@ -1,0 +1,113 @@
+"""Dealing rows to cross-validation folds, in the same way in memory and across partitions."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.splines import SeenValues
+from shrinkwise.regression.sums.rows import Roles, label_ids
+
+# Up to this many rows are dealt by their values, so that their order changes nothing. More are
+# dealt by position, with a random pattern of this prime length.
+SORTED_ROWS = 20_011
+_SORT_KEYS = 12  # columns that break ties; rows alike in so many are all but interchangeable
+FEWEST_FOLDS = 3  # one to score, one to tune on and one to fit
+MOST_FOLDS = 50  # nested cross-validation fits every pair of folds
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """The folds that were asked for."""
+
+    count: int
+    seed: int
+    is_needed: bool  # by the fit itself, rather than only by a later comparison
+
+
+@dataclass(frozen=True)
+class FoldKeys:
+    """What dealing needs to know about some rows. Adding two gives that of both, in order."""
+
+    lengths: dict[int, int] = field(default_factory=dict)  # by partition
+    sort_keys: Floats | None = None  # (keys, rows), NaN in rows left out; None for too many rows
+    clusters: SeenValues | None = None
+
+    @classmethod
+    def of(cls, roles: Roles, rows: Columns, used: Bools) -> FoldKeys:
+        """Those of one block."""
+        lengths = {rows.whole.partition or 0: len(rows)}
+        if roles.cluster is not None:
+            return cls(lengths, clusters=SeenValues.of(roles.cluster_ids(rows)[used]))
+        if len(rows.whole) > SORTED_ROWS:
+            return cls(lengths)
+        names = [*roles.response.columns, *sorted(roles.predictors)][:_SORT_KEYS]
+        return cls(lengths, np.where(used, [_sort_key(rows, name) for name in names], np.nan))
+
+    def __add__(self, other: FoldKeys) -> FoldKeys:
+        lengths = self.lengths | {
+            partition: self.lengths.get(partition, 0) + length
+            for partition, length in other.lengths.items()
+        }
+        if self.clusters and other.clusters:
+            return FoldKeys(lengths, clusters=self.clusters + other.clusters)
+        if self.sort_keys is None or other.sort_keys is None or sum(lengths.values()) > SORTED_ROWS:
+            return FoldKeys(lengths)
+        return FoldKeys(lengths, np.hstack([self.sort_keys, other.sort_keys]))
+
+
+def _sort_key(rows: Columns, name: str) -> Floats:
+    if name in rows.views or rows.series(name).dtype.kind in "fiub":
+        return rows.numbers(name)
+    return label_ids(rows, name)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A pattern of folds, indexed by a row's position or by its cluster's rank."""
+
+    count: int
+    pattern: Ints
+    offsets: dict[int, int]  # the position of each partition's first row
+    clusters: Floats | None = None
+
+    @classmethod
+    def single(cls) -> Folds:
+        """All rows together, for a fit that does not cross-validate."""
+        return cls(1, np.zeros(1, dtype=np.int8), {})
+
+    @classmethod
+    def deal(cls, keys: FoldKeys, count: int, seed: int) -> Folds:
+        """Balanced folds. Sorted rows are shuffled first: dealing them in turn would leak."""
+        starts = itertools.accumulate(keys.lengths.values(), initial=0)
+        offsets = dict(zip(keys.lengths, starts, strict=False))
+
+        def shuffled(size: int) -> Ints:
+            return (np.random.default_rng(seed).permutation(size) % count).astype(np.int8)
+
+        if keys.clusters is not None:
+            ids = keys.clusters.values
+            return cls(min(count, len(ids)), shuffled(len(ids)), offsets, ids)
+        if keys.sort_keys is None:
+            return cls(count, shuffled(SORTED_ROWS), offsets)
+        used = np.flatnonzero(~np.isnan(keys.sort_keys[0]))
+        order = np.argsort(keys.sort_keys[0, used])
+        if (np.diff(keys.sort_keys[0, used[order]]) == 0).any():
+            order = np.lexsort(keys.sort_keys[::-1, used])
+        pattern = np.zeros(keys.sort_keys.shape[1], dtype=np.int8)
+        pattern[used[order]] = shuffled(len(used))
+        return cls(min(count, len(used)), pattern, offsets)
+
+    def of(self, rows: Columns, roles: Roles) -> Ints:
+        """The fold of each row."""
+        if self.clusters is not None:
+            ranks = np.searchsorted(self.clusters, roles.cluster_ids(rows))
+            return self.pattern.take(ranks, mode="clip")
+        if self.count == 1:
+            return np.zeros(len(rows), dtype=np.int8)
+        first = self.offsets.get(rows.whole.partition or 0, 0) + rows.start
+        return np.resize(np.roll(self.pattern, -first), len(rows))

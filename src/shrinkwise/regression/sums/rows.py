@@ -1,0 +1,153 @@
+"""Reading training rows as numbers: the ones, the design's columns and the response."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.design import Design
+from shrinkwise.formula.expressions import Expression
+from shrinkwise.formula.parse import Formula
+from shrinkwise.regression.sums.packing import chunk_rows, pack
+
+_PILOT_ROWS = 33  # enough that their medians lie within the bulk of each column
+_LARGEST_WHOLE = 2.0**62  # safely within a 64-bit integer
+_SPARE_HASH_BITS = np.uint64(11)  # without them, a float holds a hash exactly
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The input columns of a fit, by what they are for."""
+
+    response: Expression
+    predictors: tuple[str, ...]
+    weights: str | None
+    cluster: str | None
+
+    @classmethod
+    def of(cls, formula: Formula, weights: str | None, cluster: str | None) -> Roles:
+        """Those of a formula that has a response."""
+        assert formula.response is not None
+        predictors = dict.fromkeys(name for atom in formula.atoms for name in atom.argument.columns)
+        return cls(formula.response, tuple(predictors), weights, cluster)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every column used."""
+        extras = [name for name in (self.weights, self.cluster) if name is not None]
+        return list(dict.fromkeys([*self.response.columns, *self.predictors, *extras]))
+
+    def left_out(self, rows: Columns) -> Bools:
+        """The rows with a missing value or no weight, which no model uses."""
+        missing = rows.missing(self.names)
+        if self.weights is None:
+            return missing
+        return missing | (read_weights(rows, self.weights) == 0)
+
+    def cluster_ids(self, rows: Columns) -> Floats:
+        """A number for each row's cluster."""
+        return label_ids(rows, str(self.cluster))
+
+
+def label_ids(rows: Columns, name: str) -> Floats:
+    """A number for each row's label that is the same in every block, NaN where missing."""
+    labels = rows.series(name)
+    missing = labels.isna().to_numpy()
+    if labels.dtype.kind in "iu":
+        hashes = pd.util.hash_array(labels.to_numpy(dtype=np.int64, na_value=0))
+    elif labels.dtype.kind == "f":  # whole numbers are read as floats where some are missing
+        values = labels.to_numpy(dtype=np.float64, na_value=0.0) + 0.0
+        whole = (values == np.trunc(values)) & (abs(values) < _LARGEST_WHOLE)
+        integers = np.where(whole, values, 0).astype(np.int64)
+        hashes = pd.util.hash_array(np.where(whole, integers, values.view(np.int64)))
+    else:
+        hashes = pd.util.hash_pandas_object(labels, index=False).to_numpy()
+    return np.where(missing, np.nan, hashes >> _SPARE_HASH_BITS)
+
+
+def read_weights(rows: Columns, name: str) -> Floats:
+    """The weights, which must be finite and not negative."""
+    weights = rows.numbers(name)
+    wrong = (weights < 0) | np.isinf(weights)
+    if wrong.any():
+        fix = "A weight is a finite number, 0 or more."
+        rows.table.refuse(wrong, name, "a negative or infinite weight", fix)
+    return weights
+
+
+@dataclass(frozen=True)
+class RowReader:
+    """Turns rows into matrices of `width` rows: the ones, each design column, the response."""
+
+    design: Design
+    roles: Roles
+
+    @cached_property
+    def width(self) -> int:
+        """The design's columns, plus two."""
+        return self.design.starts[-1] + 2
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """The input columns that hold numbers."""
+        response, weights = self.roles.response, self.roles.weights
+        names = [name for name in response.columns if name not in response.compared_with_text()]
+        return [*names, *self.design.number_variables, *([weights] if weights else [])]
+
+    def chunks(self, block: Columns) -> Iterator[Columns]:
+        """Runs of rows small enough to read at once."""
+        return block.chunks(chunk_rows(self.width, block), self.numbers)
+
+    def response(self, rows: Columns) -> Floats:
+        """The response in each row."""
+        return self.roles.response.evaluate(rows, self.design.scalings)
+
+    def read(
+        self, rows: Columns, shift: Floats | None, order: Ints | None = None
+    ) -> tuple[Floats, Bools, Floats | None]:
+        """The rows less `shift`, times the root of their weight, and zero where left out.
+
+        Also returns which rows are used, and the shift. Given none, it takes a typical row,
+        so that large offsets cost no digits; if no row is complete, that stays None.
+        """
+        order = np.arange(len(rows)) if order is None else order
+        pieces = self.design.pieces(rows, self.roles.left_out)
+        pieces.append(self.response(rows)[None])
+        if shift is None:
+            shift = self._typical_row(pieces, len(rows))
+        values, finite = pack(pieces, np.zeros(self.width) if shift is None else shift, order)
+        used = np.ones(len(rows), dtype=bool)
+        if not finite:
+            rows.refuse_infinite(self.numbers)
+        if not finite or self.roles.cluster or self.roles.weights or self._has_empty_term:
+            used = ~self._left_out(rows, finite)[order]
+        if self.roles.weights:
+            values *= np.sqrt(rows.numbers(self.roles.weights))[order]
+        if not used.all():
+            values[:, np.flatnonzero(~used)] = 0.0
+        return values, used, shift
+
+    @cached_property
+    def _has_empty_term(self) -> bool:
+        """A factor of one level has no column in which a missing value would show."""
+        return 0 in self.design.widths
+
+    def _left_out(self, rows: Columns, finite: bool) -> Bools:
+        roles = self.roles
+        if finite and not self._has_empty_term:
+            roles = Roles(roles.response, (), roles.weights, roles.cluster)
+        return roles.left_out(rows)
+
+    def _typical_row(self, pieces: list[Floats], count: int) -> Floats | None:
+        for step in (count // _PILOT_ROWS + 1, 1):
+            values, _ = pack(pieces, np.zeros(self.width), np.arange(0, count, step))
+            values = np.sort(values[:, np.isfinite(values).all(axis=0)], axis=1)
+            if values.size:
+                return np.append(0.0, values[1:, values.shape[1] // 2])
+        return None

@@ -1,0 +1,224 @@
+"""A design in working coordinates: all rows' sums, and the roles of its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.core.triangles import (
+    GRAM_RESOLUTION,
+    invert_upper,
+    ordered_cholesky,
+    ordered_qr,
+)
+from shrinkwise.formula.design import Design
+from shrinkwise.regression.sums.coordinates import WorkingCoordinates
+
+# Past this variance inflation a Gram matrix has lost four digits, and QR takes over.
+_MOST_INFLATION = 1e4
+_LEAST_RESIDUAL_SHARE = 1e-6  # of the total sum of squares; below it, likewise
+# A column is aliased if this little of its spread is its own, or only its rounding error.
+_OWN_SPREAD, _ROUNDING = 1e-9, 4e-15
+# With more columns than rows all are aliased in a sense, but up to this many may be true copies.
+_MOST_COPIES = 50
+_MOST_LEVEL_COLUMNS = 3 * MAX_DESIGN_COLUMNS  # room for the baselines of the widest design
+
+
+class ShrunkColumns(NamedTuple):
+    """The columns that lasso and ridge penalise, one for every level of a factor."""
+
+    expansion: Floats | None  # each as a sum of working columns; None if they are the candidates
+    terms: Ints
+
+
+@dataclass(frozen=True)
+class WorkingDesign:
+    """The first `fixed` working columns are in every model. The rest are the candidates."""
+
+    design: Design
+    coordinates: WorkingCoordinates
+    gram: Floats
+    triangle: Floats | None  # rows whose Gram matrix is `gram`, when that lacks the digits
+    design_gram: Floats  # of (1, design, response) less `shift`
+    shift: Floats
+    count: int
+    fixed_terms: frozenset[int]
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        design_gram: Floats,
+        shift: Floats,
+        count: int,
+        keep: Collection[int],
+        sub: Collection[int],
+        read_triangle: Callable[[], Floats],
+    ) -> WorkingDesign:
+        """Order the columns and leave out aliased ones: of two alike, the more doubtful goes."""
+        terms = range(len(design.terms))
+        splines = {term for term in terms if design.spline_of(term)}
+        fixed = design.with_margins(keep) | splines
+        order = sorted(terms, key=lambda at: (at not in splines, at not in fixed, at not in sub))
+        rounding = _ROUNDING**2 * design_gram[0, 0] * shift**2
+        coordinates = WorkingCoordinates.of(design, order, design_gram)
+        spreads = coordinates.gram(design_gram).diagonal() + coordinates.roughness
+        coordinates = coordinates.only((spreads > rounding[coordinates.picked])[:-1])
+
+        gram, triangle = coordinates.gram(design_gram), None
+        penalised = gram + np.diag(coordinates.roughness)
+        unpenalised = np.count_nonzero(coordinates.roughness[:-1] == 0)
+        if unpenalised < count + _MOST_COPIES and not _is_well_conditioned(penalised):
+            triangle = coordinates.project(read_triangle().T).T
+            rows = np.vstack([triangle, np.diag(np.sqrt(coordinates.roughness))])
+            floors = _OWN_SPREAD**2 * penalised.diagonal() + rounding[coordinates.picked]
+            kept = ordered_qr(rows, floors[:-1])
+            if unpenalised - np.count_nonzero(~kept) < count:
+                coordinates, triangle = coordinates.only(kept), triangle[:, np.append(kept, True)]
+                gram = coordinates.gram(design_gram)
+        return cls(design, coordinates, gram, triangle, design_gram, shift, count, fixed)
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the rows' weights."""
+        return float(self.design_gram[0, 0])
+
+    @property
+    def size(self) -> int:
+        """The number of working columns, the response aside."""
+        return len(self.gram) - 1
+
+    @cached_property
+    def fixed(self) -> int:
+        """The number of leading columns that every model has."""
+        columns = int(
+            np.count_nonzero(np.isin(self.coordinates.terms[:-1], list(self.fixed_terms)))
+        )
+        return columns + 1 if self.design.has_intercept else columns
+
+    @cached_property
+    def candidate_terms(self) -> Ints:
+        """The term of each column after the fixed ones."""
+        return self.coordinates.terms[self.fixed : -1]
+
+    @cached_property
+    def unpenalised(self) -> int:
+        """The fewest degrees of freedom that the full model can use."""
+        return int(np.count_nonzero(self.coordinates.roughness[:-1] == 0))
+
+    @cached_property
+    def smooths(self) -> list[Ints]:
+        """The penalised working columns of each penalised spline."""
+        terms, rough = self.coordinates.terms, self.coordinates.roughness > 0
+        return [np.flatnonzero(rough & (terms == term)) for term in dict.fromkeys(terms[rough])]
+
+    @cached_property
+    def aliased(self) -> Bools:
+        """Which design columns are left out."""
+        aliased = np.ones(self.coordinates.width, dtype=bool)
+        aliased[self.coordinates.picked] = False
+        for span, _ in self.coordinates.rotations:
+            aliased[span] = False
+        return aliased[1:-1]
+
+    def about_centre(self, coefficients: Floats) -> Floats:
+        """Working coefficients as the prediction at `shift`, and the design's slopes."""
+        lifted = self.coordinates.lift(coefficients)
+        lifted[0] += self.shift[-1]
+        return lifted
+
+    def in_design(self, coefficients: Floats) -> Floats:
+        """Working coefficients as the intercept, and the design's slopes."""
+        return uncentre(self.about_centre(coefficients), self.shift[:-1])
+
+    def design_map(self) -> Floats:
+        """The linear part of `in_design`, as a matrix."""
+        return uncentre(self.coordinates.lift(np.eye(self.size)), self.shift[:-1])
+
+    def term_contrasts(self, term: int, contrasts: Floats) -> Floats:
+        """Rows of contrasts of one term's coefficients, as contrasts of the working ones."""
+        padded = np.zeros((self.coordinates.width, len(contrasts)))
+        padded[np.array(self.design.columns_of(term)) + 1] = contrasts.T
+        return self.coordinates.project(padded)[:-1].T
+
+    def term_means(self, term: int) -> Floats:
+        """The weighted means of one term's design columns."""
+        own = np.array(self.design.columns_of(term)) + 1
+        return self.shift[own] + self.design_gram[0, own] / self.total_weight
+
+    @cached_property
+    def shrunk_columns(self) -> ShrunkColumns:
+        """The candidates, with each factor's baseline restored so that no level is favoured."""
+        design, terms = self.design, self.candidate_terms
+        with_factor = [
+            term
+            for term, parts in enumerate(design.terms)
+            if term not in self.fixed_terms and any(part.basis in design.factors for part in parts)
+        ]
+        if not with_factor:
+            return ShrunkColumns(None, terms)
+        cells = sum(
+            np.prod([design.sizes[part.basis] for part in design.terms[term]])
+            for term in with_factor
+        )
+        if cells > _MOST_LEVEL_COLUMNS:
+            raise ShrinkwiseError(
+                f"Lasso and ridge need a column for each of {cells:,} combinations of levels; the "
+                f"limit is {_MOST_LEVEL_COLUMNS:,}. Use fewer interactions, or give sub=."
+            )
+        plain = np.flatnonzero(~np.isin(terms, with_factor))
+        sums = [(term, each) for term in with_factor for each in design.every_level(term)]
+        in_design = np.zeros((self.coordinates.width, len(sums)))
+        for place, (_, multipliers) in enumerate(sums):
+            in_design[[column + 1 for column in multipliers], place] = list(multipliers.values())
+        levels = in_design[self.coordinates.picked[:-1]]
+        aliased = np.flatnonzero(self.aliased & in_design[1:-1].any(axis=1)) + 1
+        if len(aliased):
+            equivalents = self._in_working_columns(aliased)
+            levels += equivalents @ in_design[aliased]
+            # An empty cell must cancel exactly, or its rounding error would be standardised.
+            levels[abs(levels) < _OWN_SPREAD * abs(equivalents) @ abs(in_design[aliased])] = 0.0
+        expansion = np.hstack([np.eye(self.size)[:, self.fixed + plain], levels])
+        return ShrunkColumns(expansion, np.concatenate([terms[plain], [term for term, _ in sums]]))
+
+    def _in_working_columns(self, aliased: Ints) -> Floats:
+        """Aliased columns as sums of the working columns."""
+        gram = (self.gram + np.diag(self.coordinates.roughness))[:-1, :-1]
+        crosses = self.coordinates.project(self.design_gram[:, aliased])[:-1]
+        scales = np.sqrt(gram.diagonal())[:, None]
+        sums = np.linalg.lstsq(gram / scales / scales.T, crosses / scales)[0]
+        return np.where(
+            abs(sums) > _OWN_SPREAD * abs(sums).max(axis=0, initial=0), sums / scales, 0.0
+        )
+
+    @cached_property
+    def families(self) -> Ints:
+        """A label for each working column that related terms, such as a, b and a:b, share."""
+        labels = np.arange(len(self.design.terms) + 1)
+        for term, margin in zip(*np.nonzero(self.design.margins), strict=True):
+            labels[labels == labels[term]] = labels[margin]
+        return labels[self.coordinates.terms[:-1]]
+
+
+def uncentre(coefficients: Floats, centre: Floats) -> Floats:
+    """Turn the prediction at `centre` into the intercept, for a vector or for columns."""
+    return np.concatenate([[coefficients[0] - centre @ coefficients], coefficients[1:]])
+
+
+def _is_well_conditioned(gram: Floats) -> bool:
+    sizes = gram.diagonal()
+    kept, rows = ordered_cholesky(gram, GRAM_RESOLUTION * sizes[:-1])
+    if not kept.all():
+        return False
+    inflation = (invert_upper(rows[:, :-1]) ** 2).sum(axis=1) * sizes[:-1]
+    residual = sizes[-1] - rows[:, -1] @ rows[:, -1]
+    return (
+        inflation.max(initial=0) < _MOST_INFLATION and residual > _LEAST_RESIDUAL_SHARE * sizes[-1]
+    )

@@ -1,0 +1,311 @@
+"""The result of `regress`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from shrinkwise.core.errors import ShrinkwiseError, check_choice
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.regression.estimators.catalogue import ESTIMATORS, Estimator
+from shrinkwise.regression.estimators.penalties import PENALTIES
+from shrinkwise.regression.fitted import FittedRegression
+from shrinkwise.results.regression.curves import Curve, spline_curves
+from shrinkwise.results.regression.inputs import TableOrMatrix
+from shrinkwise.results.regression.model import RegressionModel
+from shrinkwise.results.regression.summary import summarise
+from shrinkwise.results.regression.tables import (
+    RISKS,
+    PenaltyPath,
+    blend_weights,
+    coefficient_table,
+    coefficients_by_estimator,
+    comparison,
+    penalty_path,
+    risk_table,
+)
+from shrinkwise.views.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RegressionFit:
+    """A fitted regression. What takes further work is computed when first asked for.
+
+    Attributes
+    ----------
+    coef : Series
+        Coefficients by column name. Aliased columns are not among them.
+    aliased : list of str
+        The constant or collinear columns that were left out.
+    fitted, residuals : ndarray
+        One for each input row, NaN in rows left out. Lazy Series for Dask.
+    estimator : str
+        The estimator used, never "auto".
+    weight : float or None
+        w in sub + w (full − sub), for the six estimators that have one.
+    sub_terms : list of str
+        The sub-model's terms, splines included. For the blend, those found by AIC or `select`;
+        for lasso and ridge, those with a coefficient left.
+    statistic, p_value : float or None
+        ψ, which tests the sub-model; and its p-value, only if the sub-model was given.
+    blend_weights : Series or None
+        The weight of each candidate in the blend.
+    penalty : float or None
+        The λ of lasso or ridge.
+    loglik : float
+        The normal log-likelihood at `coef`.
+    rows_used, rows_left_out : int
+    model : RegressionModel
+        The part that predicts, without the training rows.
+    formula, response : str
+    call : str
+        Python that repeats the fit, with the data in `data`.
+    """
+
+    def __init__(self, fitted: FittedRegression, model: RegressionModel, call: str) -> None:
+        self._fitted, self.model, self.call = fitted, model, call
+        self.formula, self.response = model.formula, model.response
+        self.estimator, self.aliased = model.estimator, list(model.aliased)
+        self.rows_used, self.rows_left_out = model.count, fitted.rows.rows_read - model.count
+
+    @property
+    def coef(self) -> pd.Series:
+        return self.model.coef
+
+    @property
+    def fitted(self) -> Any:
+        return self._fitted.row_results[0]
+
+    @property
+    def residuals(self) -> Any:
+        return self._fitted.row_results[1]
+
+    @property
+    def loglik(self) -> float:
+        return self._fitted.loss.log_likelihood(self._fitted.coefficients)
+
+    @property
+    def sub_terms(self) -> list[str]:
+        return [self.model.design.labels[term] for term in self._fitted.sub_terms]
+
+    @property
+    def weight(self) -> float | None:
+        return self._fitted.weight
+
+    @property
+    def statistic(self) -> float | None:
+        line = self._fitted.line
+        return line.statistic if line else None
+
+    @property
+    def p_value(self) -> float | None:
+        return self._fitted.p_value
+
+    @property
+    def blend_weights(self) -> pd.Series | None:
+        return blend_weights(self._fitted)
+
+    @property
+    def penalty(self) -> float | None:
+        return self._fitted.penalty
+
+    def predict(
+        self, new: TableOrMatrix, *, interval: bool = False, level: float | None = None
+    ) -> Any:
+        """Predict the response of new rows.
+
+        Parameters
+        ----------
+        new : table or matrix
+        interval : bool, default False
+            Whether to add an interval for each new observation.
+        level : float, optional
+            By default the fit's.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            See `RegressionModel.predict`.
+        """
+        level = self._fitted.options.level if level is None else level
+        return self.model.predict(new, interval=interval, level=level)
+
+    @single_blas_thread()
+    def table(self) -> pd.DataFrame:
+        """The coefficients, beside the full model's and its intervals.
+
+        Intervals around a shrunk or selected coefficient would be too narrow, so none is given.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by term: `estimate`; `sub` if there is a sub-model; and `full`, `full_se`,
+            `full_lower` and `full_upper` if the full model can be fitted.
+        """
+        return coefficient_table(self._fitted, self.model)
+
+    @single_blas_thread()
+    def coefficients(self, estimators: Sequence[str] | None = None) -> pd.DataFrame:
+        """Several estimators' coefficients, without reading the rows again.
+
+        Parameters
+        ----------
+        estimators : list of str, optional
+            By default all that can be fitted.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by term, with a column for each estimator.
+        """
+        chosen = self._estimators(estimators, folds_held=0)
+        return coefficients_by_estimator(self._fitted, self.model, chosen)
+
+    @single_blas_thread()
+    def compare(self, estimators: Sequence[str] | None = None) -> pd.DataFrame:
+        """Cross-validate the estimators, redoing selection, λ and blend weights in each fold.
+
+        A sub-model or a penalty that was given stays as given.
+
+        Parameters
+        ----------
+        estimators : list of str, optional
+            By default all that can be fitted.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by estimator: `cv_error`, the mean squared error on held-out rows; `cv_se`,
+            its standard error; `loglik` on all rows; and `size`, the coefficients that are not 0.
+        """
+        return comparison(self._fitted, self.model, self._estimators(estimators, folds_held=1))
+
+    @single_blas_thread()
+    def curves(self, points: int = 200) -> dict[str, Curve]:
+        """Each spline's curve, with its band, degrees of freedom and test of nonlinearity.
+
+        Parameters
+        ----------
+        points : int, default 200
+            How many values to take across the training range.
+
+        Returns
+        -------
+        dict of str to Curve
+            By term. Empty if the formula has no spline.
+        """
+        return spline_curves(self._fitted, points)
+
+    @single_blas_thread()
+    def path(self, estimator: str = "lasso") -> PenaltyPath:
+        """Coefficients and cross-validated error along a grid of penalties.
+
+        Parameters
+        ----------
+        estimator : {"lasso", "ridge"}
+
+        Returns
+        -------
+        PenaltyPath
+        """
+        check_choice("estimator", estimator, PENALTIES)
+        return penalty_path(self._fitted, self.model, PENALTIES[estimator])
+
+    @single_blas_thread()
+    def risk_curve(self, loss: str = "prediction") -> pd.DataFrame:
+        """The six estimators' asymptotic risk for this design, over the full model's.
+
+        It takes the sub-model as fixed in advance, and moves the doubtful coefficients along
+        their estimate.
+
+        Parameters
+        ----------
+        loss : {"prediction", "coefficients"}
+            Squared error of the predictions, or of the sub-model's linear coefficients.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by the noncentrality Δ, with a column for each estimator.
+            `attrs["delta"]` is this data's estimate of Δ.
+
+        Raises
+        ------
+        ShrinkwiseError
+            If there is no sub-model, or it leaves nothing out.
+        """
+        check_choice("loss", loss, RISKS)
+        return risk_table(self._fitted, loss)
+
+    @single_blas_thread()
+    def summary(self) -> Summary:
+        """Describe the fit in words and small tables.
+
+        Returns
+        -------
+        Summary
+            Text, with its parts as attributes.
+        """
+        return summarise(self._fitted, self.model)
+
+    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: object) -> Axes:
+        """Draw the fit.
+
+        Parameters
+        ----------
+        kind : str, optional
+            See `shrinkwise.views.regression_plots.plot`.
+        ax : matplotlib Axes, optional
+        **options
+            For that kind of plot.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from shrinkwise.views.regression_plots import plot
+
+        return plot(self, kind, ax, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page about the fit.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        from shrinkwise.views.regression_page import RegressionPage
+        from shrinkwise.views.report import write_report
+
+        write_report(RegressionPage(self), path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `shrinkwise.load`. No training row is written.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        self.model.save(path)
+
+    def __repr__(self) -> str:
+        return f"<RegressionFit {self.formula!r}: {self.estimator}, {self.rows_used:,} rows>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _estimators(self, wanted: Sequence[str] | None, folds_held: int) -> list[Estimator]:
+        fitted = self._fitted
+        if wanted is None:
+            return [each for each in ESTIMATORS.values() if not fitted.obstacle(each, folds_held)]
+        names = [wanted] if isinstance(wanted, str) else list(wanted)
+        for name in names or [""]:
+            check_choice("estimators", name, ESTIMATORS)
+            if obstacle := fitted.obstacle(ESTIMATORS[name], folds_held):
+                raise ShrinkwiseError(obstacle)
+        return [ESTIMATORS[name] for name in names]

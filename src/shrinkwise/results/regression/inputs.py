@@ -1,0 +1,136 @@
+"""The data and the formula of a regression, as users may give them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.data.arguments import Arguments, Column
+from shrinkwise.data.source import Data, open_source
+from shrinkwise.data.table import Table
+from shrinkwise.formula.design import Design
+from shrinkwise.formula.expressions import quote
+from shrinkwise.formula.parse import Formula, Term, parse, parse_part, term_label
+
+TableOrMatrix: TypeAlias = Data | ArrayLike
+
+_COPIED_CELLS = 500_000  # NumPy input up to this size is copied, so that later work can be lazy
+
+
+def as_matrix(data: object) -> np.ndarray | None:
+    """The data as an array, NaN where masked, if it is rows with no column names."""
+    if not isinstance(data, np.ndarray | list | tuple):
+        return None
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.filled(data.astype(np.float64), np.nan)
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ShrinkwiseError("The rows of the matrix differ in length.") from error
+
+
+def open_data(data: object) -> tuple[Source[Table], tuple[str, ...]]:
+    """The data as a source, and the names given to its columns if it is a matrix."""
+    names: tuple[str, ...] = ()
+    if (matrix := as_matrix(data)) is not None:
+        if matrix.ndim != 2 or not matrix.shape[1]:
+            raise ShrinkwiseError(
+                f"The data has shape {matrix.shape}. A matrix needs a row for each observation, "
+                "with the response in its first column."
+            )
+        names = ("y", *(f"x{number}" for number in range(1, matrix.shape[1])))
+        data = dict(zip(names, matrix.T, strict=True))
+    source = open_source(data)
+    table = header(source)
+    if table.shares_memory and table.frame.size <= _COPIED_CELLS:
+        source = InMemory(Table.of(table.frame.copy()))
+    return source, names
+
+
+def bind_columns(
+    source: Source[Table], data: Data, given: Mapping[str, Column | None]
+) -> tuple[Source[Table], dict[str, str]]:
+    """The name of the column behind each option given. Arrays are added to the table."""
+    names = {option: value for option, value in given.items() if isinstance(value, str)}
+    arrays = [option for option, value in given.items() if not isinstance(value, str | None)]
+    if not arrays:
+        return source, names
+    arguments = Arguments(source.whole.frame if isinstance(source, InMemory) else data)
+    for option in arrays:
+        # The brackets keep a column that new rows happen to have from being taken for it.
+        array, label = arguments.array(option, given[option]), f"({option})"
+        (names[option],) = arguments.add(option, array, 1, [label])
+    return InMemory(header(source).with_columns(arguments.arrays)), names
+
+
+def read_formula(text: str | None, table: Table, extras: Sequence[str]) -> tuple[str, Formula]:
+    """The formula's text and terms. Its `.` does not stand for the columns `extras`."""
+    columns = [str(name) for name in table.columns if name not in extras]
+    if text is None:
+        if not columns:
+            raise ShrinkwiseError("The table has no columns. Its first is to be the response.")
+        text = f"{quote(columns[0])} ~ ."
+    formula = parse(text, columns)
+    if formula.response is None:
+        raise ShrinkwiseError(f"The formula {text!r} has no response. Write it as 'y ~ a + b'.")
+    for atom in formula.atoms:
+        if atom.argument == formula.response:
+            raise ShrinkwiseError(
+                f"{atom.argument.label!r} is on both sides of the formula. Keep it on the left."
+            )
+    for name in (name for atom in formula.removed for name in atom.argument.columns):
+        if name not in columns:
+            table.require(name)
+    return text, formula
+
+
+def find_terms(wanted: str | list[str] | None, option: str, formula: Formula) -> set[int]:
+    """The places among the formula's terms of those that `sub` or `keep` names."""
+    if wanted is None:
+        return set()
+    labels = {term_label(term): place for place, term in enumerate(formula.terms)}
+    places = {frozenset(term): place for place, term in enumerate(formula.terms)}
+    in_splines = {term[0].argument for term in formula.terms if _is_spline(term)}
+    found = set()
+    for text in wanted if isinstance(wanted, list) else [wanted]:
+        if isinstance(text, str) and text in labels:
+            found.add(labels[text])
+            continue
+        part = parse_part(text, formula)
+        if part.response not in (None, formula.response):
+            raise ShrinkwiseError(f"{option}={text!r} has another response. Start it with '~'.")
+        if formula.has_intercept and not part.has_intercept:
+            raise ShrinkwiseError(f"{option}={text!r} drops the intercept, which every model has.")
+        unknown = [(atom,) for atom in part.removed if atom not in formula.atoms]
+        for term in (*part.terms, *unknown):
+            if _is_spline(term) and not term[0].options and term[0].argument in in_splines:
+                continue  # s(x) may stand for the formula's spline in x, which is always kept
+            if frozenset(term) not in places:
+                raise ShrinkwiseError(
+                    f"{option}= has the term {term_label(term)!r}, which the formula lacks, so it "
+                    f"is not nested in the full model. {suggest(term_label(term), labels)}"
+                )
+            found.add(places[frozenset(term)])
+    return found
+
+
+def _is_spline(term: Term) -> bool:
+    return len(term) == 1 and term[0].is_spline
+
+
+def check_margins(design: Design, sub: frozenset[int]) -> None:
+    """A factor's contrasts mean nothing without the term that they are measured from."""
+    for term in sub:
+        for part in design.terms[term]:
+            rest = {other.basis for other in design.terms[term]} - {part.basis}
+            if part.drops_baseline and rest and (margin := design.term_of(rest)) not in sub:
+                raise ShrinkwiseError(
+                    f"sub= has the interaction {design.labels[term]} without "
+                    f"{design.labels[margin]}, so its fit would depend on the baseline level. "
+                    f"Add {design.labels[margin]}."
+                )

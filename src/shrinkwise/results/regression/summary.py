@@ -1,0 +1,256 @@
+"""The words of a regression's summary."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.errors import listing
+from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
+from shrinkwise.regression.estimators.lines import Line
+from shrinkwise.regression.estimators.recipes import MinimalModel
+from shrinkwise.regression.fitted import FittedRegression
+from shrinkwise.regression.inference.risk import LocalTheory
+from shrinkwise.results.regression.curves import Curve, spline_curves
+from shrinkwise.results.regression.model import RegressionModel
+from shrinkwise.results.regression.tables import blend_weights, coefficient_table
+from shrinkwise.theory.stein import FEWEST_TO_SHRINK
+from shrinkwise.views.summary import Summary
+
+_METHODS = {
+    "full": "least squares on every term",
+    "sub": "least squares on the sub-model",
+    "stein": "Stein shrinkage of the full model toward the sub-model",
+    "positive": "positive-part Stein shrinkage of the full model toward the sub-model",
+    "pretest": "the full model if the test rejects the sub-model, else the sub-model",
+    "improved-pretest": "Stein shrinkage if the test rejects the sub-model, else the sub-model",
+    "lasso": "an L1 penalty on the standardised coefficients",
+    "ridge": "an L2 penalty on the standardised coefficients",
+    "blend": "an average of estimators, weighted by cross-validation",
+}
+_SHOWN_COEFFICIENTS = 60
+_LEAST_NAMED_WEIGHT, _LEAST_TABLED_WEIGHT = 0.005, 0.0005  # less would be printed as 0
+_FEW_CLUSTERS = 30  # the usual rule of thumb for the sandwich's bias
+_PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
+# A spline that uses this share of its columns may be held back by them, unless they are so few
+# that a simple curve would use them too.
+_NEARLY_ALL_COLUMNS, _FEW_EDF = 0.85, 5
+
+
+def summarise(fitted: FittedRegression, model: RegressionModel) -> Summary:
+    """See `RegressionFit.summary`."""
+    line, selector, curves = fitted.line, fitted.fitter.selector, spline_curves(fitted, points=2)
+    total, weights = fitted.loss.null_deviance(), blend_weights(fitted)
+    explained = 1 - fitted.loss.deviance(fitted.coefficients) / total if total else 1.0
+    loglik = fitted.loss.log_likelihood(fitted.coefficients)
+    sub_terms = [model.design.labels[term] for term in fitted.sub_terms]
+
+    facts = {"Method": _method(fitted), "Rows": _rows(fitted), "Read as": _reading(fitted, model)}
+    if line:
+        terms = listing(sub_terms, shown=20) or "no terms"
+        facts["Sub-model"] = f"{terms} ({selector.describe(line.selection)})"
+        if line.rule.restrictions and not fitted.estimator.is_blend:
+            facts["Test"] = _test(fitted, line)
+    guarantee_applies, facts["Guarantee"] = _guarantee(fitted)
+    facts["Fit"] = f"R² {explained:.3f}, log-likelihood {loglik:,.2f}"
+
+    tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
+    if weights is not None:
+        tables["Blend weights"] = weights.round(3).to_frame()
+        if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
+            notes.append("The minimal model has only the intercept, any splines and keep= terms.")
+    tables |= _coefficients(fitted, model, notes)
+    if curves:
+        rows = {term: (curve.edf, curve.p_value) for term, curve in curves.items()}
+        splines = pd.DataFrame.from_dict(rows, "index", columns=["edf", "p_nonlinear"])
+        tables["Splines"] = splines.rename_axis("term")
+
+    values = {
+        "formula": model.formula,
+        "estimator": model.estimator,
+        "rows_used": model.count,
+        "rows_left_out": fitted.rows.rows_read - model.count,
+        "weight": fitted.weight,
+        "statistic": line.statistic if line else None,
+        "p_value": fitted.p_value,
+        "penalty": fitted.penalty,
+        "loglik": loglik,
+        "sub_terms": sub_terms,
+        "aliased": list(model.aliased),
+        "coef": model.coef.to_dict(),
+        "r_squared": explained,
+        "guarantee_applies": guarantee_applies,
+        "exact_selection": line.selection.is_exact if line and selector.is_searched else None,
+    }
+    rows_used = f"across the {model.count:,} rows used"
+    if total:
+        finding = (
+            f"{_finding(fitted, weights)} It accounts for {explained:.0%} of the variation in "
+            f"{model.response} {rows_used}."
+        )
+    else:
+        finding = f"{model.response} does not vary {rows_used}, so there is nothing to explain."
+    return Summary(f"Regression: {model.formula}", finding, facts, tables, notes, values)
+
+
+def _finding(fitted: FittedRegression, weights: pd.Series | None) -> str:
+    terms, kept = len(fitted.working.design.terms), len(fitted.sub_terms)
+    if weights is not None:
+        named = weights[weights >= _LEAST_NAMED_WEIGHT].sort_values(ascending=False, kind="stable")
+        parts = listing([f"{name} {weight:.0%}" for name, weight in named.items()])
+        return f"The fit blends estimators by how well they predict held-out rows: {parts}."
+    if fitted.estimator.penalty and fitted.estimator.keeps_every_term:
+        return "Ridge keeps every term and pulls the coefficients toward zero."
+    if fitted.estimator.penalty:
+        return f"The lasso keeps {kept} of the {terms} terms."
+    weight = fitted.weight or 0.0
+    if fitted.line is None or weight == 1 or not fitted.line.rule.restrictions:
+        return "The fit is the full model, with nothing shrunk."
+    doubtful = f"the {terms - kept} doubtful term(s)"
+    if weight == 0:
+        return f"The fit is the sub-model: it drops {doubtful}."
+    if weight < 0:
+        return f"Stein's weight is {weight:.2f}, which reverses the signs of {doubtful}."
+    return f"The fit keeps {weight:.0%} of the estimated effect of {doubtful}."
+
+
+def _method(fitted: FittedRegression) -> str:
+    name, folds = fitted.estimator.name, fitted.options.folds
+    text = f"{name}: {_METHODS[name]}"
+    if fitted.penalty is not None:
+        text += f", λ = {fitted.penalty:.4g}"
+    if folds.is_needed:
+        text += f" ({len(fitted.rows.by_fold.counts)} folds, seed {folds.seed})"
+    return text
+
+
+def _rows(fitted: FittedRegression) -> str:
+    used = fitted.working.count
+    left_out = fitted.rows.rows_read - used
+    text = f"{used:,} used, {left_out:,} left out"
+    if left_out:
+        zero = " or a weight of 0" if fitted.rows.reader.roles.weights else ""
+        text += f" of every model for a missing value{zero}"
+    return text
+
+
+def _reading(fitted: FittedRegression, model: RegressionModel) -> str:
+    design, roles = model.design, fitted.rows.reader.roles
+    parts = [f"response {model.response}"]
+    if model.matrix_columns:
+        parts[0] += " (the matrix's columns are named y, x1, x2, …)"
+    if design.number_variables:
+        parts.append(f"numbers {listing(design.number_variables, shown=12)}")
+    if design.factors:
+        factors = [
+            f"{factor.label} ({len(factor.levels)} levels, first {factor.levels[0]!r})"
+            for factor in design.factors.values()
+        ]
+        parts.append(f"factors {listing(factors, shown=8)}")
+    if roles.weights:
+        parts.append(f"weights {roles.weights}")
+    if roles.cluster:
+        parts.append(f"clusters {roles.cluster}")
+    return "; ".join(parts)
+
+
+def _test(fitted: FittedRegression, line: Line) -> str:
+    rule = line.rule
+    text = f"{rule.test.name} test, ψ = {line.statistic:.4g} on {rule.restrictions} column(s)"
+    if fitted.p_value is not None:
+        text += f", p = {fitted.p_value:.3g}"
+    return f"{text}; weight on the full model {fitted.weight:.4g}"
+
+
+def _guarantee(fitted: FittedRegression) -> tuple[bool, str]:
+    """Whether Stein's guarantee of a lower risk than the full model's applies, and why."""
+    line, kind = fitted.line, fitted.estimator.stein_type
+    if line is None or kind is None or not kind.dominates:
+        return False, "does not apply: only Stein's estimators are sure to beat the full model"
+    if fitted.fitter.selector.is_searched:
+        return False, (
+            "does not apply: the sub-model was chosen from these data, and shrinking toward it can "
+            "predict worse than the full model. The blend is safer"
+        )
+    if line.rule.restrictions < FEWEST_TO_SHRINK:
+        return False, f"does not apply: it needs at least {FEWEST_TO_SHRINK} doubtful columns"
+    if line.rule.test.is_robust:
+        return False, "does not apply as proven: it takes the errors as independent and alike"
+    text = (
+        "applies: if the sub-model was fixed before seeing the data and the errors are "
+        "independent and normal with one variance, the expected prediction error is below the full "
+        "model's"
+    )
+    if fitted.working.smooths:
+        text += " (approximately, with a penalised spline)"
+    if check := LocalTheory.of(fitted.whole, line).dominance():
+        text += (
+            f". For the sub-model's coefficients alone, the dominance condition "
+            f"{'holds' if check.holds else 'fails'} ({check.ratio:.2f}; it needs {check.needed:g})"
+        )
+    return True, text
+
+
+def _coefficients(
+    fitted: FittedRegression, model: RegressionModel, notes: list[str]
+) -> dict[str, pd.DataFrame]:
+    options, caption = fitted.options, "Coefficients"
+    table = coefficient_table(fitted, model).drop(model.design.spline_names, errors="ignore")
+    if covariance := fitted.covariance:
+        errors = options.errors.label
+        if covariance.clusters:
+            errors += f", {covariance.clusters:,} clusters"
+        caption += f" (the {100 * options.level:g}% intervals are the full model's; {errors})"
+        if covariance.clusters and covariance.clusters < _FEW_CLUSTERS:
+            notes.append(
+                f"With fewer than {_FEW_CLUSTERS} clusters, clustered intervals tend to be too "
+                "narrow."
+            )
+    if len(table) > _SHOWN_COEFFICIENTS:
+        notes.append(f"The first {_SHOWN_COEFFICIENTS} coefficients are shown; table() has all.")
+    return {caption: table.head(_SHOWN_COEFFICIENTS)} if len(table) else {}
+
+
+def _design_notes(model: RegressionModel) -> list[str]:
+    design, notes = model.design, list(model.design.notes)
+    if model.aliased:
+        notes.append(
+            f"Left out as aliased, being constant or collinear with other columns: "
+            f"{listing(model.aliased, shown=20)}. Degrees of freedom count the rest."
+        )
+    empty = [label for label, width in zip(design.labels, design.widths, strict=True) if not width]
+    if empty:
+        notes.append(f"Left out as constant, having a single level: {listing(empty)}.")
+    return notes
+
+
+def _fit_notes(fitted: FittedRegression) -> list[str]:
+    working, line, kind, notes = fitted.working, fitted.line, fitted.estimator.stein_type, []
+    if line and kind and kind.shrinks and line.rule.restrictions < FEWEST_TO_SHRINK:
+        notes.append(
+            f"Stein shrinkage needs at least {FEWEST_TO_SHRINK} doubtful columns, and there are "
+            f"{line.rule.restrictions}, so it leaves the full model as it is."
+        )
+    if fitted.whole.is_wide:
+        notes.append(
+            f"With {working.unpenalised:,} columns and {working.count:,} rows the full model "
+            "cannot be fitted, so coefficients have no intervals and only lasso and ridge apply."
+        )
+    elif fitted.whole.error <= _PERFECT_FIT * fitted.loss.null_deviance() + LEAST_ERROR:
+        notes.append("The full model fits perfectly, so tests and intervals mean little.")
+    return notes
+
+
+def _spline_notes(fitted: FittedRegression, curves: dict[str, Curve]) -> list[str]:
+    design, notes = fitted.working.design, []
+    for term, (label, width) in enumerate(zip(design.labels, design.widths, strict=True)):
+        if label not in curves or not curves[label].penalised:
+            continue
+        if np.count_nonzero(fitted.working.coordinates.terms == term) < width:
+            notes.append(f"The straight part of {label} is aliased with an earlier spline's.")
+        if curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF:
+            notes.append(
+                f"{label} uses nearly all of its {width} columns. If the curve should bend more, "
+                f"give it more, with k={2 * width + 2}."
+            )
+    return notes

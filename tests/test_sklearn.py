@@ -12,7 +12,8 @@ from shrinkwise.sklearn import ShrinkageRegressor
 
 
 @parametrize_with_checks([ShrinkageRegressor()])
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips
     check(estimator)
 
 

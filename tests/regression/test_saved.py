@@ -41,6 +41,12 @@ def load_edited(document, path, value, folder):
     return sw.load(folder / "model.json")
 
 
+def holds_numbers(items):
+    return any(
+        holds_numbers(item) if isinstance(item, list) else isinstance(item, float) for item in items
+    )
+
+
 def fields(value, path=()):
     """The path and value of every field. The ends of a list of numbers stand for the rest."""
     yield path, value
@@ -48,9 +54,8 @@ def fields(value, path=()):
         for key, item in value.items():
             yield from fields(item, (*path, key))
     elif isinstance(value, list):
-        first = value[0][0] if value and isinstance(value[0], list) and value[0] else value[:1]
-        is_numbers = isinstance(first, float) or any(isinstance(item, float) for item in value)
-        for place in sorted({0, len(value) - 1}) if is_numbers else range(len(value)):
+        places = {0, len(value) - 1} if holds_numbers(value) else range(len(value))
+        for place in places:
             yield from fields(value[place], (*path, place))
 
 

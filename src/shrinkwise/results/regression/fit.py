@@ -253,7 +253,7 @@ class RegressionFit:
         """
         return summarise(self._fitted, self.model)
 
-    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: object) -> Axes:
+    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the fit.
 
         Parameters

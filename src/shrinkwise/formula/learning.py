@@ -69,7 +69,7 @@ def learn_bases(
     def survey(rows: Columns) -> tuple[Any, ...]:
         used = ~left_out(rows) if left_out else np.ones(len(rows), dtype=bool)
         return (
-            int(used.sum()),
+            int(np.count_nonzero(used)),
             tuple(_seen_levels(atom, rows, scalings, used) for atom in factors),
             tuple(SeenValues.of(_finite(atom.argument, rows, scalings, used)) for atom in splines),
             gather(rows, used) if gather else 0,

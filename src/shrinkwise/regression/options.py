@@ -47,7 +47,7 @@ class RegressionOptions:
     has_sub_model: bool  # whether the estimator uses one, or the user asked for one
     test: SubModelTest
     alpha: float
-    given_penalties: dict[Penalty, float]
+    given_penalties: dict[str, float]
     errors: ErrorKind
     level: float
     folds: FoldPlan
@@ -69,7 +69,7 @@ class RegressionOptions:
 
         given_penalties = {}
         if tuned and request.penalty is not None:
-            given_penalties[tuned] = float(request.penalty)
+            given_penalties[tuned.name] = float(request.penalty)
         needs_folds = estimator.is_blend or (tuned is not None and not given_penalties)
         asks_for_sub_model = has_sub or request.select is not None
         uses_sub_model = not (estimator.penalty or estimator.keeps_every_term)

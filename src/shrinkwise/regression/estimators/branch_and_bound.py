@@ -76,7 +76,8 @@ def branch_and_bound(criterion: SubsetCriterion, budget: int) -> tuple[Bools, bo
     )
     nodes.inverses[-1], nodes.slopes[-1] = criterion.inverse, criterion.slopes
     nodes.free_terms[0], nodes.starts[0] = np.arange(count), criterion.starts
-    terms = _SearchTerms(np.diff(criterion.starts), criterion.needs @ bits)
+    needed_sets = np.where(criterion.needs, bits, 0).sum(axis=1)
+    terms = _SearchTerms(np.diff(criterion.starts), needed_sets)
     dropped, work = _search(nodes, terms, criterion.price, budget)
     return dropped & bits == 0, work <= budget
 

@@ -18,16 +18,20 @@ class PenaltyPaths:
     """Each penalty's solutions, on its grid or at the one λ that the user gave."""
 
     validation: CrossValidation
-    given: Mapping[Penalty, float]
+    given: Mapping[str, float]  # by the penalty's name
 
     def grid(self, penalty: Penalty) -> Floats:
         """The values of λ that cross-validation tries."""
         whole = self.validation.whole
-        return self.validation.once(("grid", penalty), lambda: penalty.grid(Standardised(whole)))
+        return self.validation.once(
+            ("grid", penalty.name), lambda: penalty.grid(Standardised(whole))
+        )
 
     def choices(self, penalty: Penalty) -> Floats:
         """The values of λ that a fit may use. A "point" is a place among them."""
-        return np.array([self.given[penalty]]) if penalty in self.given else self.grid(penalty)
+        if penalty.name in self.given:
+            return np.array([self.given[penalty.name]])
+        return self.grid(penalty)
 
     def on_grid(self, penalty: Penalty, held: Held = NONE_HELD) -> PathSolutions:
         """The solutions on the whole grid."""
@@ -45,12 +49,12 @@ class PenaltyPaths:
             fits = self._solve(penalty, grid, held | {fold}).coefficients
             return validation.loss.fold_deviances(fits, fold)
 
-        key = ("deviances", penalty, held)
+        key = ("deviances", penalty.name, held)
         return validation.once(key, lambda: validation.each_fold(on_fold, held))
 
     def best_point(self, penalty: Penalty, held: Held = NONE_HELD) -> int:
         """The point with the least cross-validated deviance."""
-        if penalty in self.given:
+        if penalty.name in self.given:
             return 0
         return int(self.deviances(penalty, held).sum(axis=0).argmin())
 
@@ -60,6 +64,6 @@ class PenaltyPaths:
 
     def _solve(self, penalty: Penalty, values: Floats, held: Held) -> PathSolutions:
         return self.validation.once(
-            ("path", penalty, held, len(values)),
+            ("path", penalty.name, held, len(values)),
             lambda: Standardised(self.validation.solver(held)).solve(penalty, values),
         )

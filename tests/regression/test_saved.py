@@ -72,6 +72,12 @@ def test_a_least_squares_model_in_format_1_predicts_as_r(data, from_r):
     assert_allclose(model.predict(data[:5], interval=True), from_r["interval"], rtol=1e-9)
 
 
+def test_the_largest_response_that_fits_can_be_saved(data, tmp_path):
+    fit = sw.regress("y ~ x1", data.assign(y=data.y * 1e152), estimator="full")
+    fit.save(tmp_path / "model.json")
+    assert sw.load(tmp_path / "model.json").coef.equals(fit.coef)
+
+
 @each_model
 def test_saving_writes_format_2_unchanged(name, tmp_path):
     sw.load(SAVED / f"{name}-2.json").save(tmp_path / "again.json")

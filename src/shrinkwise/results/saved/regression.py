@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 
 from shrinkwise.core.schema import Field, Json
@@ -74,7 +75,7 @@ def _read_interval(saved: Field, width: int) -> PredictionError:
     root, weights = saved["covariance_root"].array([None, width]), saved.optional("weights_column")
     saved["covariance_root"].require(len(root) <= width, f"have at most {width} rows")
     return PredictionError(
-        noise_variance=saved["noise_variance"].number(low=0),
+        noise_variance=saved["noise_variance"].number(0, sys.float_info.max),
         df=saved["df"].positive(),
         covariance_root=root,
         weights=None if weights is None else weights.text(),

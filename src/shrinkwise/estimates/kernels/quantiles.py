@@ -17,7 +17,7 @@ _FAR_Z, _FAR_LOG_DENSITY = 14.0, -100.0
 _NEGLIGIBLE_SHARE = 1e-9  # well below the error of the series
 _LEAST_VARIANCE = 1e-10  # times the mixture's: gives a point mass a density to work with
 _MAX_STEPS = 60  # enough for bisection alone to reach rounding
-# In the log of the tail. Halley's method converges cubically, so one more step leaves about 1e-8.
+# In the log of the tail. One more step follows, which cubes the error where the tail is smooth.
 _TOLERANCE = 2e-3
 _MOST_CORRECTION = 2.0  # Halley's step stays within this factor of Newton's
 

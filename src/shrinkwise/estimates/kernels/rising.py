@@ -5,7 +5,7 @@ import math
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.jit import kernel
 
-_STIRLING_FROM = 20  # from here on, the terms kept of the series are good to about 1e-12
+_STIRLING_FROM = 20  # from here on, the terms kept of the series are good to 1e-10
 _FEWEST_STIRLING_STEPS = 3  # fewer factors are quicker to multiply
 
 

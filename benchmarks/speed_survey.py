@@ -12,7 +12,7 @@ import polars as pl
 
 import shrinkwise as sw
 from benchmarks.harness import Ratio, seconds
-from shrinkwise.estimates.fitting import METHODS
+from shrinkwise.estimates.fitting.methods import METHODS
 
 SIZES = (100, 20_000, 200_000)
 ONE = {"estimate": "y1", "se": "se"}

@@ -8,10 +8,10 @@ from shrinkwise.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from shrinkwise import datasets, studies, theory
-    from shrinkwise.estimates.entry import groups, means, rates
-    from shrinkwise.estimates.robust import cva
+    from shrinkwise.estimates.posterior.robust import cva
     from shrinkwise.results.loading import load
-    from shrinkwise.results.means import MeansFit
+    from shrinkwise.results.means.entry import groups, means, rates
+    from shrinkwise.results.means.fit import MeansFit
     from shrinkwise.results.regression import RegressionFit, regress
 
 
@@ -33,13 +33,13 @@ __all__ = [
 
 # Imported on first use, so that `shrinkwise --help` loads no numerics.
 _HOMES = {
-    "MeansFit": "results.means",
+    "MeansFit": "results.means.fit",
     "RegressionFit": "results.regression",
-    "cva": "estimates.robust",
-    "groups": "estimates.entry",
+    "cva": "estimates.posterior.robust",
+    "groups": "results.means.entry",
     "load": "results.loading",
-    "means": "estimates.entry",
-    "rates": "estimates.entry",
+    "means": "results.means.entry",
+    "rates": "results.means.entry",
     "regress": "results.regression",
 }
 

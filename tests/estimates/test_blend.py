@@ -10,9 +10,11 @@ from scipy import optimize, stats
 import shrinkwise as sw
 from benchmarks.scenarios import SCENARIOS
 from shrinkwise.core.simplex import simplex_weights
-from shrinkwise.estimates.posterior import Posterior
+from shrinkwise.estimates.likelihoods.arcsine import ArcsineScale
+from shrinkwise.estimates.likelihoods.beta_scale import BetaScale
+from shrinkwise.estimates.likelihoods.scale import NormalScale
+from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.priors.proportions import best_proportions
-from shrinkwise.estimates.scales import Arcsine, Beta, Plain
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -174,15 +176,15 @@ def test_interval_limits_are_the_mixtures_quantiles(seed, count):
     weight, shape = rng.dirichlet(np.full(count, 0.3), 5).T[:, None], (count, 1, 5)
     mean, sd = rng.normal(0, 3, shape), np.exp(rng.normal(0, 2, shape))
     a, b = np.exp(rng.normal(0.5, 1, shape)), np.exp(rng.normal(4, 1, shape))
-    for scale, law in [(Plain, stats.norm(mean, sd)), (Beta, stats.beta(a, b))]:
-        limits = scale(np.zeros(1)).interval(Posterior(weight, law.mean(), law.var()), 0.025)
+    for scale, law in [(NormalScale, stats.norm(mean, sd)), (BetaScale, stats.beta(a, b))]:
+        limits = scale().interval(Posterior(weight, law.mean(), law.var()), 0.025)
         shares = [(weight * law.cdf(limit)).sum(axis=0) for limit in limits]
         assert_allclose(np.subtract(shares, [[[0.025]], [[0.975]]]), 0, atol=1e-4)
 
 
 def test_arcsine_moments_match_quadrature():
     law, shape = stats.norm(0.3, 0.2), np.ones((1, 1, 1))
-    rate = Arcsine(np.zeros(1)).reported(Posterior(shape, 0.3 * shape, 0.04 * shape))
+    rate = ArcsineScale().reported(Posterior(shape, 0.3 * shape, 0.04 * shape))
     mean = law.expect(lambda angle: np.sin(angle) ** 2)
     assert rate.mean.item() == pytest.approx(mean)
     assert rate.var.item() == pytest.approx(

@@ -12,7 +12,7 @@ from scipy import stats
 
 import shrinkwise as sw
 from benchmarks.scenarios import DEPENDENT_ERRORS
-from shrinkwise.estimates.fitting import METHODS
+from shrinkwise.estimates.fitting.methods import METHODS
 from tests.estimates import dense
 
 EIGHT = {"estimate": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18]}

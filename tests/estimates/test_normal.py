@@ -11,12 +11,14 @@ from scipy.optimize import minimize
 
 import shrinkwise as sw
 from shrinkwise.core.blocks import InMemory
-from shrinkwise.estimates.crossfit import Scores
-from shrinkwise.estimates.priors.criteria import Priors
+from shrinkwise.estimates.fitting.crossfit import Scores
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
+from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors, Reml, Sure
+from shrinkwise.estimates.priors.tuning.moments import MomentCriterion
 from tests.estimates import dense
 
+TUNINGS = {each.name: each for each in (Ml, Reml, Sure, MomentCriterion)}
 METHODS = ["sure", "reml", "ml", "moments"]
 METAFOR = json.loads((Path(__file__).parent / "fixtures" / "metafor.json").read_text())
 
@@ -75,13 +77,13 @@ def test_gradients_match_finite_differences(rng, method, toward):
     _, y, cov = dense.simulate(rng, 45, 3, missing=0.2)
     loss, size = np.eye(3) + 0.3, rng.uniform(1, 9, 45)
     fit = sw.means(estimate=y, cov=cov, method="reml", toward=toward, loss=loss, follow=size)
-    training = fit._fitting.training
-    criterion = Normal(method, follows=2).criterion(training, training.source, 45)
+    training = fit._blend.training
+    criterion = Normal(TUNINGS[method], follows=2).criterion(training, training.source, 45)
     prior, change = np.eye(3) + 0.4, rng.normal(size=(3, 3))
     change, step = change + change.T, 1e-6
     covs = np.array([prior, prior + step * change, prior - step * change, prior, prior])
     slopes = 0.3 + step * np.array([0, 0, 0, 1, -1])
-    values, in_cov, in_slope = criterion(Priors(np.zeros(5, int), covs, slopes))
+    values, in_cov, in_slope = criterion(NormalPriors(np.zeros(5, int), covs, slopes))
     assert (values[1] - values[2]) / (2 * step) == pytest.approx((in_cov[0] * change).sum(), 1e-5)
     if method in ("ml", "reml"):
         assert (values[3] - values[4]) / (2 * step) == pytest.approx(in_slope[0], 1e-5)
@@ -90,7 +92,7 @@ def test_gradients_match_finite_differences(rng, method, toward):
 def test_sure_at_a_fixed_prior_is_unbiased_for_the_loss(rng):
     """With a wrong prior, a mixture, a full loss and missing outcomes."""
     truth, y, cov = dense.simulate(rng, 200_000, 2, missing=0.2, spread=0.2)
-    units = sw.means(estimate=y, cov=cov, method="ml")._fitting.training.source.whole
+    units = sw.means(estimate=y, cov=cov, method="ml")._blend.training.source.whole
     shifts, covs = np.array([[0.0, 1], [2, 0]]), np.array([np.eye(2) / 4, np.eye(2) + 0.5])
     prior = GaussianMixture(np.zeros((1, 2)), 0.0, np.array([0.3, 0.7]), shifts, covs)
     loss = np.array([[1, 0.4], [0.4, 2]])
@@ -103,7 +105,7 @@ def test_sure_at_a_fixed_prior_is_unbiased_for_the_loss(rng):
 def test_posterior_variances_match_dense_formulas(rng):
     _, y, cov = dense.simulate(rng, 40, 4, missing=0.3)
     fit = sw.means(estimate=y, cov=cov, method="ml")
-    posterior = fit.model.ensemble.priors[0].posterior(fit._fitting.training.source.whole)
+    posterior = fit.model.ensemble.priors[0].posterior(fit._blend.training.source.whole)
     expected = dense.posterior(y, cov, fit.prior.cov, fit.prior.coef[0])[1]
     assert_allclose(posterior.variance.T, np.diagonal(expected, axis1=1, axis2=2), atol=1e-9)
 
@@ -122,10 +124,10 @@ def test_polishing_a_pilot_reaches_the_optimum_of_all_units(rng, method):
     _, y, cov = dense.simulate(rng, 60_000, 2, missing=0.1, spread=0.3)
     data = {"x": rng.normal(size=len(y))}
     fit = sw.means(data, estimate=y, cov=cov, covariates="~ x", method=method)
-    training = fit._fitting.training
+    training = fit._blend.training
     assert len(training.pilot) < training.census.used
-    criterion = Normal(method).criterion(training, InMemory(training.source.whole), len(y))
-    priors = Priors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
+    criterion = Normal(TUNINGS[method]).criterion(training, InMemory(training.source.whole), len(y))
+    priors = NormalPriors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
     assert np.abs(criterion(priors)[1]).max() < 1e-6
     assert_allclose(fit.model.ensemble.priors[0].coef, criterion.centre(priors)[0], atol=1e-7)
 
@@ -174,9 +176,9 @@ def test_a_pilot_that_misses_a_level_and_an_outlier_does_not_mislead(rng, method
     se, rare = np.sort(np.exp(rng.normal(0, 0.4, n))), np.isin(np.arange(n), [1, 2, 3])
     y = rng.normal(0, np.hypot(0.3, se)) + 9 * rare + 400 * (np.arange(n) == 5)
     fit = sw.means({"g": rare * 1.0}, estimate=y, se=se, covariates="~ g", method=method)
-    training = fit._fitting.training
+    training = fit._blend.training
     assert np.ptp(training.pilot.x) == 0
-    criterion = Normal(method).criterion(training, training.source, n)
-    priors = Priors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
+    criterion = Normal(TUNINGS[method]).criterion(training, training.source, n)
+    priors = NormalPriors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
     assert np.abs(criterion(priors)[1]).max() < 1e-6
     assert_allclose(fit.model.ensemble.priors[0].coef, criterion.centre(priors)[0], atol=1e-7)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkwise.core.arrays import Bools, Floats
-    from shrinkwise.results.means import MeansFit
+    from shrinkwise.results.means.fit import MeansFit
     from shrinkwise.views.result_columns import UnitResult
 
 _option = panel("Decisions")

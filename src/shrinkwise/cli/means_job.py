@@ -16,7 +16,7 @@ from shrinkwise.data.files.request import ColumnKind, ReadRequest
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkwise.results.means import MeansFit
+    from shrinkwise.results.means.fit import MeansFit
     from shrinkwise.views.report import Page
     from shrinkwise.views.summary import Summary
 

@@ -11,7 +11,7 @@ from shrinkwise.data.files.request import InputTable
 from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.data.source import is_dask
 from shrinkwise.data.table import Table
-from shrinkwise.results.means import MeansFit
+from shrinkwise.results.means.fit import MeansFit
 from shrinkwise.views.result_columns import LongRows, ResultColumns, with_results
 
 _CLASH = re.compile(r"_(shrunk|predicted)_+$")  # how `free_name` renames a taken column

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and for the smallest divisor."""
 
 from typing import Any
 
@@ -9,3 +9,5 @@ from numpy.typing import NDArray
 Floats = NDArray[Any]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
+
+TINY = 1e-300  # added to a divisor that may be 0, and too small to change any other

@@ -15,9 +15,9 @@ from shrinkwise.core.limits import MAX_OUTCOMES
 from shrinkwise.data.source import Data, is_dask, open_source
 from shrinkwise.data.table import Table, free_name
 
-# What users may pass: a name or an array; and for `Columns`, also several names.
+# What users may pass: a name or an array; and for the second, also several names.
 Column: TypeAlias = str | ArrayLike
-Columns: TypeAlias = str | Sequence[str] | ArrayLike
+ColumnsArgument: TypeAlias = str | Sequence[str] | ArrayLike
 # Once bound: the name of a column, or one number for all rows.
 Bound: TypeAlias = str | float
 
@@ -67,12 +67,16 @@ class Arguments:
     def __init__(self, data: Data | None) -> None:
         self.data: Any = data
         self.arrays: dict[str, np.ndarray] = {}
-        table = None if data is None or is_dask(data) else Table.of(data)
-        self.length = None if table is None else len(table)
-        self.taken = [] if table is None else table.columns
+        self.length: int | None = None
+        self.taken: list[Any] = []  # the names of the table's columns, and of those added
+        if is_dask(data):
+            self.taken = list(self.data.columns)
+        elif data is not None:
+            table = Table.of(data)
+            self.length, self.taken = len(table), table.columns
         self.index = data.index if isinstance(data, pd.DataFrame) else None
 
-    def outcomes(self, option: str, value: Columns | None) -> tuple[tuple[str, ...], bool]:
+    def outcomes(self, option: str, value: ColumnsArgument | None) -> tuple[tuple[str, ...], bool]:
         """The columns of the main argument, and whether it is a single flat one."""
         if value is None:
             raise ShrinkwiseError(f"{option}= is needed: a column name, several, or an array.")
@@ -94,7 +98,7 @@ class Arguments:
             raise ShrinkwiseError(f"{option}={list(names)} names a column twice.")
         return names, flat
 
-    def columns(self, option: str, value: Columns, count: int) -> tuple[Bound, ...]:
+    def columns(self, option: str, value: ColumnsArgument, count: int) -> tuple[Bound, ...]:
         """`count` columns, each by its name or as one number for all rows."""
         names = self._names(option, value)
         if names is not None and len(names) != count:
@@ -118,7 +122,7 @@ class Arguments:
             return column
         return self.add(option, np.full(self.length or 0, column), 1)[0]
 
-    def ids(self, value: Columns | None) -> tuple[str, ...]:
+    def ids(self, value: ColumnsArgument | None) -> tuple[str, ...]:
         """The columns that identify a unit."""
         if value is None:
             return ()

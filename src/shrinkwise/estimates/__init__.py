@@ -1,1 +1,1 @@
-"""Many noisy estimates: `means`, `rates` and `groups`."""
+"""Many noisy estimates: from checked units to a rule that shrinks them."""

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import BLOCK_ROWS
 from shrinkwise.estimates.kernels.lanes import scratch
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally
 
+_FULL_BLOCK_WORK = 64  # operations per unit beyond which blocks get shorter
+_SHORTEST_BLOCK = 512
+
 
 @dataclass(frozen=True)
 class Units:
-    """Estimates and their noise: C-ordered floats, a row per unit. Unused parts have no columns.
+    """Estimates and their noise: C-ordered floats, a row per unit.
 
-    An outcome is missing where `y` is NaN or `se` is not finite.
+    Every likelihood gives an estimate `y` and its `se`, at least as an approximation, and keeps
+    whatever else it needs in `statistics`. An outcome is missing where `y` is NaN or `se` is not
+    finite. `x`, `follow` and `weights` go to the kernels, and have no columns when unused.
     """
 
     y: Floats  # (n, d)
@@ -28,17 +33,30 @@ class Units:
     x: Floats  # (n, p) standardised covariates, without the intercept
     follow: Floats  # (n, 1) the standardised logarithm of what the prior may follow
     weights: Floats  # (n, weightings) for fitting to folds and resamples
-    successes: Floats  # (n, d) for rates
-    trials: Floats  # (n, 1) for rates
-    freedom: Floats  # (n, d) degrees of freedom of estimated standard errors
-    imputed: Floats  # (n, 1) 1 where average covariates stand in for missing ones
+    statistics: Mapping[str, Floats]  # each (n, d), such as counts
 
     @classmethod
-    def of(cls, y: Floats, se: Floats, **parts: Floats) -> Units:
+    def of(
+        cls,
+        y: Floats,
+        se: Floats,
+        corr: Floats | None = None,
+        x: Floats | None = None,
+        follow: Floats | None = None,
+        statistics: Mapping[str, Floats] | None = None,
+    ) -> Units:
         """Units with no correlation, covariates or other parts but those given."""
         n, d = y.shape
-        absent = dict.fromkeys(cls.__dataclass_fields__, np.empty((n, 0)))
-        return cls(**absent | {"y": y, "se": se, "corr": np.zeros((1, d * (d - 1) // 2))} | parts)
+        unused = np.empty((n, 0))
+        return cls(
+            y,
+            se,
+            corr=np.zeros((1, d * (d - 1) // 2)) if corr is None else corr,
+            x=unused if x is None else x,
+            follow=unused if follow is None else follow,
+            weights=unused,
+            statistics=statistics or {},
+        )
 
     def __len__(self) -> int:
         return len(self.y)
@@ -61,22 +79,37 @@ class Units:
         """A view of a run of units."""
         return self.take(slice(start, stop))
 
-    def take(self, index: Any) -> Units:
+    def take(self, index: slice | Bools | Ints) -> Units:
         """The units picked by a slice, a mask or positions."""
-        n = len(self)
-        return Units(*(part[index] if len(part) == n else part for part in vars(self).values()))
+        return Units(
+            self.y[index],
+            self.se[index],
+            self.corr[index] if len(self.corr) == len(self) else self.corr,
+            self.x[index],
+            self.follow[index],
+            self.weights[index],
+            {name: values[index] for name, values in self.statistics.items()},
+        )
 
     def join(self, other: Units) -> Units:
         """These units, then those."""
         if not len(self) or not len(other):
             return self if len(self) else other
-        both = (self, other)
-        parts = {name: [vars(units)[name] for units in both] for name in vars(self)}
-        if len(self.corr) == len(other.corr) == 1 and np.array_equal(self.corr, other.corr):
-            parts["corr"] = [self.corr]
-        else:
-            parts["corr"] = [np.broadcast_to(u.corr, (len(u), u.corr.shape[1])) for u in both]
-        return Units(**{name: np.concatenate(pieces) for name, pieces in parts.items()})
+        corr = self.corr
+        if len(corr) > 1 or not np.array_equal(corr, other.corr):
+            corr = np.concatenate([self._corr_of_each(), other._corr_of_each()])
+        return Units(
+            np.concatenate([self.y, other.y]),
+            np.concatenate([self.se, other.se]),
+            corr,
+            np.concatenate([self.x, other.x]),
+            np.concatenate([self.follow, other.follow]),
+            np.concatenate([self.weights, other.weights]),
+            {
+                name: np.concatenate([values, other.statistics[name]])
+                for name, values in self.statistics.items()
+            },
+        )
 
     def outcomes(self, columns: Sequence[int]) -> Units:
         """Some of the outcomes, in rising order."""
@@ -87,9 +120,14 @@ class Units:
             y=self.y.take(columns, axis=1),
             se=self.se.take(columns, axis=1),
             corr=self.corr.take(pairs, axis=1),
-            freedom=self.freedom[:, :0],
-            successes=self.successes.take(columns if self.trials.shape[1] else [], axis=1),
+            statistics={
+                name: values.take(columns, axis=1) for name, values in self.statistics.items()
+            },
         )
+
+    def without_data(self) -> Units:
+        """The same units with every outcome missing."""
+        return replace(self, y=np.full_like(self.y, np.nan))
 
     def design(self, terms: int) -> Floats:
         """The intercept and the first covariates: (n, terms)."""
@@ -103,6 +141,9 @@ class Units:
         """The factor on the prior covariance of each unit: (n, 1)."""
         return np.exp(slope * self.follow) if slope else np.ones((len(self), 1))
 
+    def _corr_of_each(self) -> Floats:
+        return np.broadcast_to(self.corr, (len(self), self.corr.shape[1]))
+
 
 def correlation_matrices(corr: Floats, d: int) -> Floats:
     """Unpack upper triangles (..., pairs) into matrices (..., d, d)."""
@@ -114,7 +155,8 @@ def correlation_matrices(corr: Floats, d: int) -> Floats:
 
 def block_rows(work_per_unit: int) -> int:
     """Units per block, so that costly units are still shared among threads."""
-    return min(max(BLOCK_ROWS * 64 // max(work_per_unit, 1), 512), BLOCK_ROWS)
+    rows = BLOCK_ROWS * _FULL_BLOCK_WORK // max(work_per_unit, 1)
+    return min(max(rows, _SHORTEST_BLOCK), BLOCK_ROWS)
 
 
 class Census(NamedTuple):

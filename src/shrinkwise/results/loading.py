@@ -2,7 +2,7 @@
 
 import os
 
-from shrinkwise.estimates.model import MEANS_SCHEMA, MeansModel
+from shrinkwise.results.means.fit import MEANS_SCHEMA, MeansModel
 from shrinkwise.results.regression.model import REGRESSION_SCHEMA, RegressionModel
 from shrinkwise.results.saved.file import read_model
 

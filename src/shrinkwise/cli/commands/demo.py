@@ -10,7 +10,7 @@ def demo() -> None:
     """Show both jobs on real data: university grades, and women's hours of work."""
     from shrinkwise.cli.preview import preview
     from shrinkwise.datasets import mroz, qom
-    from shrinkwise.estimates.entry import rates
+    from shrinkwise.results.means.entry import rates
     from shrinkwise.results.regression import regress
 
     print("1. Shares of excellent and of poor students in 24 departments at Qom\n", flush=True)

@@ -99,7 +99,7 @@ def means(
       shrinkwise means tests.csv --estimate lift --var v --id test \\
           --outcome metric --corr 0 --prob-above 0
     """
-    from shrinkwise.estimates.entry import means as fit_means
+    from shrinkwise.results.means.entry import means as fit_means
 
     if ci and len(ci) != 2 * len(estimate):
         raise ShrinkwiseError("--ci takes two columns for each --estimate, as in --ci lower upper.")
@@ -147,7 +147,7 @@ def rates(
       shrinkwise rates batters.csv --successes hits --trials at_bats --id name
       shrinkwise rates grades.csv --successes good --successes poor --trials n
     """
-    from shrinkwise.estimates.entry import rates as fit_rates
+    from shrinkwise.results.means.entry import rates as fit_rates
 
     keywords = given(
         successes=_one_or_list(successes), id=_one_or_list(id), trials=_literal(trials), c=c
@@ -171,7 +171,7 @@ def groups(
       shrinkwise groups pupils.csv --value score --by teacher --top 10
       shrinkwise groups pupils.csv --value maths --value reading --by school
     """
-    from shrinkwise.estimates.entry import groups as fit_groups
+    from shrinkwise.results.means.entry import groups as fit_groups
 
     columns = of_kind(ColumnKind.LABEL, by) | of_kind(ColumnKind.NUMBER, value)
     others = method.columns() | of_kind(ColumnKind.NUMBER, job.decisions.weights)

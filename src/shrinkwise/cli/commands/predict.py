@@ -17,7 +17,7 @@ from shrinkwise.data.files.request import ColumnKind, ReadRequest
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkwise.estimates.model import MeansModel
+    from shrinkwise.results.means.fit import MeansModel
     from shrinkwise.results.regression import RegressionModel
 
 

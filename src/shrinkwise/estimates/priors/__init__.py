@@ -1,1 +1,1 @@
-"""Prior families, each behind the interface of `family`."""
+"""Prior families. A `Family` fits a `Prior` to a `Training`, and a prior gives a `Posterior`."""

@@ -5,11 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.posterior import normalise
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
+from shrinkwise.estimates.priors.posterior import normalise
 from shrinkwise.estimates.units import Units
 
-_MOST_CLUSTERS = 32
+_MOST_CLUSTERS, _FEWEST_UNITS_PER_CLUSTER = 32, 5
+# Rounds of EM after a split: fewer where each is costly.
+_ROUNDS, _ROUNDS_IF_MANY, _MANY_OUTCOMES = 6, 3, 8
+_MEAN_STEPS = 4  # in a round, before the covariance's one
+_SPLIT_SHARE = 0.8  # of the widest axis's variance, which a split puts between the halves
+_LEAST_VARIANCE = 0.005  # in noise variances; EM could not leave 0
+_LEAST_MEMBERS = 0.2  # a cluster with less than this many units is dropped
+_RIDGE_UNITS = 1e-3  # keeps solvable the mean of an outcome that a cluster never observes
 
 
 def fit_clusters(
@@ -21,9 +28,9 @@ def fit_clusters(
     """
     best = GaussianMixture.normal(np.zeros((1, units.d)), 0.0, cov)
     best_score = weight @ best.densities(units)[0]
-    while 2 * best.size <= min(_MOST_CLUSTERS, weight.sum() / 5):
+    while 2 * best.size <= min(_MOST_CLUSTERS, weight.sum() / _FEWEST_UNITS_PER_CLUSTER):
         prior = _split(best, root, diagonal)
-        for _ in range(3 if units.d > 8 else 6):
+        for _ in range(_ROUNDS_IF_MANY if units.d > _MANY_OUTCOMES else _ROUNDS):
             prior = _improve(prior, units, weight, root, diagonal)
         loglik = weight @ normalise(prior.densities(units) + np.log(prior.shares)[:, None])[1]
         score = loglik - (prior.size - 1) * (units.d + 1)
@@ -40,13 +47,13 @@ def _axes(cov: Floats, root: Floats, diagonal: bool) -> tuple[Floats, Floats]:
     variances, axes = (
         (np.diag(whitened), np.eye(len(cov))) if diagonal else np.linalg.eigh(whitened)
     )
-    return np.maximum(variances, 0.005), root @ axes
+    return np.maximum(variances, _LEAST_VARIANCE), root @ axes
 
 
 def _split(prior: GaussianMixture, root: Floats, diagonal: bool) -> GaussianMixture:
     variances, axes = _axes(prior.cov[0], root, diagonal)
     widest = variances.argmax()
-    step = axes[:, widest] * np.sqrt(0.8 * variances[widest])
+    step = axes[:, widest] * np.sqrt(_SPLIT_SHARE * variances[widest])
     cov = (axes * variances) @ axes.T - np.outer(step, step)
     return replace(
         prior,
@@ -63,21 +70,22 @@ def _improve(
     n, d = units.y.shape
     y = np.where(units.seen, units.y, 0)
     precision = prior.precisions(units)
-    flat, pull = precision.reshape(n, d * d), np.einsum("nab,nb->na", precision, y)
-    ridge = 1e-3 * np.linalg.inv(prior.cov[0] + root @ root.T)
+    flat, weighted_y = precision.reshape(n, d * d), np.einsum("nab,nb->na", precision, y)
+    ridge = _RIDGE_UNITS * np.linalg.inv(prior.cov[0] + root @ root.T)
     shares, shift = prior.shares, prior.shift
-    for _ in range(4):
+    for _ in range(_MEAN_STEPS):
         squares = (shift[:, :, None] * shift[:, None, :]).reshape(-1, d * d)
-        joint = np.log(shares)[:, None] + shift @ pull.T - squares @ flat.T / 2
+        joint = np.log(shares)[:, None] + shift @ weighted_y.T - squares @ flat.T / 2
         membership = normalise(joint)[0] * weight
-        membership = membership[membership.sum(axis=1) > 0.2]
+        membership = membership[membership.sum(axis=1) > _LEAST_MEMBERS]
         information = (membership @ flat).reshape(-1, d, d)
-        shift = np.linalg.solve(information + ridge, (membership @ pull)[:, :, None])[:, :, 0]
+        shift = np.linalg.solve(information + ridge, (membership @ weighted_y)[:, :, None])[:, :, 0]
         shares = membership.sum(axis=1) / membership.sum()
 
-    u = pull.T - (precision.reshape(n * d, d) @ shift.T).reshape(n, d, -1).transpose(2, 1, 0)
+    weighted_shift = (precision.reshape(n * d, d) @ shift.T).reshape(n, d, -1).transpose(2, 1, 0)
+    score = weighted_y.T - weighted_shift
     average = information.sum(axis=0) / weight.sum()
-    excess = ((u * membership[:, None, :]) @ u.mT).sum(axis=0) / weight.sum() - average
+    excess = ((score * membership[:, None, :]) @ score.mT).sum(axis=0) / weight.sum() - average
     # Fisher scoring as if the noise were equal, damped by how unequal it is.
     typical = np.linalg.inv(average + ridge)
     size = flat @ typical.ravel() / d

@@ -1,151 +1,165 @@
-"""The interface of a prior family: fit itself to units, and give their posterior."""
+"""The interface of a prior family, and a family fitted to groups of outcomes separately."""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from enum import Enum, auto
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.posterior import Posterior
-from shrinkwise.estimates.training import Training
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.priors.prior import Prior, ProductPrior
+from shrinkwise.estimates.priors.training import Training
 
-LINE, CURVE = 1, 2
+Fitted = TypeVar("Fitted", bound=Prior, covariant=True)
+Groups = tuple[tuple[int, ...], ...]
+
+# The degree of the centre's polynomial in log `follow`.
+NOTHING, LINE, CURVE = 0, 1, 2
+_FOLLOWING_LABELS = {NOTHING: "", LINE: ", following a line", CURVE: ", following"}
+
+# Handicaps grow with log N between these numbers of units.
+_GROWTH_FROM, _GROWTH_TO = 30, 900
+_SEPARATE_HANDICAP = 1.0  # a prior for each outcome has many more parameters
+_PROBED_GROUPS = 4
 
 
-class Prior(ABC):
-    """A fitted prior. Subclasses are frozen dataclasses of numbers, which is what gets saved."""
+class Handicap(NamedTuple):
+    """The log prior odds against a family in the blend. These were chosen by simulation."""
 
-    @property
-    def size(self) -> int:
-        """The number of components in a posterior."""
-        return 1
+    base: float
+    growth: float = 0.0  # per log N: as in BIC, the odds against flexibility grow with the units
 
-    @abstractmethod
-    def posterior(self, units: Units, loss: Floats | None = None) -> Posterior:
-        """The units' posterior. With `loss`, also its `loglik` and `cross`."""
+    def at(self, units: int) -> float:
+        """The log odds, given so many units."""
+        counted = min(max(units, _GROWTH_FROM), _GROWTH_TO)
+        return self.base + self.growth * math.log(counted / _GROWTH_FROM)
 
-    def estimate(self, units: Units) -> Floats:
-        """(d, n): the posterior means."""
-        return self.posterior(units).expectation
+    def plus(self, extra: float) -> Handicap:
+        """A greater handicap."""
+        return Handicap(self.base + extra, self.growth)
 
-    @abstractmethod
-    def moments(self) -> tuple[Floats, Floats]:
-        """The mean's coefficients (terms, d), and the covariance (d, d) at average `follow`."""
 
-    def check(self, outcomes: int, terms: int, follows: bool) -> None:  # noqa: B027
-        """Raise ValueError if a kernel would read past an array, given units of this shape."""
+class Shape(Enum):
+    """What a family's winning says about the true values, for the summary."""
 
-    def guarded(self, variances: Floats, share: float) -> Self:
-        """This prior with heavy tails added, so that it lets go of a unit it cannot explain."""
-        return self
-
-    def blurred(self, variances: Floats) -> Self:
-        """This prior with every component widened by these variances."""
-        return self
+    BELL = auto()
+    HEAVY_TAILS = auto()
+    FREE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Family(ABC):
+class Family(ABC, Generic[Fitted]):
     """A kind of prior, with or without a centre and spread that depend on `follow`."""
 
-    follows: int = 0  # the degree of the centre's curve in log `follow`; 0 follows nothing
+    is_costly: ClassVar[bool] = False  # to cross-fit, with many outcomes
+
+    follows: int = NOTHING
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """The name of the method, for people."""
+        """The name of the method, for people only."""
+
+    @property
+    @abstractmethod
+    def handicap(self) -> Handicap:
+        """How much better than the simplest family it must predict, to be preferred."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> Sequence[Fitted]:
+        """The best prior under each of the training's weightings. Callers use `priors`."""
 
     @property
     def label(self) -> str:
         """The name, and whether it follows."""
-        return self.name + ("", ", following a line", ", following")[self.follows]
+        return self.name + _FOLLOWING_LABELS[self.follows]
 
     @property
-    def inner(self) -> Family:
-        """The family that does the fitting: this one, unless it wraps another."""
-        return self
+    def shape(self) -> Shape | None:
+        """The shape that it stands for, if any."""
+        return None
 
-    @abstractmethod
-    def fit(self, training: Training) -> list[Prior]:
-        """The best prior under each of the training's weightings."""
+    @property
+    def is_bootstrapped(self) -> bool:
+        """Whether its `draws` are refits. A family that overrides `draws` overrides this."""
+        return True
 
-    def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
+    def priors(self, training: Training) -> Sequence[Fitted]:
+        """The result of `fit`, made once, so that families that build on another share it."""
+        if self not in training.fits:
+            training.fits[self] = self.fit(training)
+        return training.fits[self]
+
+    def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
         """Priors that the data could also have come from: by default, a Bayesian bootstrap."""
         weights = rng.exponential(size=(len(training.refit_sample), count))
-        return training.weighted(weights).fitted(self)
+        return self.priors(training.weighted(weights))
+
+    def is_usable(self, training: Training) -> bool:
+        """Whether its fit is sound enough to take part in the blend."""
+        return True
+
+    def separately(self, groups: Groups, suffix: str = "") -> Family:
+        """This family, fitted to each group of outcomes on its own."""
+        return Separate(self, groups, suffix, follows=self.follows)
+
+    def probes(self, outcomes: int) -> list[tuple[Family, tuple[int, ...]]]:
+        """Fits that show cheaply whether it could win, each with the outcomes that it covers."""
+        return [(self, tuple(range(outcomes)))]
 
 
 @dataclass(frozen=True)
-class Product(Prior):
-    """Independent priors for groups of outcomes."""
-
-    groups: tuple[tuple[int, ...], ...]  # consecutive outcomes
-    priors: tuple[Prior, ...]
-
-    @property
-    def size(self) -> int:
-        return max(prior.size for prior in self.priors)
-
-    def posterior(self, units: Units, loss: Floats | None = None) -> Posterior:
-        weight, mean, var = np.zeros((3, self.size, units.d, len(units)))
-        loglik = cross = np.zeros(len(units))
-        for group, prior in zip(self.groups, self.priors, strict=True):
-            own_loss = None if loss is None else loss[np.ix_(group, group)]
-            part = prior.posterior(units.outcomes(group), own_loss)
-            columns, size = slice(group[0], group[-1] + 1), prior.size
-            weight[:size, columns] = part.weight
-            mean[:size, columns], mean[size:, columns] = part.mean, part.mean[0]
-            var[:size, columns], var[size:, columns] = part.var, part.var[0]
-            loglik, cross = loglik + part.loglik, cross + part.cross
-        return Posterior(weight, mean, var, loglik, cross)
-
-    def moments(self) -> tuple[Floats, Floats]:
-        coefs, covs = zip(*(prior.moments() for prior in self.priors), strict=True)
-        return np.hstack(coefs), block_diag(*covs)
-
-    def check(self, outcomes: int, terms: int, follows: bool) -> None:
-        for group, prior in zip(self.groups, self.priors, strict=True):
-            if list(group) != list(range(outcomes))[group[0] : group[-1] + 1]:
-                raise ValueError("a prior's outcomes are out of order")
-            prior.check(len(group), terms, follows)
-
-    def guarded(self, variances: Floats, share: float) -> Product:
-        parts = zip(self.groups, self.priors, strict=True)
-        priors = (prior.guarded(variances[list(group)], share) for group, prior in parts)
-        return Product(self.groups, tuple(priors))
-
-    def blurred(self, variances: Floats) -> Product:
-        parts = zip(self.groups, self.priors, strict=True)
-        priors = (prior.blurred(variances[list(group)]) for group, prior in parts)
-        return Product(self.groups, tuple(priors))
-
-
-@dataclass(frozen=True)
-class Apart(Family):
+class Separate(Family[ProductPrior]):
     """A family fitted to each group of outcomes on its own."""
 
+    is_costly = True
+
     family: Family
-    groups: tuple[tuple[int, ...], ...]
-    suffix: str = ""
+    groups: Groups
+    suffix: str
 
     @property
     def name(self) -> str:
         return self.family.name + self.suffix
 
-    def fit(self, training: Training) -> list[Prior]:
-        fits = [training.outcomes(group).fitted(self.inner) for group in self.groups]
-        return [Product(self.groups, priors) for priors in zip(*fits, strict=True)]
-
-    def draws(self, training: Training, count: int, rng: np.random.Generator) -> list[Prior]:
-        draws = [self.inner.draws(training.outcomes(group), count, rng) for group in self.groups]
-        return [Product(self.groups, priors) for priors in zip(*draws, strict=True)]
+    @property
+    def handicap(self) -> Handicap:
+        return self._each.handicap.plus(_SEPARATE_HANDICAP)
 
     @property
-    def inner(self) -> Family:
-        """The family of each group."""
+    def shape(self) -> Shape | None:
+        return self.family.shape
+
+    @property
+    def is_bootstrapped(self) -> bool:
+        return self.family.is_bootstrapped
+
+    def fit(self, training: Training) -> list[ProductPrior]:
+        return self._joined([self._each.priors(training.outcomes(each)) for each in self.groups])
+
+    def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
+        parts = [training.outcomes(group) for group in self.groups]
+        return self._joined([self._each.draws(part, count, rng) for part in parts])
+
+    def separately(self, groups: Groups, suffix: str = "") -> Family:
+        return self
+
+    def probes(self, outcomes: int) -> list[tuple[Family, tuple[int, ...]]]:
+        step = len(self.groups) // _PROBED_GROUPS
+        return [(self._each, group) for group in self.groups[::step]]
+
+    @property
+    def _each(self) -> Family:
         return replace(self.family, follows=self.follows)
+
+    def _joined(self, by_group: list[Sequence[Prior]]) -> list[ProductPrior]:
+        return [ProductPrior(self.groups, priors) for priors in zip(*by_group, strict=True)]
+
+
+def each_outcome(outcomes: int) -> Groups:
+    """Groups of one outcome each."""
+    return tuple((outcome,) for outcome in range(outcomes))

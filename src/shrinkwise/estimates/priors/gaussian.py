@@ -8,19 +8,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.kernels.posterior import component_posteriors
-from shrinkwise.estimates.posterior import Posterior, normalise
-from shrinkwise.estimates.priors.family import Prior
+from shrinkwise.estimates.priors.posterior import Posterior, normalise
+from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, Prior
 from shrinkwise.estimates.units import Units
 
-_NONE_2D, _NONE_3D = np.empty((0, 0)), np.empty((0, 0, 0))
+LEAST_SHARE = 1e-12  # a component with less is dropped
+
+_SKIPPED_2D, _SKIPPED_3D = np.empty((0, 0)), np.empty((0, 0, 0))
 # Two rare, wide components: their sd in sds of the estimates, and their relative weight.
 _GUARD_WIDTHS, _GUARD_SHARES = np.array([5.0, 1e3]), np.array([1.0, 1e-6])
+_ROUNDING = 1e-6  # how far a saved correlation matrix may be from symmetric and semi-definite
 
 
 @dataclass(frozen=True)
 class GaussianMixture(Prior):
     """θ = x'coef + s η, where η is a mixture of normals and s² = exp(slope · follow)."""
+
+    kind = "normal-mixture"
 
     coef: Floats  # (terms, d)
     slope: float
@@ -39,33 +45,30 @@ class GaussianMixture(Prior):
 
     def with_shares(self, shares: Floats) -> GaussianMixture:
         """The same components in other proportions, less those with none."""
-        kept = shares > 1e-12
+        kept = shares > LEAST_SHARE
         shares = shares[kept] / shares[kept].sum()
         return replace(self, shares=shares, shift=self.shift[kept], cov=self.cov[kept])
 
     def moments(self) -> tuple[Floats, Floats]:
-        middle = self.shares @ self.shift
-        apart = self.shift - middle
-        cov = np.tensordot(self.shares, self.cov, 1) + apart.T * self.shares @ apart
-        return np.vstack([self.coef[0] + middle, self.coef[1:]]), cov
+        mean = self.shares @ self.shift
+        deviation = self.shift - mean
+        cov = np.tensordot(self.shares, self.cov, 1) + deviation.T * self.shares @ deviation
+        return np.vstack([self.coef[0] + mean, self.coef[1:]]), cov
 
-    def check(self, outcomes: int, terms: int, follows: bool) -> None:
-        shapes = self.coef.shape[1:], self.shift.shape, self.cov.shape
-        wanted = (outcomes,), (self.size, outcomes), (self.size, outcomes, outcomes)
-        if shapes != wanted or not 0 < len(self.coef) <= terms or (self.slope and not follows):
-            raise ValueError("a prior's arrays do not fit together")
+    def spread(self, units: Units) -> Floats:
+        return units.spread(self.slope)
 
     def guarded(self, variances: Floats, share: float) -> GaussianMixture:
         shares = np.concatenate([self.shares, share * _GUARD_SHARES])
-        middle = self.shares @ self.shift
+        mean = self.shares @ self.shift
         return replace(
             self,
             shares=shares / shares.sum(),
-            shift=np.vstack([self.shift, middle, middle]),
+            shift=np.vstack([self.shift, mean, mean]),
             cov=np.concatenate([self.cov, _GUARD_WIDTHS[:, None, None] ** 2 * np.diag(variances)]),
         )
 
-    def blurred(self, variances: Floats) -> GaussianMixture:
+    def widened(self, variances: Floats) -> GaussianMixture:
         return replace(self, cov=self.cov + np.diag(variances))
 
     def densities(self, units: Units) -> Floats:
@@ -81,44 +84,77 @@ class GaussianMixture(Prior):
         return np.ascontiguousarray(precisions.transpose(2, 0, 1))
 
     def estimate(self, units: Units) -> Floats:
-        return self._posterior(units, None, _NONE_3D).expectation
+        return self._posterior(units, None, _SKIPPED_3D).expectation
 
     def posterior(self, units: Units, loss: Floats | None = None) -> Posterior:
         return self._posterior(units, loss, np.empty((self.size, units.d, len(units))))
+
+    def saved(self) -> Json:
+        return {
+            "centre": self.coef,
+            "log_variance_slope": self.slope,
+            "shares": self.shares,
+            "means": self.shift,
+            "covariances": self.cov,
+        }
+
+    @classmethod
+    def restored(cls, saved: Field, allowed: AllowedPriors) -> GaussianMixture:
+        shares, d = saved["shares"].shares(), allowed.outcomes
+        return cls(
+            allowed.centre(saved["centre"]),
+            allowed.slope(saved["log_variance_slope"]),
+            shares,
+            saved["means"].array([len(shares), d], -LARGEST_CENTRE, LARGEST_CENTRE),
+            read_covariances(saved["covariances"], (len(shares), d, d)),
+        )
 
     def _posterior(self, units: Units, loss: Floats | None, var: Floats) -> Posterior:
         mean = np.empty((self.size, units.d, len(units)))
         if self.size == 1 and loss is None:
             self._run(units, mean=mean, var=var)
             return Posterior(np.broadcast_to(1.0, (1, 1, len(units))), mean, var)
-        density, cross = np.empty((self.size, len(units))), _NONE_2D
-        off_diagonal = _NONE_2D if loss is None else loss - np.diag(np.diag(loss))
-        if off_diagonal.any():
-            cross = np.empty_like(density)
-        self._run(units, off_diagonal if len(cross) else _NONE_2D, density, mean, var, cross)
+        density = np.empty((self.size, len(units)))
+        off_diagonal = cross = _SKIPPED_2D
+        if loss is not None and np.triu(loss, 1).any():
+            off_diagonal, cross = loss - np.diag(np.diag(loss)), np.empty_like(density)
+        self._run(units, off_diagonal, density, mean, var, cross)
         density += np.log(self.shares)[:, None]
         weight, loglik = normalise(density)
         posterior = Posterior(weight[:, None], mean, var, loglik)
         if not len(cross):
             return posterior
-        apart = (mean - posterior.expectation) * units.seen.T
-        cross += (apart * (off_diagonal @ apart)).sum(axis=1)
+        deviation = np.where(units.seen.T, mean - posterior.expectation, 0)
+        cross += (deviation * (off_diagonal @ deviation)).sum(axis=1)
         return replace(posterior, cross=(weight * cross).sum(axis=0))
 
     def _run(
         self,
         units: Units,
-        loss: Floats = _NONE_2D,
-        density: Floats = _NONE_2D,
-        mean: Floats = _NONE_3D,
-        var: Floats = _NONE_3D,
-        cross: Floats = _NONE_2D,
-        precisions: Floats = _NONE_3D,
+        loss: Floats = _SKIPPED_2D,
+        density: Floats = _SKIPPED_2D,
+        mean: Floats = _SKIPPED_3D,
+        var: Floats = _SKIPPED_3D,
+        cross: Floats = _SKIPPED_2D,
+        precisions: Floats = _SKIPPED_3D,
     ) -> None:
         coef, shift, cov = map(np.ascontiguousarray, (self.coef, self.shift, self.cov))
         kernel: Callable[..., None] = component_posteriors
-        prior, outputs = (
-            (coef, float(self.slope), shift, cov),
-            (density, mean, var, cross, precisions),
-        )
+        prior = coef, float(self.slope), shift, cov
+        outputs = density, mean, var, cross, precisions
         kernel(*units.kernel_arguments(len(coef)), *prior, loss, *outputs)
+
+
+def read_covariances(saved: Field, shape: tuple[int, ...]) -> Floats:
+    """Saved matrices (..., d, d) that are symmetric and positive semi-definite."""
+    cov = saved.array(shape, -(LARGEST_CENTRE**2), LARGEST_CENTRE**2)
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    saved.require((variances >= 0).all(), "have no negative variance")
+    sd = np.sqrt(np.where(variances > 0, variances, 1))
+    corr = cov / sd[..., :, None] / sd[..., None, :]
+    is_valid = (np.abs(corr) <= 1 + _ROUNDING).all() and np.allclose(corr, corr.mT, atol=_ROUNDING)
+    saved.require(
+        is_valid and (np.linalg.eigvalsh(corr) > -_ROUNDING).all(),
+        "be symmetric and positive semi-definite",
+    )
+    return cov

@@ -5,52 +5,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.errors import warn
 from shrinkwise.estimates.kernels.proportions import maximise_proportions
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.units import Units
 
-_BIN_ABOVE = 1_500
+_LEAST_LOG_LIKELIHOOD = -60  # relative to a unit's best component; avoids subnormal numbers
+_FIRST_COMPONENTS, _FIRST_EM_STEPS = 6, 2
+_UNEXPLAINED = 1e-2  # a unit whose likelihood is below this needs a component of its own at first
+_OPTIMALITY_GAP = 1e-3  # a larger one is a failure to converge
+
+_BIN_ABOVE = 1_500  # units
+_BIN_LOG_VARIANCE, _BIN_SDS = 0.15, 0.2  # a bin's height and width
+_LEAST_NOISE_KEPT = 0.25  # of a bin's, once its scatter is taken off
+_MOST_DENSE_BINS = 2**20
 
 
 class Proportions(NamedTuple):
-    """The best shares, each unit's membership of the components, and the log-likelihood."""
+    """The best shares of the components, and the log-likelihood."""
 
     shares: Floats  # (K,)
-    likelihood: Floats  # (K, n), each column scaled to a peak of 1
     loglik: float
-
-    @property
-    def membership(self) -> Floats:
-        """(components in use, n)."""
-        used = self.shares > 1e-12
-        joint = self.shares[used, None] * self.likelihood[used]
-        return joint / joint.sum(axis=0)
 
 
 def best_proportions(density: Floats, weight: Floats) -> Proportions:
     """Maximise the weighted likelihood, given log densities (K, n) of neighbouring components."""
     peak = density.max(axis=0)
-    likelihood = np.exp(np.maximum(density - peak, -60))
+    likelihood = np.exp(np.maximum(density - peak, _LEAST_LOG_LIKELIHOOD))
     # Start from a few components, and any other that some unit cannot do without.
     shares = np.zeros(len(density))
-    shares[:: max(len(density) // 6, 1)] = 1
-    neglected = shares @ likelihood < 1e-2
-    shares[likelihood[:, neglected].argmax(axis=0)] = 1
+    shares[:: max(len(density) // _FIRST_COMPONENTS, 1)] = 1
+    unexplained = shares @ likelihood < _UNEXPLAINED
+    shares[likelihood[:, unexplained].argmax(axis=0)] = 1
     relative = weight / weight.sum()
-    for _ in range(2):
+    for _ in range(_FIRST_EM_STEPS):
         shares *= likelihood @ (relative / (shares @ likelihood))
-    if not maximise_proportions(likelihood, relative, shares) < 1e-3:
+    if not maximise_proportions(likelihood, relative, shares) < _OPTIMALITY_GAP:
         warn("A mixture prior did not converge, so the estimates may be poor. Try method='reml'.")
     shares /= shares.sum()
-    return Proportions(shares, likelihood, float(weight @ (np.log(shares @ likelihood) + peak)))
+    return Proportions(shares, float(weight @ (np.log(shares @ likelihood) + peak)))
 
 
 def standardise(units: Units, weight: Floats, prior: GaussianMixture) -> tuple[Units, Floats]:
     """The weighted units as observations of the prior's η, free of covariates and `follow`."""
     kept = (weight > 0) & units.seen.any(axis=1)
-    units, scale = units.take(kept), np.sqrt(units.spread(prior.slope)[kept])
+    units, scale = units.take(kept), np.sqrt(prior.spread(units)[kept])
     residual = (units.y - units.centre(prior.coef)) / scale
     return Units.of(residual, units.se / scale, corr=units.corr), weight[kept]
 
@@ -68,19 +68,21 @@ def bin_units(units: Units, weight: Floats, width: float) -> tuple[Units, Floats
     if units.d > 1 or len(units) <= _BIN_ABOVE:
         return units, weight
     y, variance = units.y[:, 0], units.se[:, 0] ** 2
-    blur = np.log(variance + width**2)
-    band = np.floor((blur - blur.min()) / 0.15)
-    cell = np.floor(y / (0.2 * np.exp((band * 0.15 + blur.min()) / 2)))
+    log_marginal = np.log(variance + width**2)
+    band = np.floor((log_marginal - log_marginal.min()) / _BIN_LOG_VARIANCE)
+    band_sd = np.exp((band * _BIN_LOG_VARIANCE + log_marginal.min()) / 2)
+    cell = np.floor(y / (_BIN_SDS * band_sd))
     key = (cell - cell.min()) * (band.max() + 1) + band
-    index = key.astype(int) if key.max() < 2**20 else np.unique(key, return_inverse=True)[1]
+    is_dense = key.max() < _MOST_DENSE_BINS
+    index = key.astype(int) if is_dense else np.unique(key, return_inverse=True)[1]
 
     def total(values: Floats) -> Floats:
         return np.bincount(index, weight * values)
 
     mass = np.bincount(index, weight)
-    mean = total(y) / np.maximum(mass, 1e-300)
+    mean = total(y) / np.maximum(mass, TINY)
     filled = mass > 0
     noise = total(variance)[filled] / mass[filled]
     scatter = total((y - mean[index]) ** 2)[filled] / mass[filled]
-    se = np.sqrt(np.maximum(noise - scatter, noise / 4))
+    se = np.sqrt(np.maximum(noise - scatter, _LEAST_NOISE_KEPT * noise))
     return Units.of(mean[filled, None], se[:, None]), mass[filled]

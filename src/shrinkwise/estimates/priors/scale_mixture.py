@@ -6,23 +6,40 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory
-from shrinkwise.estimates.posterior import normalise
-from shrinkwise.estimates.priors.criteria import Criterion, Priors
-from shrinkwise.estimates.priors.family import Family, Prior
+from shrinkwise.estimates.priors.family import Family, Handicap, Shape
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
+from shrinkwise.estimates.priors.posterior import normalise
 from shrinkwise.estimates.priors.proportions import (
     about_zero,
     best_proportions,
     bin_units,
     standardise,
 )
-from shrinkwise.estimates.training import Training
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors
 from shrinkwise.estimates.units import Units
+
+_HANDICAP = Handicap(0.3, 0.7)
+_SMALLEST_SIZE = 0.05  # in noise variances: a narrower component cannot be told from a spike
+_LARGEST_SIZE = 1.5  # in the farthest unit's excess squares
+_SIZE_RATIO = 2.0  # of neighbours, unless that would need too many
 
 
 @dataclass(frozen=True)
-class ScaleMixture(Family):
+class _Effort:
+    """Several outcomes cost far more for each step, and get fewer."""
+
+    recentrings: int
+    em_steps: int
+    most_sizes: int
+
+
+_ONE_OUTCOME, _SEVERAL_OUTCOMES = _Effort(2, 3, 40), _Effort(1, 1, 12)
+
+
+@dataclass(frozen=True)
+class ScaleMixture(Family[GaussianMixture]):
     """Multiples of the REML covariance. The proportions and the centre are fitted in turn."""
 
     diagonal: bool = False
@@ -31,48 +48,63 @@ class ScaleMixture(Family):
     def name(self) -> str:
         return "scale-mixture"
 
-    def fit(self, training: Training) -> list[Prior]:
-        normals = Normal("reml", self.diagonal, follows=self.follows).priors(training)
+    @property
+    def handicap(self) -> Handicap:
+        return _HANDICAP
+
+    @property
+    def shape(self) -> Shape:
+        return Shape.HEAVY_TAILS
+
+    def fit(self, training: Training) -> list[GaussianMixture]:
+        normals = Normal(diagonal=self.diagonal, follows=self.follows).priors(training)
         return [
             self._fit_one(training, training.weights(weighting), normal)
             for weighting, normal in enumerate(normals)
         ]
 
-    def _fit_one(self, training: Training, weight: Floats, normal: GaussianMixture) -> Prior:
+    def _fit_one(
+        self, training: Training, weight: Floats, normal: GaussianMixture
+    ) -> GaussianMixture:
+        effort = _ONE_OUTCOME if training.d == 1 else _SEVERAL_OUTCOMES
         noise = np.diag(np.diag(training.noise)) if self.diagonal else training.noise
-        shape = normal.cov[0] + 0.05 * noise
-        prior, rounds = normal, (3 if training.d == 1 else 2) * (training.goal.toward == "fitted")
-        for finished in range(max(rounds, 1)):
+        base = normal.cov[0] + _SMALLEST_SIZE * noise
+
+        def with_best_shares(prior: GaussianMixture) -> GaussianMixture:
             units, mass = standardise(training.sample, weight, prior)
-            sizes = _ladder(units, shape, noise)
-            shift, cov = np.zeros((len(sizes), units.d)), sizes[:, None, None] * shape
-            prior = replace(prior, shares=sizes, shift=shift, cov=cov)
+            sizes = _sizes(units, base, noise, effort.most_sizes)
+            shift, cov = np.zeros((len(sizes), units.d)), sizes[:, None, None] * base
+            prior = replace(prior, shares=np.ones(len(sizes)), shift=shift, cov=cov)
             units, mass = bin_units(units, mass, 0.0)
-            prior = prior.with_shares(best_proportions(about_zero(prior).densities(units), mass)[0])
-            if finished < rounds - 1:
-                prior = self._recentred(training, weight, prior)
+            found = best_proportions(about_zero(prior).densities(units), mass)
+            return prior.with_shares(found.shares)
+
+        prior = with_best_shares(normal)
+        if training.goal.fits_centre:
+            for _ in range(effort.recentrings):
+                prior = with_best_shares(self._recentred(training, weight, prior, effort.em_steps))
         return prior
 
     def _recentred(
-        self, training: Training, weight: Floats, prior: GaussianMixture
+        self, training: Training, weight: Floats, prior: GaussianMixture, steps: int
     ) -> GaussianMixture:
         """Steps of EM: least squares in which a unit counts once for each component."""
-        for _ in range(3 if training.d == 1 else 1):
+        for _ in range(steps):
             joint = prior.densities(training.sample) + np.log(prior.shares)[:, None]
             membership = np.ascontiguousarray((normalise(joint)[0] * weight).T)
             source = InMemory(replace(training.sample, weights=membership))
-            criterion = Criterion("ml", self.follows, training, source, len(weight))
-            each = Priors(np.arange(prior.size), prior.cov, np.full(prior.size, prior.slope))
+            criterion = Ml(training, source, len(weight), self.follows)
+            each = NormalPriors(np.arange(prior.size), prior.cov, np.full(prior.size, prior.slope))
             prior = replace(prior, coef=criterion.pooled_centre(each, prior.coef))
         return prior
 
 
-def _ladder(units: Units, shape: Floats, noise: Floats) -> Floats:
-    """Multiples of `shape`: 0, then from well inside the noise to beyond the farthest unit."""
-    low = 0.05 * np.min(np.diag(noise) / np.diag(shape))
-    excess = np.where(units.seen, units.y**2 - units.se**2, 0) / np.diag(shape)
-    high = max(1.5 * (excess.sum(axis=1) / units.seen.sum(axis=1)).max(), 1.0)
-    most = 40 if units.d == 1 else 12
-    step = max(np.log(2), np.log(high / low) / most)
+def _sizes(units: Units, base: Floats, noise: Floats, most: int) -> Floats:
+    """Multiples of `base`: 0, then from well inside the noise to beyond the farthest unit."""
+    low = _SMALLEST_SIZE * np.min(np.diag(noise) / np.diag(base))
+    excess = np.where(units.seen, units.y**2 - units.se**2, 0) / np.diag(base)
+    farthest = (excess.sum(axis=1) / np.count_nonzero(units.seen, axis=1)).max()
+    high = max(_LARGEST_SIZE * farthest, 1.0)
+    step = max(np.log(_SIZE_RATIO), np.log(high / low) / most)
     powers = np.arange(np.floor(np.log(low) / step), np.ceil(np.log(high) / step) + 1)
     return np.concatenate([[0], np.exp(step * powers)])

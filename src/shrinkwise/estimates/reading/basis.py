@@ -8,40 +8,36 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import Source
+from shrinkwise.core.centred import CentredSums
+from shrinkwise.core.triangles import GRAM_RESOLUTION, invert_upper, ordered_cholesky
 from shrinkwise.estimates.units import Units, block_rows
 
-_ALIASED = 1e-11  # the share of a column's variance that must be its own
+_ROUNDING = 1e-13  # a column whose range is less than this share of its mean is constant
+_WORK_PER_COLUMN = 8
 
 
 @dataclass(frozen=True)
-class _Scatter:
-    """The count, mean, centred cross-products and range of some columns."""
+class _ColumnSummary:
+    """The centred sums and the range of some columns."""
 
-    count: int
-    mean: Floats
-    products: Floats
+    sums: CentredSums
     low: Floats
     high: Floats
 
     @classmethod
-    def of(cls, units: Units) -> _Scatter:
+    def of(cls, units: Units) -> _ColumnSummary:
         columns = np.hstack([units.x, units.follow, units.follow**2])[units.seen.any(axis=1)]
         columns = np.ascontiguousarray(columns.T)
-        mean = columns.sum(axis=1) / max(columns.shape[1], 1)
-        centred = columns - mean[:, None]
         extremes = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
-        return cls(columns.shape[1], mean, centred @ centred.T, *extremes)
+        return cls(CentredSums.of(columns), *extremes)
 
-    def __add__(self, other: _Scatter) -> _Scatter:
-        count, gap = self.count + other.count, other.mean - self.mean
-        share = other.count / max(count, 1)
-        products = self.products + other.products + np.outer(gap, gap) * self.count * share
+    def __add__(self, other: _ColumnSummary) -> _ColumnSummary:
         extremes = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return _Scatter(count, self.mean + share * gap, products, *extremes)
+        return _ColumnSummary(self.sums + other.sums, *extremes)
 
 
 @dataclass(frozen=True)
-class Basis:
+class CovariateBasis:
     """Maps [covariates, log follow, its square] to uncorrelated columns, in the same order."""
 
     names: tuple[str, ...]
@@ -52,31 +48,28 @@ class Basis:
     follow_range: tuple[float, ...]  # of the logarithm: least, greatest and sd; empty if unused
 
     @classmethod
-    def learn(cls, source: Source[Units], covariates: list[str], follow: str | None) -> Basis:
+    def learn(
+        cls, source: Source[Units], covariates: list[str], follow: str | None
+    ) -> CovariateBasis:
         """From one pass, if there is anything to learn."""
-        names = (*covariates, *([f"log({follow})", f"log({follow})^2"] if follow else []))
+        names = basis_names(covariates, follow)
         if not names:
-            return cls((), (), np.empty(0), np.empty((0, 0)), 0, ())
-        scatter = source.reduce(_Scatter.of, size=block_rows(8 * len(names)))
-        cov = scatter.products / max(scatter.count, 1)
-        varies = scatter.high - scatter.low > 1e-13 * np.abs(scatter.mean)
-        root, kept = np.zeros_like(cov), []
-        for column in np.flatnonzero(varies).tolist():
-            rest = cov[column] - root[:, column] @ root
-            if rest[column] > _ALIASED * cov[column, column]:
-                root[column] = rest / np.sqrt(rest[column])
-                kept.append(column)
+            return NO_BASIS
+        summary = source.reduce(_ColumnSummary.of, size=block_rows(_WORK_PER_COLUMN * len(names)))
+        mean, cov = summary.sums.mean[:, 0], summary.sums.products / summary.sums.count
+        varies = summary.high - summary.low > _ROUNDING * np.abs(mean)
+        kept, root = ordered_cholesky(cov, np.where(varies, GRAM_RESOLUTION * np.diag(cov), np.inf))
+        transform = np.triu(invert_upper(np.triu(root[:, kept])))
         at = len(covariates)
-        limits: tuple[float, ...] = ()
+        follow_range: tuple[float, ...] = ()
         if follow and varies[at]:
-            limits = (scatter.low[at], scatter.high[at], np.sqrt(cov[at, at]))
-        transform = np.triu(np.linalg.inv(np.triu(root[np.ix_(kept, kept)])))
-        return cls(names, tuple(kept), scatter.mean, transform, at, tuple(map(float, limits)))
+            follow_range = float(summary.low[at]), float(summary.high[at]), cov[at, at] ** 0.5
+        return cls(names, tuple(np.flatnonzero(kept).tolist()), mean, transform, at, follow_range)
 
     @property
     def plain_terms(self) -> int:
         """The intercept and the covariates that are kept."""
-        return 1 + sum(column < self.covariates for column in self.kept)
+        return 1 + len([column for column in self.kept if column < self.covariates])
 
     @property
     def aliased(self) -> list[str]:
@@ -95,8 +88,7 @@ class Basis:
             follow = np.nan_to_num((logs - self.mean[self.covariates]) / sd)
         kept = list(self.kept)
         x = np.nan_to_num(columns[:, kept] - self.mean[kept], copy=False) @ self.transform
-        imputed = np.isnan(units.x[:, :1]).astype(float)
-        return replace(units, x=np.ascontiguousarray(x), follow=follow, imputed=imputed)
+        return replace(units, x=np.ascontiguousarray(x), follow=follow)
 
     def coefficients(self, coef: Floats) -> tuple[tuple[str, ...], Floats]:
         """The names and values of coefficients (terms, d) on the users' own columns."""
@@ -104,3 +96,11 @@ class Basis:
         slopes = self.transform[: len(kept), : len(kept)] @ coef[1:]
         names = ("Intercept", *(self.names[column] for column in kept))
         return names, np.vstack([coef[0] - self.mean[kept] @ slopes, slopes])
+
+
+NO_BASIS = CovariateBasis((), (), np.empty(0), np.empty((0, 0)), 0, ())
+
+
+def basis_names(covariates: list[str], follow: str | None) -> tuple[str, ...]:
+    """The names of the columns that a basis maps."""
+    return (*covariates, f"log({follow})", f"log({follow})^2") if follow else tuple(covariates)

@@ -7,19 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import spans
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.arguments import Arguments, as_array, names_in
+from shrinkwise.data.arguments import Arguments, Bound, as_array, names_in
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.numbers import gather
 from shrinkwise.estimates.units import Units, correlation_matrices
 
 # Singular noise is valid but cannot be inverted, so it is moved inside by this much.
 _MARGIN = 1e-7
+_LARGEST = 1 + _MARGIN / 2
+_SQUARED_ROUNDING = 1e-12  # of the difference between a correlation and its mirror image
+_BLOCK_CELLS = 2**19
 
 
-def bind(arguments: Arguments, corr: Any, d: int) -> tuple[str | float, ...]:
+def bind(arguments: Arguments, corr: Any, d: int) -> tuple[Bound, ...]:
     """A column or a number for each pair of outcomes."""
     first, second = np.triu_indices(d, 1)
     if d == 1:
@@ -55,7 +58,9 @@ def refuse_asymmetry(option: str, matrices: np.ndarray) -> None:
         if np.array_equal(upper, lower):
             continue
         with np.errstate(invalid="ignore"):
-            unequal = (upper - lower) ** 2 > 1e-12 * np.abs(stack[:, a, a] * stack[:, b, b])
+            unequal = (upper - lower) ** 2 > _SQUARED_ROUNDING * np.abs(
+                stack[:, a, a] * stack[:, b, b]
+            )
         if unequal.any():
             row = int(unequal.argmax())
             place = f" in row {row}" if matrices.ndim == 3 else ""
@@ -69,45 +74,34 @@ def attach(
     table: Table,
     units: Units,
     outcomes: tuple[str, ...],
-    columns: tuple[str | float, ...],
+    columns: tuple[Bound, ...],
     covariances: bool,
 ) -> Units:
     """The units with their checked correlations, read from `columns` of either kind."""
     if not columns:
         return units
-    first, second = np.triu_indices(units.d, 1)
-    shared = not covariances and not any(isinstance(each, str) for each in columns)
-    if shared:
+    is_shared = not covariances and not any(isinstance(each, str) for each in columns)
+    if is_shared:
         corr = np.array([columns], float)
-        high = np.abs(corr).max()
+        largest = np.abs(corr).max()
     else:
-        corr, low, high = gather(table, columns)
-        high = max(-low, high)
-    if covariances:
-        with np.errstate(invalid="ignore"):
-            for pair, (a, b) in enumerate(zip(first, second, strict=True)):
-                corr[:, pair] /= units.se[:, a] * units.se[:, b]
-        high = np.abs(corr).max(initial=0)
-    # A pair with a missing outcome has no correlation to check or to use.
-    if not shared and (units.d > 2 or not high < 1 - _MARGIN or np.isnan(corr.sum())):
-        seen = units.seen
-        for pair, (a, b) in enumerate(zip(first, second, strict=True)):
-            corr[~(seen[:, a] & seen[:, b]), pair] = 0
-        high = np.abs(corr).max(initial=0)
+        corr, largest = _read_each(table, units, columns, covariances)
 
-    def place(where: np.ndarray, values: Floats | None = None) -> str:
-        return "for every unit" if shared else f"at {table.name_rows(where, values)}"
+    def place(where: Bools, values: Floats | None = None) -> str:
+        return "for every unit" if is_shared else f"at {table.name_rows(where, values)}"
 
-    for pair in range(len(first) if not high <= 1 + _MARGIN / 2 else 0):
-        if (bad := ~(np.abs(corr[:, pair]) <= 1 + _MARGIN / 2)).any():
-            column = columns[pair]
-            source = f"column {column!r}" if isinstance(column, str) else f"the value {column:g}"
-            raise ShrinkwiseError(
-                f"The correlation of {outcomes[first[pair]]!r} and {outcomes[second[pair]]!r}, "
-                f"from {source}, is missing or beyond ±1 {place(bad, corr[:, pair])}, so the "
-                "covariance is not positive semi-definite. Correct it."
-            )
-    if units.d > 2 or high >= 1 - _MARGIN:
+    first, second = np.triu_indices(units.d, 1)
+    if not largest <= _LARGEST:
+        bad = ~(np.abs(corr) <= _LARGEST)
+        pair = int(bad.any(axis=0).argmax())
+        column = columns[pair]
+        source = f"column {column!r}" if isinstance(column, str) else f"the value {column:g}"
+        raise ShrinkwiseError(
+            f"The correlation of {outcomes[first[pair]]!r} and {outcomes[second[pair]]!r}, from "
+            f"{source}, is missing or beyond ±1 {place(bad[:, pair], corr[:, pair])}, so the "
+            "covariance is not positive semi-definite. Correct it."
+        )
+    if units.d > 2 or largest >= 1 - _MARGIN:
         least = _least_eigenvalues(corr, units.d)
         if (bad := least < -_MARGIN).any():
             axis = np.linalg.eigh(correlation_matrices(corr[bad.argmax()], units.d))[1][:, 0]
@@ -122,10 +116,31 @@ def attach(
     return replace(units, corr=corr)
 
 
+def _read_each(
+    table: Table, units: Units, columns: tuple[Bound, ...], covariances: bool
+) -> tuple[Floats, float]:
+    """Each unit's own correlations, and the largest in size."""
+    pairs = list(enumerate(zip(*np.triu_indices(units.d, 1), strict=True)))
+    corr, low, high = gather(table, columns)
+    largest = max(-low, high)
+    if covariances:
+        with np.errstate(invalid="ignore"):
+            for pair, (a, b) in pairs:
+                corr[:, pair] /= units.se[:, a] * units.se[:, b]
+        largest = np.abs(corr).max(initial=0)
+    # A pair with a missing outcome has no correlation to check or to use.
+    if units.d > 2 or not largest < 1 - _MARGIN or np.isnan(corr.sum()):
+        seen = units.seen
+        for pair, (a, b) in pairs:
+            corr[~(seen[:, a] & seen[:, b]), pair] = 0
+        largest = np.abs(corr).max(initial=0)
+    return corr, largest
+
+
 def _least_eigenvalues(corr: Floats, d: int) -> Floats:
     """Each unit's, or 1 wherever a cheaper test shows that it is safely positive."""
     least = np.ones(len(corr))
-    for start, stop in spans(len(corr), 2**19 // d**2):
+    for start, stop in spans(len(corr), _BLOCK_CELLS // d**2):
         matrices = correlation_matrices(corr[start:stop], d)
         try:
             np.linalg.cholesky(matrices - _MARGIN * np.eye(d))

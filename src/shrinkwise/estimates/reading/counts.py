@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.core.schema import Field, Json
+from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument
 from shrinkwise.data.table import Table
+from shrinkwise.estimates.reading.columns import UnitColumns, read_bound
 from shrinkwise.estimates.reading.numbers import gather, refuse
 from shrinkwise.estimates.units import Units
+
+_LARGEST_COUNT = 1e15  # floats hold whole numbers exactly up to about here
 
 
 def arcsine(successes: Floats, trials: Floats) -> Floats:
@@ -19,61 +25,33 @@ def arcsine(successes: Floats, trials: Floats) -> Floats:
     return np.arcsin(np.sqrt((successes + 0.25) / (trials + 0.5)))
 
 
-class CountTotals(NamedTuple):
-    """What decides how counts are modelled."""
-
-    observed: Floats  # (d,)
-    rare: Floats  # (d,) units with at most one success, or at most one failure
-    remainder: float  # trials in no category, over units with every count
-    complete: int
-    repeated: int  # units with data from more than one trial
-
-    @classmethod
-    def of(cls, units: Units) -> CountTotals:
-        """The totals of one block."""
-        seen = units.seen
-        rare = seen & (np.minimum(units.successes, units.trials - units.successes) <= 1)
-        left = (units.trials[:, 0] - units.successes.sum(axis=1))[seen.all(axis=1)]
-        repeated = np.count_nonzero(seen.any(axis=1) & (units.trials[:, 0] > 1))
-        return cls(seen.sum(axis=0), rare.sum(axis=0), left.sum(), len(left), int(repeated))
-
-    @property
-    def exhaustive(self) -> bool:
-        """Whether several categories account for every trial."""
-        return len(self.observed) > 1 and self.complete > 0 and self.remainder == 0
-
-    @property
-    def is_rare(self) -> bool:
-        """Whether the arcsine would be biased. Categories lose more by being fitted apart."""
-        return bool((self.rare > self.observed * (0.1 if len(self.rare) == 1 else 1 / 3)).any())
-
-
 @dataclass(frozen=True)
-class CountColumns:
+class CountColumns(UnitColumns):
     """Where the counts are."""
 
-    values: tuple[str, ...]
-    trials: str | float
-    c: float
-    exhaustive: bool = False
+    main_option = "successes"
+
+    trials: Bound
 
     @property
     def names(self) -> list[str]:
-        """The columns read."""
         return [*self.values, self.trials] if isinstance(self.trials, str) else list(self.values)
 
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return "successes", "trials"
+
+    @property
+    def size(self) -> tuple[str, Bound]:
+        return "trials", self.trials
+
     def describe(self) -> str:
-        """How the input is read, in words."""
-        text = f"successes {listing([repr(name) for name in self.values])}; trials {self.trials!r}"
-        if len(self.values) == 1:
-            return text
-        return f"{text}; categories of one multinomial, c = {self.c:g}"
+        return f"successes {listing([repr(name) for name in self.values])}; trials {self.trials!r}"
 
     def read(self, table: Table) -> Units:
-        """A unit for each row, as yet without correlations."""
         successes, trials = gather(table, self.values)[0], gather(table, [self.trials])[0]
         for counts, columns in ((successes, self.values), (trials, [self.trials])):
-            whole = (counts >= 0) & (counts < 1e15) & (counts == np.round(counts))
+            whole = (counts >= 0) & (counts < _LARGEST_COUNT) & (counts == np.round(counts))
             fix = "Give counts, not rates or percentages; empty a cell that is missing."
             refuse(table, ~whole & ~np.isnan(counts), columns, "something other than a count", fix)
         fix = f"Check that successes and trials ({self.trials!r}) are not swapped."
@@ -85,19 +63,30 @@ class CountColumns:
                 f"than the trials, {self.trials!r}, at {table.name_rows(over, total)}. Correct "
                 "those rows. If the categories overlap, fit each on its own."
             )
+        trials = np.broadcast_to(trials, successes.shape)
         tried = np.where(trials > 0, trials, np.nan)
-        se = np.repeat(0.5 / np.sqrt(tried), len(self.values), axis=1)
-        return Units.of(arcsine(successes, tried), se, successes=successes, trials=trials)
-
-    def with_correlations(self, units: Units) -> Units:
-        """Those of a multinomial whose every category, the remainder too, has c extra trials."""
-        if units.d == 1:
-            return units
-        first, second = np.triu_indices(units.d, 1)
-        share = (units.successes + self.c) / (
-            units.trials + (units.d + 1 - self.exhaustive) * self.c
+        return Units.of(
+            np.ascontiguousarray(arcsine(successes, tried)),
+            np.ascontiguousarray(0.5 / np.sqrt(tried)),
+            statistics={"successes": successes, "trials": trials},
         )
-        odds = np.sqrt(np.nan_to_num(share / (1 - share)))
-        if self.exhaustive:
-            odds[:, -1] = 0  # it is fitted apart
-        return replace(units, corr=np.ascontiguousarray(-odds[:, first] * odds[:, second]))
+
+    def as_input(self, units: Units, raw: Floats, se: Floats) -> dict[str, Floats]:
+        successes = dict(zip(self.values, units.statistics["successes"].T, strict=True))
+        return successes | {"trials": units.statistics["trials"][:, 0]}
+
+    def other_options(self, is_long: bool) -> list[str]:
+        return ["trials"]
+
+    def rebound(
+        self, arguments: Arguments, given: Mapping[str, ColumnsArgument], is_long: bool
+    ) -> Self:
+        return replace(self, trials=arguments.column("trials", given.get("trials", self.trials)))
+
+    def saved(self) -> Json:
+        return {"trials": self.trials}
+
+    @classmethod
+    def restored(cls, saved: Field, values: tuple[str, ...], is_long: bool) -> Self:
+        saved.require(not is_long, "not be those of a long table")
+        return cls(values, read_bound(saved["trials"]))

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction, listing
-from shrinkwise.data.arguments import Arguments, as_array, names_in
-from shrinkwise.data.table import Table
+from shrinkwise.core.schema import Field, Json
+from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument, as_array, names_in
+from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.estimates.reading import correlations
+from shrinkwise.estimates.reading.columns import UnitColumns, read_bound
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.units import Units
 
@@ -24,22 +27,34 @@ NOISE_OPTIONS = {
 }
 
 
+DEFAULT_CI_LEVEL = 0.95
+
+_LOPSIDED = 0.1  # of an interval's width, in the median; rounding does not explain more
+_LEAST_FREEDOM = 1e-3  # Student's t has no quantile at 0
+
+
 @dataclass(frozen=True)
-class EstimateColumns:
+class EstimateColumns(UnitColumns):
     """Where the estimates and their noise are. A number stands for a constant column."""
 
-    values: tuple[str, ...]
+    main_option = "estimate"
+
     kind: str  # a key of NOISE_OPTIONS
-    noise: tuple[str | float, ...]  # for "ci", pairs of limits; for "cov", the upper triangle
-    corr: tuple[str | float, ...]
-    df: tuple[str | float, ...]
-    ci_level: float
+    noise: tuple[Bound, ...]  # for "ci", pairs of limits; for "cov", the upper triangle
+    corr: tuple[Bound, ...] = ()
+    df: tuple[Bound, ...] = ()
+    ci_level: float = DEFAULT_CI_LEVEL
 
     @classmethod
     def bind(
-        cls, arguments: Arguments, values: tuple[str, ...], given: dict[str, Any], long: bool
-    ) -> EstimateColumns:
-        """From the arguments of `means`. A long table's `corr` is bound with its outcomes."""
+        cls,
+        arguments: Arguments,
+        values: tuple[str, ...],
+        given: Mapping[str, Any],
+        ci_level: float,
+        has_corr: bool,
+    ) -> Self:
+        """From the arguments of `means`. With `has_corr`, the correlations are bound elsewhere."""
         kinds = [kind for kind in NOISE_OPTIONS if given.get(kind) is not None]
         if len(kinds) != 1:
             found = " and ".join(f"{kind}=" for kind in kinds) or "none"
@@ -48,8 +63,8 @@ class EstimateColumns:
             )
         kind, d = kinds[0], len(values)
         noise, corr, df = given[kind], given.get("corr"), given.get("df")
-        check_fraction("ci_level", given["ci_level"], 0.95)
-        if kind == "cov" and (corr is not None or long):
+        check_fraction("ci_level", ci_level, DEFAULT_CI_LEVEL)
+        if kind == "cov" and (corr is not None or has_corr):
             raise ShrinkwiseError(
                 "cov= holds the correlations, and needs a row per unit. "
                 "Leave out corr= and outcome=, or give var= with them."
@@ -60,47 +75,82 @@ class EstimateColumns:
             noise = _bind_limits(arguments, noise, d)
         else:
             noise = arguments.columns(kind, noise, d)
-        pairs = () if kind == "cov" or long else correlations.bind(arguments, corr, d)
+        pairs = () if kind == "cov" or has_corr else correlations.bind(arguments, corr, d)
         if df is not None:
             df = arguments.columns("df", [df] * d if isinstance(df, str) else df, d)
-        return cls(values, kind, noise, pairs, df or (), float(given["ci_level"]))
+        return cls(values, kind, noise, pairs, df or (), float(ci_level))
 
-    def rebind(self, arguments: Arguments, given: dict[str, Any], long: bool) -> EstimateColumns:
-        """These columns, but for those that `given` replaces."""
-        kept: dict[str, Any] = {"ci_level": self.ci_level}
+    @property
+    def names(self) -> list[str]:
+        every = (*self.values, *self.noise, *self.corr, *self.df)
+        return list(dict.fromkeys(each for each in every if isinstance(each, str)))
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return ("freedom",) if self.df else ()
+
+    def describe(self) -> str:
+        level = f"{100 * self.ci_level:g}% " if self.kind == "ci" else ""
+        parts = {
+            "estimates": self.values,
+            f"{level}{NOISE_OPTIONS[self.kind]}": self.noise,
+            "correlations": self.corr,
+            "degrees of freedom": self.df,
+        }
+        return "; ".join(f"{what} {_list(columns)}" for what, columns in parts.items() if columns)
+
+    def as_input(self, units: Units, raw: Floats, se: Floats) -> dict[str, Floats]:
+        errors = {f"{name}_se": each for name, each in zip(self.values, se.T, strict=True)}
+        return dict(zip(self.values, raw.T, strict=True)) | errors
+
+    def other_options(self, is_long: bool) -> list[str]:
+        return [*NOISE_OPTIONS, "df"] if is_long else [*NOISE_OPTIONS, "df", "corr"]
+
+    def rebound(
+        self, arguments: Arguments, given: Mapping[str, ColumnsArgument], is_long: bool
+    ) -> Self:
         if not any(kind in given for kind in NOISE_OPTIONS):
             if "corr" in given or "df" in given:
                 raise ShrinkwiseError(f"Give {self.kind}= along with corr= or df=.")
             return self
-        if self.df:
-            kept["df"] = list(self.df) if isinstance(self.df[0], str) else self.df[0]
-        elif "df" in given:
+        if "df" in given and not self.df:
             raise ShrinkwiseError("The model was fitted without df=, so it cannot moderate these.")
+        if self.df and given.get("df") is None:
+            given = {**given, "df": list(self.df) if isinstance(self.df[0], str) else self.df[0]}
         same_corr = bool(self.corr) and "corr" not in given and "cov" not in given
-        bound = self.bind(arguments, self.values, kept | given, long or same_corr)
+        bound = self.bind(arguments, self.values, given, self.ci_level, is_long or same_corr)
         return replace(bound, corr=self.corr) if same_corr else bound
 
-    @property
-    def names(self) -> list[str]:
-        """The columns read."""
-        every = (*self.values, *self.noise, *self.corr, *self.df)
-        return list(dict.fromkeys(each for each in every if isinstance(each, str)))
+    def saved(self) -> Json:
+        return {
+            "noise_kind": self.kind,
+            "noise": self.noise,
+            "correlations": self.corr,
+            "degrees_of_freedom": self.df,
+            "limits_level": self.ci_level,
+        }
 
-    def describe(self) -> str:
-        """How the input is read, in words."""
-        level = f"{100 * self.ci_level:g}% " if self.kind == "ci" else ""
-        parts = [f"estimates {_list(self.values)}"]
-        parts += [f"{level}{NOISE_OPTIONS[self.kind]} {_list(self.noise)}"]
-        parts += [f"correlations {_list(self.corr)}"] * bool(self.corr)
-        parts += [f"degrees of freedom {_list(self.df)}"] * bool(self.df)
-        return "; ".join(parts)
+    @classmethod
+    def restored(cls, saved: Field, values: tuple[str, ...], is_long: bool) -> Self:
+        def columns(key: str, count: int) -> tuple[Bound, ...]:
+            return tuple(map(read_bound, saved[key].items(count)))
+
+        kind, d = saved["noise_kind"].choice(NOISE_OPTIONS), len(values)
+        pairs = d * (d - 1) // 2
+        return cls(
+            values,
+            kind,
+            columns("noise", {"ci": 2 * d, "cov": d + pairs}.get(kind, d)),
+            columns("correlations", 0 if kind == "cov" else pairs),
+            columns("degrees_of_freedom", d if saved["degrees_of_freedom"].items() else 0),
+            saved["limits_level"].fraction(),
+        )
 
     def read(self, table: Table) -> Units:
-        """A unit for each row."""
         y, low, high = gather(table, self.values)
         if max(-low, high) > LARGEST:
-            fix = "Correct those cells, or empty them if the value is missing."
-            refuse(table, np.abs(y) > LARGEST, self.values, "an infinite or huge estimate", fix)
+            problem = "an infinite or huge estimate"
+            refuse(table, np.abs(y) > LARGEST, self.values, problem, FIX_CELLS)
         freedom, low, _ = gather(table, self.df)
         if low < 0:
             fix = "Degrees of freedom are the number of observations less one."
@@ -115,7 +165,7 @@ class EstimateColumns:
             )
         else:
             se = _read_noise(table, self.noise, y, self.kind)
-        units = Units.of(y, se, freedom=freedom)
+        units = Units.of(y, se, statistics={"freedom": freedom} if self.df else {})
         if self.df:
             fix = "Fill it in, or empty the estimate."
             unknown = np.isnan(freedom) & units.seen
@@ -138,17 +188,18 @@ class EstimateColumns:
             lopsided = ((upper - y) - (y - lower)) / width
         for name, skew in zip(self.values, lopsided.T, strict=True):
             skew = skew[np.isfinite(skew)]
-            if len(skew) and abs(np.median(skew)) > 0.1:
+            if len(skew) and abs(np.median(skew)) > _LOPSIDED:
                 raise ShrinkwiseError(
                     f"The limits of {name!r} are not symmetric about it, so they do not give a "
                     "standard error. For ratios, take logs of the estimate and both limits; for "
                     "proportions, give the counts to rates()."
                 )
         tail = (1 + self.ci_level) / 2
-        return width / (2 * (stdtrit(np.maximum(freedom, 1e-3), tail) if self.df else ndtri(tail)))
+        quantile = stdtrit(np.maximum(freedom, _LEAST_FREEDOM), tail) if self.df else ndtri(tail)
+        return width / (2 * quantile)
 
 
-def _read_noise(table: Table, columns: Any, y: Floats, kind: str) -> Floats:
+def _read_noise(table: Table, columns: Sequence[Bound], y: Floats, kind: str) -> Floats:
     noise, low, high = gather(table, columns)
     word, power = ("standard error", 1) if kind == "se" else ("variance", 2)
     if low < LARGEST**-power or high > LARGEST**power:
@@ -168,7 +219,7 @@ def _read_noise(table: Table, columns: Any, y: Floats, kind: str) -> Floats:
     return noise if kind == "se" else np.sqrt(noise, out=noise)
 
 
-def _bind_limits(arguments: Arguments, limits: Any, d: int) -> tuple[str | float, ...]:
+def _bind_limits(arguments: Arguments, limits: Any, d: int) -> tuple[Bound, ...]:
     if names_in(limits) is not None:
         names = arguments.columns("ci", limits, 2 * d)
         # A tuple of two lists is (lowers, uppers); anything else holds pairs.
@@ -183,7 +234,7 @@ def _bind_limits(arguments: Arguments, limits: Any, d: int) -> tuple[str | float
     return tuple(name for pair in zip(lower, upper, strict=True) for name in pair)
 
 
-def _bind_covariances(arguments: Arguments, cov: Any, d: int) -> tuple[str | float, ...]:
+def _bind_covariances(arguments: Arguments, cov: Any, d: int) -> tuple[Bound, ...]:
     first, second = np.triu_indices(d)
     if (names := names_in(cov)) is not None:
         if len(names) == d * d:
@@ -204,7 +255,7 @@ def _bind_covariances(arguments: Arguments, cov: Any, d: int) -> tuple[str | flo
     )
 
 
-def _list(columns: tuple[str | float, ...]) -> str:
+def _list(columns: tuple[Bound, ...]) -> str:
     if len(set(columns)) == 1:
         columns = columns[:1]
     return listing([f"{each:g}" if isinstance(each, float) else repr(each) for each in columns])

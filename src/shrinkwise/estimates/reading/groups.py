@@ -10,12 +10,17 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.centred import CentredSums, sum_by_group
 from shrinkwise.core.errors import ShrinkwiseError, listing
-from shrinkwise.data.table import Table
+from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.estimates.reading.estimates import EstimateColumns
 from shrinkwise.estimates.reading.long import unit_codes
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrior
+
+_BLOCK_CELLS, _SHORTEST_BLOCK = 2**21, 4_096
+_LEAST_EIGENVALUE = 1e-6  # of the pooled correlations, so that they can be inverted
+_SQUARED_ROUNDING = 1e-28  # a relative variance below this is the rounding of equal values
 
 
 class GroupSums(NamedTuple):
@@ -23,19 +28,29 @@ class GroupSums(NamedTuple):
 
     labels: pd.DataFrame  # the group's key, and the columns that describe it
     rows: Floats  # (groups,)
-    counts: Floats  # (groups, d, d) rows that have both outcomes
-    centres: Floats  # (groups, d, d) the first outcome's mean over those rows
-    products: Floats  # (groups, d, d) of deviations from the centres
+    sums: CentredSums  # (groups, d, d), each pair of outcomes over the rows that have both
+
+    @property
+    def counts(self) -> Floats:
+        """(groups, d): the values that are not missing."""
+        return _diagonals(self.sums.count)
 
     @property
     def means(self) -> Floats:
         """(groups, d)."""
-        return np.diagonal(self.centres, axis1=1, axis2=2)
+        return _diagonals(self.sums.mean)
+
+    @property
+    def squares(self) -> Floats:
+        """(groups, d): sums of squares about the means."""
+        squares = _diagonals(self.sums.products)
+        rounding = _SQUARED_ROUNDING * self.rows[:, None] * self.means**2
+        return np.where(squares > rounding, squares, 0)
 
     @property
     def empty_cells(self) -> int:
         """The number of missing values."""
-        return int(self.rows.sum() * self.means.shape[1] - np.einsum("gaa->", self.counts))
+        return int((self.rows[:, None] - self.counts).sum())
 
     def merged(self, by: tuple[str, ...]) -> GroupSums:
         """Combine the rows that share a key."""
@@ -46,17 +61,18 @@ class GroupSums(NamedTuple):
             fix = "It must describe the whole group: average it by group first, or leave it out."
             named = replace(table, id=by[0])
             named.refuse(codes != codes[first][group], name, "two values in one group", fix)
+        rows = sum_by_group(self.rows, group, len(first))
+        return GroupSums(self.labels.iloc[first], rows, self.sums.by_group(group, len(first)))
 
-        def total(values: Floats) -> Floats:
-            flat = values.reshape(len(group), int(np.prod(values.shape[1:]))).T
-            sums = np.column_stack([np.bincount(group, each, len(first)) for each in flat])
-            return sums.reshape(len(first), *values.shape[1:])
-
-        counts = total(self.counts)
-        centres = total(self.counts * self.centres) / np.maximum(counts, 1)
-        gap = self.centres - centres[group]
-        products = total(self.products + self.counts * gap * gap.mT)
-        return GroupSums(self.labels.iloc[first], total(self.rows), counts, centres, products)
+    def joined(self, other: GroupSums) -> GroupSums:
+        """These rows, then those."""
+        sums = CentredSums(
+            np.concatenate([self.sums.count, other.sums.count]),
+            np.concatenate([self.sums.mean, other.sums.mean]),
+            np.concatenate([self.sums.products, other.sums.products]),
+        )
+        labels = pd.concat([self.labels, other.labels])
+        return GroupSums(labels, np.concatenate([self.rows, other.rows]), sums)
 
 
 def sum_groups(
@@ -68,25 +84,21 @@ def sum_groups(
     def block(table: Table) -> GroupSums:
         numbers, low, high = gather(table, values)
         if max(-low, high) > LARGEST:
-            fix = "Correct those cells, or empty them if the value is missing."
-            refuse(
-                table, np.abs(numbers) > LARGEST, values, "an infinite value, or a huge one,", fix
-            )
+            problem = "an infinite value, or a huge one,"
+            refuse(table, np.abs(numbers) > LARGEST, values, problem, FIX_CELLS)
         labels = pd.DataFrame({name: table.series(name) for name in names})
         if not isinstance(table.frame, pd.DataFrame):
             labels.index += table.start
         seen = ~np.isnan(numbers)
-        counts = (seen[:, :, None] & seen[:, None, :]).astype(float)
-        centres = counts * np.nan_to_num(numbers)[:, :, None]
-        return GroupSums(labels, np.ones(len(table)), counts, centres, 0 * counts).merged(by)
-
-    def join(left: GroupSums, right: GroupSums) -> GroupSums:
-        arrays = map(np.concatenate, zip(left[1:], right[1:], strict=True))
-        return GroupSums(pd.concat([left.labels, right.labels]), *arrays).merged(by)
+        has_both = seen[:, :, None] & seen[:, None, :]
+        count, mean = np.where(has_both, 1.0, 0.0), np.where(has_both, numbers[:, :, None], 0.0)
+        sums = CentredSums(count, mean, np.zeros_like(count))
+        return GroupSums(labels, np.ones(len(table)), sums).merged(by)
 
     for name in (*values, *names):
         header(source).require(name)
-    return source.reduce(block, join, size=max(2**21 // len(values) ** 2, 4_096))
+    size = max(_BLOCK_CELLS // len(values) ** 2, _SHORTEST_BLOCK)
+    return source.reduce(block, lambda left, right: left.joined(right).merged(by), size)
 
 
 @dataclass(frozen=True)
@@ -100,26 +112,27 @@ class Grouping:
     empty_cells: int
 
     @classmethod
-    def learn(cls, sums: GroupSums, values: tuple[str, ...], by: tuple[str, ...]) -> Grouping:
+    def learn(cls, groups: GroupSums, values: tuple[str, ...], by: tuple[str, ...]) -> Grouping:
         """From the groups that have two observations or more."""
         priors = []
-        for at, name in enumerate(values):
-            freedom, squares = sums.counts[:, at, at] - 1, _squares(sums)[:, at]
+        for name, count, squares in zip(values, groups.counts.T, groups.squares.T, strict=True):
             if not squares.sum() > 0:
                 raise ShrinkwiseError(
                     f"Column {name!r} never varies within a group of {listing(list(map(repr, by)))}"
                     ", so its noise is unknown. Some groups need two different observations; "
                     "for a row per unit with a standard error, use means()."
                 )
+            freedom = count - 1
             order = np.lexsort([squares, freedom])[np.count_nonzero(freedom < 1) :]
             picks = order[:: len(order) // VARIANCE_SAMPLE + 1]
-            priors.append(VariancePrior.fit(squares[picks] / freedom[picks], freedom[picks], False))
-        spare = np.maximum(sums.counts - 1, 0).sum(axis=0)
-        pooled = _correlation(sums.products.sum(axis=0) / np.maximum(spare, 1))
+            variance = squares[picks] / freedom[picks]
+            priors.append(VariancePrior.fit(variance, freedom[picks], with_trend=False))
+        spare = np.maximum(groups.sums.count - 1, 0).sum(axis=0)
+        pooled = _correlation(groups.sums.products.sum(axis=0) / np.maximum(spare, 1))
         # Pairs seen on different rows need not fit together.
-        least = np.linalg.eigvalsh(pooled)[0]
-        pooled = _correlation(pooled + max(1e-6 - least, 0) * np.eye(len(values)))
-        return cls(values, by, tuple(priors), pooled, sums.empty_cells)
+        shortfall = max(_LEAST_EIGENVALUE - np.linalg.eigvalsh(pooled)[0], 0)
+        pooled = _correlation(pooled + shortfall * np.eye(len(values)))
+        return cls(values, by, tuple(priors), pooled, groups.empty_cells)
 
     @property
     def size(self) -> str:
@@ -132,50 +145,45 @@ class Grouping:
         pairs = zip(*np.triu_indices(len(self.values), 1), strict=True)
         corr = tuple(f"corr_{self.values[a]}_{self.values[b]}" for a, b in pairs)
         noise = tuple(f"{name}_se" for name in self.values)
-        return EstimateColumns(self.values, "se", noise, corr, (), 0.95)
+        return EstimateColumns(self.values, "se", noise, corr)
 
-    def table(self, sums: GroupSums) -> Table:
+    def table(self, groups: GroupSums) -> Table:
         """A row per group: its size, means, their standard errors and correlations."""
-        own = np.diagonal(sums.counts, axis1=1, axis2=2)
-        freedom, present = np.maximum(own - 1, 0), np.where(own > 0, own, np.nan)
-        observed = _squares(sums) / np.maximum(freedom, 1)
-        variance = np.column_stack(
-            [
-                prior.moderate(observed[:, at], freedom[:, at])
-                for at, prior in enumerate(self.variances)
-            ]
-        )
-        lent = len(self.values) + 1 + max(prior.freedom for prior in self.variances)
-        sd = np.sqrt(variance)
-        complete = (sums.counts == own[:, :1, None]).all(axis=(1, 2))[:, None, None]
-        within = (
-            lent * self.correlation * sd[:, :, None] * sd[:, None, :] + complete * sums.products
-        )
-        overlap = sums.counts / np.sqrt(present[:, :, None] * present[:, None, :])
-        first, second = np.triu_indices(len(self.values), 1)
-        corr = (_correlation(within) * overlap)[:, first, second]
+        count = np.where(groups.counts > 0, groups.counts, np.nan)
+        freedom = np.maximum(groups.counts - 1, 0)
+        observed = groups.squares / np.maximum(freedom, 1)
+        variances = [
+            prior.moderate(observed[:, at], freedom[:, at])
+            for at, prior in enumerate(self.variances)
+        ]
+        sd = np.sqrt(np.column_stack(variances))
+        means = np.where(groups.counts > 0, groups.means, np.nan)
+        numbers = np.hstack([means, sd / np.sqrt(count), self._correlations(groups, sd, count)])
 
         names = [*self.columns.values, *self.columns.noise, *self.columns.corr]
-        numbers = np.hstack([np.where(own > 0, sums.means, np.nan), sd / np.sqrt(present), corr])
-        frame = sums.labels.reset_index(drop=True)
-        if clash := [name for name in (self.size, *names) if name in frame.columns]:
+        labels = groups.labels.reset_index(drop=True)
+        if clash := [name for name in (self.size, *names) if name in labels.columns]:
             raise ShrinkwiseError(f"The table of groups needs the name {clash[0]!r}. Rename it.")
-        frame = pd.concat(
-            [
-                frame.assign(**{self.size: sums.rows.astype(int)}),
-                pd.DataFrame(numbers, columns=names),
-            ],
-            axis=1,
-        )
+        labels[self.size] = groups.rows.astype(int)
+        frame = pd.concat([labels, pd.DataFrame(numbers, columns=names)], axis=1)
         return Table.of(frame, self.by[0] if len(self.by) == 1 else None)
 
+    def _correlations(self, groups: GroupSums, sd: Floats, count: Floats) -> Floats:
+        """(groups, pairs): those of the means, moderated toward the pooled ones."""
+        sums, d = groups.sums, len(self.values)
+        prior_freedom = d + 1 + max(prior.freedom for prior in self.variances)
+        within = prior_freedom * self.correlation * sd[:, :, None] * sd[:, None, :]
+        is_complete = np.all(sums.count == groups.counts[:, :1, None], axis=(1, 2))
+        within[is_complete] += sums.products[is_complete]
+        overlap = sums.count / np.sqrt(count[:, :, None] * count[:, None, :])
+        first, second = np.triu_indices(d, 1)
+        return (_correlation(within) * overlap)[:, first, second]
 
-def _squares(sums: GroupSums) -> Floats:
-    """(groups, d) sums of squares, with the rounding of equal values taken for the 0 it is."""
-    squares = np.diagonal(sums.products, axis1=1, axis2=2)
-    return np.where(squares > 1e-28 * sums.rows[:, None] * sums.means**2, squares, 0)
+
+def _diagonals(matrices: Floats) -> Floats:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
 def _correlation(cov: Floats) -> Floats:
-    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    sd = np.sqrt(_diagonals(cov))
     return cov / sd[..., :, None] / sd[..., None, :]

@@ -19,6 +19,8 @@ from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.units import Units
 
+_ROUNDING = 1e-9  # covariates this close are the same
+
 
 class Cells(NamedTuple):
     """The unit and the outcome of each row."""
@@ -113,7 +115,9 @@ class LongOutcomes:
 
         x, given = rows.x[cells.first_row], ~np.any(np.isnan(rows.x), axis=1)
         x[cells.unit[given]] = rows.x[given]
-        if (differs := given & ~np.all(np.isclose(x[cells.unit], rows.x, 1e-9, 0), axis=1)).any():
+        if (
+            differs := given & ~np.all(np.isclose(x[cells.unit], rows.x, _ROUNDING, 0), axis=1)
+        ).any():
             raise ShrinkwiseError(
                 f"The covariates differ between the rows of one unit, at {table.name_rows(differs)}"
                 ". They describe the unit, so give every row of it the same values."
@@ -125,7 +129,7 @@ class LongOutcomes:
         units = Units.of(
             scatter(rows.y),
             scatter(rows.se),
-            freedom=scatter(rows.freedom),
+            statistics={name: scatter(values) for name, values in rows.statistics.items()},
             x=x,
             follow=follow[:, :1].copy(),
         )

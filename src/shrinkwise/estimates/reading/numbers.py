@@ -8,12 +8,15 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import spans
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import in_threads
+from shrinkwise.data.arguments import Bound
 from shrinkwise.data.table import Table
 
 LARGEST = 1e60  # so that fourth powers stay finite
 
+_BLOCK_CELLS, _SHORTEST_BLOCK = 2**17, 1_024  # so that a block is still in the cache for its range
 
-def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float, float]:
+
+def gather(table: Table, columns: Sequence[Bound]) -> tuple[Floats, float, float]:
     """A copy (n, columns), with its least and greatest values, which ignore NaN.
 
     The extremes let callers skip their row-by-row checks on clean data.
@@ -37,13 +40,13 @@ def gather(table: Table, columns: Sequence[str | float]) -> tuple[Floats, float,
             return np.fmin.reduce(flat, initial=np.inf), np.fmax.reduce(flat, initial=-np.inf)
         return low, high
 
-    size = max(2**17 // len(sources), 1_024)
+    size = max(_BLOCK_CELLS // len(sources), _SHORTEST_BLOCK)
     lows, highs = zip(*in_threads(copy, spans(count, size)), strict=True)
     return out, float(min(lows)), float(max(highs))
 
 
 def refuse(
-    table: Table, where: np.ndarray, columns: Sequence[str | float], problem: str, fix: str
+    table: Table, where: np.ndarray, columns: Sequence[Bound], problem: str, fix: str
 ) -> None:
     """Raise for the first of `columns` in which the mask (n, columns) holds."""
     for column, mask in zip(columns, where.T, strict=True):

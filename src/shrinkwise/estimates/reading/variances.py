@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.estimates.units import Units
+from shrinkwise.core.errors import listing
+from shrinkwise.core.schema import Field, Json
+from shrinkwise.estimates.reading.numbers import LARGEST
 
 VARIANCE_SAMPLE = 8_192  # units enough to fit a prior of two parameters
+
 _PRIOR_FREEDOMS = np.geomspace(0.25, 1e3, 25)
+_NEWTON_STEPS = 25
+# Ties give variances of 0, which no continuous law explains. They count as this share of the pool.
+_TIED_VARIANCE = 0.1
+_LARGEST_FREEDOM = 1e12  # stands for infinity
+_MOST_INFLATION = 3  # of a posterior mean over the scale; with 2 degrees of freedom it has no bound
 
 
 @dataclass(frozen=True)
@@ -34,50 +42,46 @@ class VariancePrior:
             trend = float(np.clip((size @ logs - 1) / (size @ size + 1), -1, 0))
         variance = variance / (1 + freedom) ** trend
         pooled = freedom @ variance / freedom.sum()
-        # Ties give variances of 0, which no continuous law explains.
-        squares = freedom * np.where(variance > 0, variance / pooled, 0.1)
-
+        squares = freedom * np.where(variance > 0, variance / pooled, _TIED_VARIANCE)
         prior = _PRIOR_FREEDOMS[:, None]
         scale = np.full_like(prior, np.median(squares / freedom))
-        for _ in range(25):
-            fitted = (prior + freedom) / (prior * scale + squares)
-            excess = (scale * fitted - 1).sum(axis=1, keepdims=True)
-            rate = (scale * fitted * squares / (prior * scale + squares)).sum(axis=1, keepdims=True)
-            scale *= np.exp(np.clip(-excess / rate, -1, 1))
+        for _ in range(_NEWTON_STEPS):
+            ratio = scale * (prior + freedom) / (prior * scale + squares)
+            score = (ratio - 1).sum(axis=1, keepdims=True)
+            slope = (ratio * squares / (prior * scale + squares)).sum(axis=1, keepdims=True)
+            scale *= np.exp(np.clip(-score / slope, -1, 1))
         half = (prior + freedom) / 2
         loglik = gammaln(half) - gammaln(prior / 2) + prior / 2 * np.log(prior * scale)
         best = (loglik - half * np.log(prior * scale + squares)).sum(axis=1).argmax()
-        # The others cannot lend more degrees of freedom than they have.
-        lent = min(_PRIOR_FREEDOMS[best], freedom.sum())
-        return cls(float(lent), float(scale[best, 0] * pooled), trend)
+        # The prior cannot be worth more degrees of freedom than the units have.
+        prior_freedom = min(_PRIOR_FREEDOMS[best], freedom.sum())
+        return cls(float(prior_freedom), float(scale[best, 0] * pooled), trend)
 
     def moderate(self, variance: Floats, freedom: Floats) -> Floats:
         """The posterior mean of each true variance, kept finite where it has none."""
-        freedom = np.minimum(freedom, 1e12)
+        freedom = np.minimum(freedom, _LARGEST_FREEDOM)
         total = self.freedom + freedom
         squares = self.freedom * self.scale * (1 + freedom) ** self.trend
         squares += np.where(freedom > 0, freedom * variance, 0)
-        return squares / np.maximum(total - 2, total / 3)
+        return squares / np.maximum(total - 2, total / _MOST_INFLATION)
+
+    def saved(self) -> Json:
+        """Its fields in a saved model."""
+        return {"degrees_of_freedom": self.freedom, "scale": self.scale, "trend": self.trend}
+
+    @classmethod
+    def restored(cls, saved: Field) -> VariancePrior:
+        """The inverse of `saved`."""
+        return cls(
+            saved["degrees_of_freedom"].positive(_LARGEST_FREEDOM),
+            saved["scale"].positive(_LARGEST_FREEDOM * LARGEST**2),
+            saved["trend"].number(-1, 0),
+        )
 
 
-def fit_variance_priors(sample: Units) -> tuple[VariancePrior, ...]:
-    """A prior for each outcome's squared standard errors."""
-    priors = []
-    for se, freedom, seen in zip(sample.se.T, sample.freedom.T, sample.seen.T, strict=True):
-        known = seen & (freedom > 0)
-        if known.any():
-            priors.append(VariancePrior.fit(se[known] ** 2, np.minimum(freedom[known], 1e6), True))
-        else:
-            raise ShrinkwiseError("df= is 0 for every unit, so no standard error means anything.")
-    return tuple(priors)
-
-
-def moderated(units: Units, priors: tuple[VariancePrior, ...]) -> Units:
-    """The units with moderated standard errors."""
+def describe_moderation(priors: Sequence[VariancePrior]) -> dict[str, str]:
+    """The summary's fact about these priors, if there are any."""
     if not priors:
-        return units
-    se, seen = units.se.copy(), units.seen
-    for outcome, prior in enumerate(priors):
-        rows = seen[:, outcome], outcome
-        se[rows] = np.sqrt(prior.moderate(se[rows] ** 2, units.freedom[rows]))
-    return replace(units, se=se)
+        return {}
+    freedoms = listing([f"{prior.freedom:.3g}" for prior in priors])
+    return {"Errors": f"variances moderated with {freedoms} degrees of freedom from other units"}

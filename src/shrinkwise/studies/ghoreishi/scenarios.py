@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.entry import means
+from shrinkwise.results.means.entry import means
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances
 from shrinkwise.studies.ghoreishi.oracle import oracle_loss
 

@@ -1,0 +1,1 @@
+"""Choosing among families: cross-fitting, the blend and its risk."""

@@ -1,0 +1,186 @@
+"""From a table and options to a rule: learn how to read it, count it, and fit the priors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.limits import MAX_PRIOR_COEFFICIENTS
+from shrinkwise.data.table import Table
+from shrinkwise.estimates.fitting.blend import Blend
+from shrinkwise.estimates.fitting.crossfit import CrossFit
+from shrinkwise.estimates.fitting.methods import Method
+from shrinkwise.estimates.fitting.options import MeansOptions, per_outcome
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.posterior.ensemble import Ensemble
+from shrinkwise.estimates.posterior.robust import RobustMoments
+from shrinkwise.estimates.priors.family import CURVE, NOTHING
+from shrinkwise.estimates.priors.training import Goal, Toward, Training
+from shrinkwise.estimates.reading.basis import CovariateBasis
+from shrinkwise.estimates.reading.layout import Batch, Layout, units_of
+from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
+from shrinkwise.estimates.units import Census, Units
+from shrinkwise.formula.design import learn_covariates
+
+# The units as they were read, their totals and the options, to their likelihood.
+LearnLikelihood = Callable[[Source[Units], Census, MeansOptions], Likelihood]
+
+
+class LearnedRule(NamedTuple):
+    """A rule, as yet without its draws; the rows that it was fitted to; and how."""
+
+    rule: ShrinkageRule
+    batches: Source[Batch]
+    blend: Blend
+
+
+def learn_rule(
+    layout: Layout, tables: Source[Table], learn_likelihood: LearnLikelihood, options: MeansOptions
+) -> LearnedRule:
+    """Fit the rows of `tables`, which `layout` names the columns of."""
+    options.check_data(len(layout.outcomes), layout.follow is not None)
+    layout = _with_covariates(layout, tables, options.covariates)
+    _refuse_circular(layout)
+    if not layout.grouping:
+        for name in layout.input_columns:
+            header(tables).require(name)
+
+    read = tables.map(layout.read)
+    raw = units_of(read)
+    census = raw.reduce(Census.of)
+    _refuse_too_few(layout, census, 1, options)
+    likelihood = learn_likelihood(raw, census, options)
+    covariates = layout.design.names if layout.design else []
+    layout = replace(layout, basis=CovariateBasis.learn(raw, covariates, layout.follow))
+
+    batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
+    units = units_of(batches)
+    if likelihood.changes_estimates:
+        census = units.reduce(Census.of)
+    goal = _goal(options, census, layout.basis, likelihood)
+    _refuse_too_few(layout, census, goal.terms(_required_trend(options.chosen, goal)), options)
+    blend = _blend(Training(units, census, goal), likelihood, options.chosen)
+    return LearnedRule(_rule(layout, likelihood, blend, options), batches, blend)
+
+
+def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | None) -> Layout:
+    if covariates is None:
+        return layout
+    if isinstance(tables, InMemory) and tables.whole.shares_memory:
+        raise ShrinkwiseError("covariates= names columns, so pass the table that has them first.")
+    design = learn_covariates(covariates, tables)
+    if not design.has_intercept:
+        raise ShrinkwiseError("The centre always has an intercept: leave '- 1' out of covariates=.")
+    count = (len(design.names) + 1) * len(layout.outcomes)
+    if count > MAX_PRIOR_COEFFICIENTS:
+        raise ShrinkwiseError(
+            f"The covariates need {count:,} coefficients over all outcomes; the limit is "
+            f"{MAX_PRIOR_COEFFICIENTS:,}. Use fewer, or merge rare levels."
+        )
+    return replace(layout, design=design)
+
+
+def _refuse_circular(layout: Layout) -> None:
+    if own := [name for name in layout.carried if name in layout.columns.values]:
+        raise ShrinkwiseError(
+            f"{own[0]!r} is being shrunk, so it cannot also be in covariates= or follow=: the "
+            "prior would learn its noise. Leave it out of those."
+        )
+
+
+def _refuse_too_few(layout: Layout, census: Census, terms: int, options: MeansOptions) -> None:
+    fitted = 0 if options.centre is Toward.FIXED else terms
+    needed = fitted + options.chosen.spare_units
+    for name, count in zip(layout.outcomes, census.observed, strict=True):
+        if count < needed:
+            fix = "Add units"
+            fix += ", or use fewer covariates" if fitted > 1 else ""
+            fix += ", or shrink toward a fixed value with toward=" if count == 1 else ""
+            centre = f" and {fitted} coefficients in the centre" if fitted > 1 else ""
+            raise ShrinkwiseError(
+                f"{name!r} has {count:.0f} usable unit(s), but at least {needed} are needed with "
+                f"method={options.method!r}{centre}. {fix}."
+            )
+
+
+def _goal(
+    options: MeansOptions, census: Census, basis: CovariateBasis, likelihood: Likelihood
+) -> Goal:
+    d, centre = len(census.observed), census.total / census.observed
+    if options.centre is Toward.FIXED:
+        centre = _fixed_centre(options, likelihood, d)
+    goal = Goal(
+        loss=options.loss_matrix(census),
+        toward=options.centre,
+        centre=centre,
+        plain_terms=basis.plain_terms,
+        following_terms=1 + len(basis.kept) if options.centre is Toward.FITTED else 1,
+        can_follow=bool(basis.follow_range),
+        diagonal=options.prior_cov == "diagonal" and d > 1,
+        seed=options.seed,
+    )
+    if not goal.has_diagonal_loss and not likelihood.fits_outcomes_jointly:
+        raise ShrinkwiseError("These categories are fitted apart, so loss= must be diagonal.")
+    return goal
+
+
+def _fixed_centre(options: MeansOptions, likelihood: Likelihood, outcomes: int) -> Floats:
+    centre, (low, high) = per_outcome("toward", options.toward, outcomes), likelihood.support
+    if not ((centre > low) & (centre < high)).all():
+        raise ShrinkwiseError(
+            f"toward={options.toward!r} must be a {likelihood.noun} between {low:g} and {high:g}."
+        )
+    return likelihood.scale.inward(centre[:, None])[:, 0]
+
+
+def _required_trend(method: Method, goal: Goal) -> int:
+    """A named method always follows what it is given; the blend only may."""
+    return CURVE if goal.can_follow and not method.is_blend else NOTHING
+
+
+def _blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
+    crossfit, goal = CrossFit(training, is_guarded=not method.is_linear), training.goal
+    if method.family is None:
+        return Blend(crossfit, likelihood.contenders(crossfit), likelihood.weigh)
+    family = replace(method.family(goal.diagonal), follows=_required_trend(method, goal))
+    return Blend(crossfit, [likelihood.adapted(family, training.d)], likelihood.weigh)
+
+
+def _rule(
+    layout: Layout, likelihood: Likelihood, blend: Blend, options: MeansOptions
+) -> ShrinkageRule:
+    training, ensemble, robust = blend.training, Ensemble(likelihood, *blend.priors()), None
+    if options.is_robust:
+        typical = float((training.noise + training.scatter)[0, 0])
+        robust = RobustMoments.fit(training.source, ensemble.priors[0], typical)
+    return ShrinkageRule(
+        layout=layout,
+        ensemble=ensemble,
+        method=options.method,
+        families=tuple(member.family.label for member in blend.members),
+        prior=_fitted_prior(layout, likelihood, blend),
+        level=float(options.level),
+        fitted_units=training.census.used,
+        seed=int(options.seed),
+        robust=robust,
+    )
+
+
+def _fitted_prior(layout: Layout, likelihood: Likelihood, blend: Blend) -> FittedPrior:
+    """The weighted mean of the members' moments, on the users' own columns."""
+    weights = [member.weight for member in blend.members]
+    coefs, covs = zip(*(member.prior.moments() for member in blend.members), strict=True)
+    coef = np.zeros(max(each.shape for each in coefs))
+    for weight, each in zip(weights, coefs, strict=True):
+        coef[: len(each)] += weight * each
+    terms, coef = layout.basis.coefficients(coef)
+    coef[0] = likelihood.prior_centre(coef[0])
+    cov = np.tensordot(weights, covs, 1)
+    return FittedPrior.of(coef, cov, terms, layout, likelihood.prior_scale)

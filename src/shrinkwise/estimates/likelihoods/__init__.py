@@ -1,0 +1,1 @@
+"""How a unit's data depend on its true value. Each file is one `Likelihood`, or a part of some."""

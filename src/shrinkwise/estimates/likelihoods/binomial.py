@@ -1,0 +1,100 @@
+"""The exact binomial likelihood, with beta priors, for rare events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.estimates.fitting.blend import Blend
+from shrinkwise.estimates.fitting.candidates import UNITS_FOR_SHAPES, following
+from shrinkwise.estimates.fitting.options import MeansOptions
+from shrinkwise.estimates.fitting.risk import PosteriorRisk, RiskEstimator
+from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
+from shrinkwise.estimates.likelihoods.beta_scale import BetaScale
+from shrinkwise.estimates.likelihoods.counts import (
+    CountLikelihood,
+    CountTotals,
+    successes_and_trials,
+)
+from shrinkwise.estimates.likelihoods.scale import Scale
+from shrinkwise.estimates.priors.beta import BetaMixture
+from shrinkwise.estimates.priors.beta_atoms import BetaAtoms
+from shrinkwise.estimates.priors.beta_binomial import BetaBinomial
+from shrinkwise.estimates.priors.family import Family, each_outcome
+from shrinkwise.estimates.priors.prior import ProductPrior
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.units import Census, Units
+
+_LOG_ODDS_NOISE = 0.1  # that of ten events; rare counts have no typical noise of their own
+
+
+@dataclass(frozen=True)
+class BinomialLikelihood(CountLikelihood):
+    """Each category's count is binomial, and is fitted on its own."""
+
+    kind = "binomial"
+    prior_types = (BetaMixture, ProductPrior)
+    prior_scale = "log odds"
+
+    def distinct(self, units: Units) -> tuple[Units, Ints | slice]:
+        """Rare counts repeat, and beta quantiles are costly."""
+        if not len(units):
+            return super().distinct(units)
+        successes, trials = successes_and_trials(units)
+        traits = [np.where(units.seen, successes, -1), trials[:, :1], units.follow, units.x]
+        table = pd.DataFrame(np.hstack(traits))
+        repeats = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
+        example = np.empty(repeats.max() + 1, int)
+        example[repeats] = np.arange(len(units))
+        return units.take(example), repeats
+
+    @property
+    def scale(self) -> Scale:
+        return BetaScale()
+
+    def on_data_scale(self, estimates: Floats) -> Floats:
+        return np.arcsin(np.sqrt(self.constrained(estimates)))
+
+    def candidates(self, training: Training) -> list[Family]:
+        families: list[Family] = [BetaBinomial()]
+        if training.goal.fits_centre and training.spare_units >= UNITS_FOR_SHAPES:
+            families.append(BetaAtoms())
+        if training.d > 1:
+            families = [each.separately(each_outcome(training.d)) for each in families]
+        return families + following(families, training)
+
+    def risk_estimator(self, blend: Blend) -> RiskEstimator:
+        return PosteriorRisk(blend, _raw_variance)
+
+    def notes(self, training: Training) -> list[str]:
+        return ["Many counts are 0 or 1 from an end, so the exact binomial likelihood was used."]
+
+    def typical_noise(self, training: Training) -> Floats:
+        return np.full(training.d, _LOG_ODDS_NOISE)
+
+
+def learn_counts(
+    columns: CountColumns, c: float, units: Source[Units], census: Census, options: MeansOptions
+) -> CountLikelihood:
+    """The exact likelihood where the default meets rare events, and otherwise the arcsine."""
+    totals = units.reduce(CountTotals.of)
+    if not totals.repeated:
+        raise ShrinkwiseError(
+            f"No unit has more than 1 in trials={columns.trials!r}, so real differences cannot be "
+            "told from chance. If a row is one trial, first add up the successes and trials of "
+            "each unit."
+        )
+    if totals.is_rare and options.chosen.is_blend:
+        return BinomialLikelihood(c, totals.exhaustive)
+    return ArcsineLikelihood(c, totals.exhaustive)
+
+
+def _raw_variance(units: Units, mean: Floats, var: Floats) -> Floats:
+    """The mean of p (1 − p) / trials."""
+    return (mean * (1 - mean) - var) / np.maximum(units.statistics["trials"], 1)

@@ -1,0 +1,106 @@
+"""The shape of a posterior's components, and how they relate to the numbers that users see."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.estimates.kernels.quantiles import mixture_interval
+from shrinkwise.estimates.kernels.simd import WIDTH
+from shrinkwise.estimates.priors.posterior import Posterior
+from shrinkwise.estimates.priors.prior import Prior
+from shrinkwise.estimates.units import Units
+
+
+class Scale(ABC):
+    """Priors work on one scale, and users see another. By default the two are the same.
+
+    A component is known by its mean and variance on the working scale. Values are (..., d, n).
+    """
+
+    def outward(self, values: Floats) -> Floats:
+        """From the working scale to the users'."""
+        return values
+
+    def inward(self, values: Floats) -> Floats:
+        """From the users' scale to the working one."""
+        return values
+
+    def reported(self, posterior: Posterior) -> Posterior:
+        """The components' means and variances on the users' scale."""
+        return posterior
+
+    def estimate(self, prior: Prior, units: Units) -> Floats:
+        """(d, n): the posterior means on the users' scale."""
+        return self.reported(prior.posterior(units)).expectation
+
+    def sd(self, posterior: Posterior) -> Floats:
+        """(d, n): the posterior standard deviations on the users' scale."""
+        return np.sqrt(self.reported(posterior).variance)
+
+    @abstractmethod
+    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
+        """The posterior, moved to have the mean `estimate`."""
+
+    @abstractmethod
+    def above(self, posterior: Posterior, threshold: Floats) -> Floats:
+        """(K, d, n): each component's mass above a threshold on the working scale."""
+
+    @abstractmethod
+    def interval(self, posterior: Posterior, tail: float) -> Floats:
+        """(2, d, n): the mixture's equal-tailed limits on the working scale."""
+
+    @abstractmethod
+    def sample(self, mean: Floats, var: Floats, rng: np.random.Generator) -> Floats:
+        """One value from each of these components."""
+
+
+class NormalScale(Scale):
+    """Normal components."""
+
+    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
+        """It is also widened by the distance moved."""
+        gap = estimate - posterior.expectation
+        return replace(posterior, mean=posterior.mean + gap, var=posterior.var + gap**2)
+
+    def above(self, posterior: Posterior, threshold: Floats) -> Floats:
+        return ndtr((posterior.mean - threshold) / np.sqrt(np.maximum(posterior.var, TINY)))
+
+    def interval(self, posterior: Posterior, tail: float) -> Floats:
+        count, d, n = posterior.mean.shape
+        parts = np.broadcast_arrays(posterior.weight, posterior.mean, posterior.var)
+        weight, mean, var = (
+            np.array(part, copy=None, order="C").reshape(count, d * n) for part in parts
+        )
+        limits, work = np.empty((2, d * n)), np.empty((3, count + WIDTH))
+        mixture_interval(weight, mean, var, tail, float(-ndtri(tail)), work, limits)
+        return limits.reshape(2, d, n)
+
+    def sample(self, mean: Floats, var: Floats, rng: np.random.Generator) -> Floats:
+        return mean + np.sqrt(np.maximum(var, 0)) * rng.standard_normal(mean.shape)
+
+
+@dataclass(frozen=True)
+class ShiftedScale(NormalScale):
+    """The estimates' own scale, less an origin that spares their digits."""
+
+    origin: Floats  # (d,)
+
+    def outward(self, values: Floats) -> Floats:
+        return values + self.origin[:, None] if self.origin.any() else values
+
+    def inward(self, values: Floats) -> Floats:
+        return values - self.origin[:, None]
+
+    def reported(self, posterior: Posterior) -> Posterior:
+        return replace(posterior, mean=self.outward(posterior.mean))
+
+    def estimate(self, prior: Prior, units: Units) -> Floats:
+        return self.outward(prior.estimate(units))
+
+    def sd(self, posterior: Posterior) -> Floats:
+        return np.sqrt(posterior.variance)

@@ -1,0 +1,1 @@
+"""What follows from the fitted priors: intervals, probabilities, ranks and totals."""

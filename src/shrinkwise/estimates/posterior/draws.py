@@ -1,0 +1,70 @@
+"""Draws of the prior, which carry the uncertainty about it into every interval."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkwise.estimates.fitting.blend import Blend
+from shrinkwise.estimates.fitting.candidates import allowed_trend
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
+from shrinkwise.estimates.posterior.zeros import find_zeros
+from shrinkwise.estimates.priors.family import Family
+from shrinkwise.estimates.priors.tuning.stratified import stratified
+
+# Draws in all, and for each unit's interval: as many as these budgets allow, within these limits.
+_DRAWING_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2**18, 16, 64
+_INTERVAL_WORK, _FEWEST_DRAWS_PER_UNIT = 2**20, 4
+_RESERVE_UNITS = 15  # the simplest prior's share of the draws is this over itself plus the units
+_LEAST_SHARE = 0.01  # a family with less is not drawn from
+_VARIANCE_ERROR = 1.4  # √2: the relative standard error of a variance, times √N
+_STREAM = 1  # of the seed; folds have their own
+
+
+def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
+    """The ensemble, ready for intervals and decisions."""
+    training, used = blend.training, blend.training.census.used
+    total = int(np.clip(_DRAWING_WORK // (used * training.d**2), _FEWEST_DRAWS, _MOST_DRAWS))
+    rng = np.random.default_rng([training.goal.seed, _STREAM])
+    draws = tuple(
+        _draw(blend, family, share, total, rng)
+        for family, share in _shares(blend, ensemble.likelihood).items()
+    )
+    per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, total))
+    zeros = find_zeros(blend, ensemble.likelihood)
+    return replace(ensemble, zeros=zeros, draws=draws, draws_per_unit=per_unit)
+
+
+def _draw(
+    blend: Blend, family: Family, share: float, total: int, rng: np.random.Generator
+) -> Draws:
+    training, variance_ratio = blend.training, 1.0
+    mirrored_pairs = math.ceil(share * total / 2)
+    priors = family.draws(training, 2 * mirrored_pairs, rng)
+    if family.is_bootstrapped:
+        # Every resample may find a spike, yet no data can tell it from a spread this small.
+        unresolved = _VARIANCE_ERROR * np.diag(training.noise) / math.sqrt(len(training.sample))
+        sizes = -np.log(stratified(len(priors), 1, rng)[:, 0])
+        priors = [each.widened(unresolved * size) for each, size in zip(priors, sizes, strict=True)]
+        variance_ratio = len(training.refit_sample) / len(training.sample)
+    return Draws(share, tuple(map(blend.crossfit.guarded, priors)), variance_ratio)
+
+
+def _shares(blend: Blend, likelihood: Likelihood) -> dict[Family, float]:
+    """The blend's weights, with a reserve for the simplest prior, free to follow.
+
+    Resampling few units understates the uncertainty, and so does dropping a trend for want of
+    proof. The posterior of that prior does neither.
+    """
+    training = blend.training
+    shares = {member.family: member.weight for member in blend.members}
+    if blend.crossfit.is_guarded:
+        reserve = _RESERVE_UNITS / (_RESERVE_UNITS + training.census.used)
+        shares = {family: share * (1 - reserve) for family, share in shares.items()}
+        simplest = replace(likelihood.candidates(training)[0], follows=allowed_trend(training))
+        shares[simplest] = shares.get(simplest, 0) + reserve
+    shares = {family: share for family, share in shares.items() if share > _LEAST_SHARE}
+    return {family: share / sum(shares.values()) for family, share in shares.items()}

@@ -1,0 +1,132 @@
+"""The fitted priors together, and the one posterior that every number comes from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import BLOCK_ROWS, spans
+from shrinkwise.core.threads import in_threads
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.posterior.zeros import ExactZeros
+from shrinkwise.estimates.priors.posterior import Posterior
+from shrinkwise.estimates.priors.prior import Prior
+from shrinkwise.estimates.units import Units
+
+_BLOCK_CELLS, _SHORTEST_BLOCK = 2**18, 256  # so that a block's components stay in the cache
+_FEW_OUTCOMES = 4  # NumPy transposes a few long rows slowly
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Priors of one family that the data could also have come from."""
+
+    share: float
+    priors: tuple[Prior, ...]
+    variance_ratio: float  # of the real fit over theirs, below 1 if they were made on fewer units
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Estimates come from the weighted `priors`; their uncertainty comes from the `draws`."""
+
+    likelihood: Likelihood
+    priors: tuple[Prior, ...]
+    weights: Floats
+    zeros: ExactZeros | None = None
+    draws: tuple[Draws, ...] = ()
+    draws_per_unit: int = 0  # many units pin the prior down, and then a few draws serve each
+
+    def estimates(self, units: Units) -> Floats:
+        """(n, d): posterior means."""
+        scale = self.likelihood.scale
+
+        def block(units: Units) -> tuple[Floats]:
+            mean = self._blend(lambda prior: scale.estimate(prior, units))
+            return (self.likelihood.constrained(mean),)
+
+        return self._each_block(block, units, 1, self.priors)[0]
+
+    def spreads(self, units: Units, level: float) -> Floats:
+        """(3, n, d): the posterior sd, and the lower and upper limits."""
+        scale = self.likelihood.scale
+
+        def block(units: Units) -> tuple[Floats, ...]:
+            posterior = self.posterior(units)
+            lower, upper = scale.outward(scale.interval(posterior, (1 - level) / 2))
+            return scale.sd(posterior), lower, upper
+
+        return self._each_block(block, units, 3, self._unit_draws()[0])
+
+    def sides(self, units: Units, threshold: Floats, cautious: bool = False) -> Floats:
+        """(2, n, d): the probabilities of lying below and above each outcome's threshold."""
+        scale = self.likelihood.scale
+        limit = scale.inward(threshold[:, None])
+
+        def block(units: Units) -> tuple[Floats, Floats]:
+            posterior = self.posterior(units)
+            above = scale.above(posterior, limit)
+            below = 1 - above
+            if self.zeros and (cautious or self.zeros.evident):
+                is_zero = self.zeros.among(posterior, units, limit) & (threshold == 0)[:, None]
+                below[is_zero] = above[is_zero] = 0
+            return posterior.average(below), posterior.average(above)
+
+        return np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)
+
+    def targets(self, units: Units) -> Floats:
+        """(n, d): the prior's prediction for each unit, without its own data."""
+        return self.estimates(units.without_data())
+
+    def posterior(self, units: Units) -> Posterior:
+        """The mixture over the draws, centred on the estimates; on the working scale."""
+        priors, shares = self._unit_draws()
+        mixture = Posterior.mix([prior.posterior(units) for prior in priors], shares)
+        return self.likelihood.scale.centred(mixture, self.working_estimate(units))
+
+    def working_estimate(self, units: Units) -> Floats:
+        """(d, n): posterior means on the working scale."""
+        return self._blend(lambda prior: prior.estimate(units))
+
+    def _blend(self, function: Callable[[Prior], Floats]) -> Floats:
+        if len(self.priors) == 1:
+            return function(self.priors[0])
+        return np.tensordot(self.weights, [function(prior) for prior in self.priors], 1)
+
+    def _unit_draws(self) -> tuple[list[Prior], list[float]]:
+        priors: list[Prior] = []
+        shares: list[float] = []
+        for family in self.draws:
+            taken = family.priors[: math.ceil(family.share * self.draws_per_unit)]
+            priors += taken
+            shares += [family.share / len(taken)] * len(taken)
+        return priors, shares
+
+    def _each_block(
+        self,
+        function: Callable[[Units], tuple[Floats, ...]],
+        units: Units,
+        results: int,
+        priors: Sequence[Prior],
+    ) -> Floats:
+        """(results, n, d), from a function of one block that gives arrays (d, n)."""
+        units, repeats = self.likelihood.distinct(units)
+        out = np.empty((results, len(units), units.d))
+
+        def fill(span: tuple[int, int]) -> None:
+            for part, values in zip(out, function(units.rows(*span)), strict=True):
+                if units.d <= _FEW_OUTCOMES:
+                    for outcome, row in enumerate(values):
+                        part[slice(*span), outcome] = row
+                else:
+                    part[slice(*span)] = values.T
+
+        width = sum(prior.size for prior in priors) * units.d
+        size = int(np.clip(_BLOCK_CELLS // width, _SHORTEST_BLOCK, BLOCK_ROWS // 2))
+        for _ in in_threads(fill, spans(len(units), size) if len(units) else []):
+            pass
+        return out[:, repeats]

@@ -1,0 +1,113 @@
+"""Weighted sums of the true values, and estimates adjusted to a known one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.estimates.posterior.ensemble import Ensemble
+from shrinkwise.estimates.priors.prior import Prior
+from shrinkwise.estimates.units import Units
+
+_NORMAL_FREEDOM = 1e6  # Student's t with this many degrees of freedom is the normal
+_MOST_SKEW_SHIFT = 1.5  # in sds; the Cornish–Fisher expansion is poor beyond it
+
+
+@dataclass(frozen=True)
+class Total:
+    """A weighted sum of the true values.
+
+    Attributes
+    ----------
+    estimate, sd : float
+        Its posterior mean, and a standard deviation that includes the uncertainty about the
+        prior, which all units share.
+    lower, upper : float
+        Its interval, at the fit's level.
+    raw : float
+        The same sum of the raw values; NaN if one is missing.
+    """
+
+    estimate: float
+    sd: float
+    lower: float
+    upper: float
+    raw: float
+
+
+class TotalSums(NamedTuple):
+    """What a `Total` is made from. Those of separate blocks add up."""
+
+    estimate: float
+    raw: float
+    range: Floats  # the least and greatest sums that the support allows
+    cumulants: tuple[Floats, ...]  # for each family, (draws, 3): the sum's first three
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, units: Units, outcome: int) -> TotalSums:
+        """From a block whose `weights` are those of the sum."""
+        units, likelihood = units.take(units.weights[:, 0] != 0), ensemble.likelihood
+        weight = units.weights[:, 0]
+
+        def cumulants(priors: tuple[Prior, ...]) -> Floats:
+            rows = []
+            for prior in priors:
+                posterior = likelihood.scale.reported(prior.posterior(units)).outcome(outcome)
+                deviation = posterior.mean - posterior.expectation
+                third = posterior.average(deviation * (deviation**2 + 3 * posterior.var))[0]
+                mean, variance = posterior.expectation[0], posterior.variance[0]
+                rows.append([weight @ mean, weight**2 @ variance, weight**3 @ third])
+            return np.array(rows)
+
+        ends = np.sort(np.outer(weight, likelihood.support), axis=1)
+        return cls(
+            float(weight @ ensemble.estimates(units)[:, outcome]),
+            float(weight @ likelihood.raw_values(units)[0][:, outcome]),
+            ends.sum(axis=0),
+            tuple(cumulants(family.priors) for family in ensemble.draws),
+        )
+
+    def total(self, ensemble: Ensemble, level: float) -> Total:
+        """Units are independent given the prior; the draws add what they share."""
+        variance = third = variance_error = 0.0
+        for family, cumulants in zip(ensemble.draws, self.cumulants, strict=True):
+            means, variances, thirds = cumulants.T
+            deviation = (means - self.estimate) * math.sqrt(family.variance_ratio)
+            shared = family.share * np.mean(deviation**2)
+            third += family.share * np.mean(deviation * (deviation**2 + 3 * variances) + thirds)
+            variance += family.share * variances.mean() + shared
+            variance_error += shared**2 / len(means)
+        # The shared part is itself estimated from a few draws (Satterthwaite).
+        freedom = variance**2 / variance_error if variance_error > 0 else math.inf
+        quantile = float(stdtrit(min(freedom, _NORMAL_FREEDOM), (1 + level) / 2))
+        # A sum of few units can be lopsided. Its long side is stretched (Cornish and Fisher).
+        sd = math.sqrt(variance)
+        shift = third / sd**3 * (quantile**2 - 1) / 6 if sd**3 else 0.0
+        shift = float(np.clip(shift, -_MOST_SKEW_SHIFT, _MOST_SKEW_SHIFT))
+        lower = max(self.estimate + sd * (min(shift, 0) - quantile), self.range[0])
+        upper = min(self.estimate + sd * (max(shift, 0) + quantile), self.range[1])
+        return Total(self.estimate, sd, float(lower), float(upper), self.raw)
+
+
+def benchmarked(
+    estimate: Floats, variance: Floats, weight: Floats, total: float, bounds: tuple[float, float]
+) -> Floats:
+    """The estimates given that their weighted sum is `total`: the least certain move most."""
+    adjusted, free = estimate.copy(), weight != 0
+    while free.any():
+        covariance = np.where(free, weight * variance, 0)  # of each unit with the sum
+        moved = adjusted + covariance * (total - weight @ adjusted) / (weight @ covariance)
+        adjusted = np.clip(moved, *bounds)
+        if (adjusted == moved).all():
+            return adjusted
+        free &= adjusted == moved
+    raise ShrinkwiseError(
+        f"No estimates can add up to {total:g} with these weights. For rates, pass the "
+        "population sizes as weights= to match a total count."
+    )

@@ -1,0 +1,190 @@
+"""What a prior family is fitted to: units, under one weighting or several."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.estimates.sampling import even_sample, random_sample
+from shrinkwise.estimates.units import Census, Units, correlation_matrices
+
+# Sample sizes, in values (units times outcomes). Past these, a prior's own error is negligible.
+_SAMPLE_VALUES = 2**17
+_PILOT_VALUES = 2**15  # for a search's start, and for folds and resamples
+_FEWEST_SAMPLED_UNITS = 4_096
+_LEAST_PILOT_SHARE = 0.25  # evenly spaced units with less data than this make a poor pilot
+
+_CORRELATION_KEPT = 0.98  # keeps the typical noise invertible
+_ABSENT_OUTCOME_WEIGHT = 1e-6  # lets the census decide for an outcome that the pilot lacks
+_RIDGE = 1e-8  # for a covariate that does not vary in the pilot
+
+
+class Toward(Enum):
+    """What the units are shrunk toward."""
+
+    FITTED = auto()
+    MEAN = auto()
+    FIXED = auto()
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The user's choices that every family honours."""
+
+    loss: Floats  # Q, (d, d)
+    toward: Toward
+    centre: Floats  # (d,) the fixed value, or else the grand mean
+    plain_terms: int  # the intercept and the covariates
+    following_terms: int  # those, and the curve in `follow`
+    can_follow: bool
+    diagonal: bool  # whether true outcomes are taken to be uncorrelated
+    seed: int
+
+    @property
+    def fits_centre(self) -> bool:
+        """Whether the method chooses the centre."""
+        return self.toward is Toward.FITTED
+
+    @property
+    def has_fixed_centre(self) -> bool:
+        """Whether the centre was given, and so has no error."""
+        return self.toward is Toward.FIXED
+
+    @property
+    def has_diagonal_loss(self) -> bool:
+        """Whether the loss is a sum over outcomes."""
+        return not np.triu(self.loss, 1).any()
+
+    def terms(self, follows: int) -> int:
+        """The number of coefficients of each outcome's centre, with a curve of this degree."""
+        return min(self.plain_terms + follows, self.following_terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Units to fit to. Folds and resamples are weightings of one sample, fitted side by side."""
+
+    source: Source[Units]
+    census: Census
+    goal: Goal
+    weightings: int = 1
+    parent: Training | None = None  # all the units, if these are a weighted sample of them
+    fits: dict[Hashable, Any] = field(default_factory=dict)  # kept by `Family.priors`
+    _outcomes: dict[tuple[int, ...], Training] = field(default_factory=dict)
+    _wider: tuple[Training, tuple[int, ...]] | None = None  # where these outcomes came from
+
+    @property
+    def d(self) -> int:
+        """The number of outcomes."""
+        return len(self.goal.centre)
+
+    @property
+    def spare_units(self) -> int:
+        """The units of the least observed outcome, beyond those that the centre uses up."""
+        return int(self.census.observed.min()) - self.goal.plain_terms
+
+    @cached_property
+    def sample(self) -> Units:
+        """The units that mixtures are fitted to, in a seeded random order."""
+        if self._wider:
+            wider, columns = self._wider
+            return wider.sample.outcomes(columns)
+        if self.parent and isinstance(self.source, InMemory):
+            return self.source.whole
+        return random_sample(self.source, self._units_for(_SAMPLE_VALUES), self.goal.seed)
+
+    @cached_property
+    def pilot(self) -> Units:
+        """The units on which a search starts, before it is polished on all."""
+        if self.parent:
+            return self.sample
+        size = self._units_for(_PILOT_VALUES)
+        if isinstance(self.source, InMemory):
+            pilot = even_sample(self.source.whole, size)
+            if len(pilot) >= _LEAST_PILOT_SHARE * min(size, self.census.used):
+                return pilot
+        return self.sample.rows(0, size)
+
+    @cached_property
+    def refit_sample(self) -> Units:
+        """The units that folds and resamples are made from."""
+        return self.sample.rows(0, self._units_for(_PILOT_VALUES))
+
+    def weighted(self, weights: Floats) -> Training:
+        """The refit sample under the weightings in the columns of `weights`."""
+        units = replace(self.refit_sample, weights=np.ascontiguousarray(weights))
+        return Training(InMemory(units), Census.of(units), self.goal, weights.shape[1], self)
+
+    def outcomes(self, columns: tuple[int, ...]) -> Training:
+        """The same units with only some of their outcomes."""
+        if columns not in self._outcomes:
+            census, goal, picks = self.census, self.goal, list(columns)
+            observed = census.observed[picks]
+            used = int(observed[0]) if len(picks) == 1 else census.used
+            self._outcomes[columns] = Training(
+                self.source.map(lambda units: units.outcomes(picks)),
+                Census(census.units, used, observed, census.total[picks], census.variance[picks]),
+                replace(goal, loss=goal.loss[np.ix_(picks, picks)], centre=goal.centre[picks]),
+                self.weightings,
+                self.parent and self.parent.outcomes(columns),
+                _wider=(self, columns),
+            )
+        return self._outcomes[columns]
+
+    def weights(self, weighting: int) -> Floats:
+        """One weighting of the sample."""
+        weights = self.sample.weights
+        return weights[:, weighting] if weights.shape[1] else np.ones(len(weights))
+
+    def fixed_centres(self) -> Floats:
+        """(weightings, d): the fixed value, or each weighting's own grand mean."""
+        if self.parent and self.goal.toward is Toward.MEAN:
+            seen, weights = self.sample.seen, self.sample.weights.T
+            counts = weights @ seen.astype(float)
+            return weights @ np.where(seen, self.sample.y, 0) / np.maximum(counts, TINY)
+        return np.tile(self.goal.centre, (self.weightings, 1))
+
+    @cached_property
+    def noise(self) -> Floats:
+        """(d, d): the noise covariance of a typical unit, from the harmonic mean variances."""
+        if self.parent:
+            return self.parent.noise
+        seen = self.pilot.seen
+        count = np.count_nonzero(seen, axis=0) + _ABSENT_OUTCOME_WEIGHT
+        precision = np.where(seen, self.pilot.se**-2.0, 0).sum(axis=0)
+        precision += _ABSENT_OUTCOME_WEIGHT * (self.census.observed / self.census.variance)
+        sd = np.sqrt(count / precision)
+        corr = correlation_matrices(_CORRELATION_KEPT * self.pilot.corr.mean(axis=0), self.d)
+        return corr * np.outer(sd, sd)
+
+    def noise_root(self, diagonal: bool) -> Floats:
+        """The lower-triangular factor that a full, or a diagonal, Λ is measured in."""
+        return np.diag(np.sqrt(np.diag(self.noise))) if diagonal else np.linalg.cholesky(self.noise)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """(d, d): a rough covariance of the estimates about their fitted centre, noise included."""
+        if self.parent:
+            return self.parent.scatter
+        units, seen = self.pilot, self.pilot.seen
+        typical = np.diag(self.noise)
+        root_weight = np.sqrt(np.where(seen, typical / (typical + units.se**2), 0))
+        residual = np.where(seen, units.y - self.goal.centre, 0)
+        if not self.goal.has_fixed_centre:
+            design = units.design(self.goal.plain_terms)
+            for outcome, root in zip(residual.T, root_weight.T, strict=True):
+                weighted = design.T * root**2
+                ridged = weighted @ design + _RIDGE * np.eye(len(weighted))
+                outcome -= design @ np.linalg.solve(ridged, weighted @ outcome)
+        residual *= root_weight / np.sqrt((root_weight**2).sum(axis=0) + TINY)
+        return residual.T @ residual
+
+    def _units_for(self, values: int) -> int:
+        return max(values // self.d, _FEWEST_SAMPLED_UNITS)

@@ -1,0 +1,1 @@
+"""How a normal prior is tuned: the criteria, the search, and draws of its parameters."""

@@ -1,0 +1,262 @@
+"""What a normal prior is tuned by: likelihood or SURE, with the centre profiled out.
+
+Every method takes m priors at once. Values are per unit, and of order one in any units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import Source
+from shrinkwise.estimates.kernels.criteria import criterion_sums
+from shrinkwise.estimates.priors.training import Toward, Training
+from shrinkwise.estimates.units import Units, block_rows
+
+# The sd of a weak normal prior on the slope, without which it is undefined when Λ is 0.
+SLOPE_SD = 1.5
+# Enough to make solvable a coefficient that a fold cannot see, and no more.
+RIDGE = 1e-8
+
+_STARTS_PER_OUTCOME = 8
+# SURE on few units has by far the most local minima.
+_SURE_STARTS_PER_OUTCOME, _FEW_UNITS_PER_OUTCOME = 32, 20
+# With many outcomes REML's correction doubles the work, and a large fold hardly needs it.
+_MANY_OUTCOMES, _MANY_UNITS_PER_TERM = 4, 200
+
+
+class NormalPriors(NamedTuple):
+    """The m normal priors to evaluate."""
+
+    weighting: Ints  # (m,) the weighting of the units that each is judged under
+    cov: Floats  # (m, d, d)
+    slope: Floats  # (m,)
+
+
+class KernelSums(NamedTuple):
+    """What a kernel adds up, with a row per prior."""
+
+    value: Floats
+    information: Floats
+    score: Floats
+    gradient: Floats
+
+
+class Profile(NamedTuple):
+    """The criterion at each prior's best centre."""
+
+    value: Floats
+    coef: Floats  # (m, terms, d)
+    information: Floats  # (m, terms · d, terms · d)
+
+
+class Criterion:
+    """A criterion on `count` units of `source`. Each subclass sets up its own terms."""
+
+    name: ClassVar[str]
+    is_likelihood: ClassVar[bool]
+    is_stationary_in_centre: ClassVar[bool] = True  # so that its gradient can ignore the centre
+
+    def __init__(
+        self,
+        training: Training,
+        source: Source[Units],
+        count: int,
+        follows: int,
+        diagonal: bool = False,
+    ) -> None:
+        goal = training.goal
+        self.source, self.count, self.follows, self.diagonal = source, count, follows, diagonal
+        self.fits_centre, self.restricted = goal.fits_centre, False
+        self.start = np.zeros((training.weightings, goal.terms(follows), training.d))
+        self.start[:, 0] = training.fixed_centres()
+        self.loss: Floats = np.empty((0, 0))  # which selects the likelihood in the kernel
+        self.divergence = np.ones((training.d, training.d))
+        self.factor, self.offset = 1 / count, 0.0  # from a sum to a value of order one
+        self.ridge = self._on_each_term(RIDGE / _marginal_variances(training))
+        self._set_up(training)
+
+    @classmethod
+    def suited_to(
+        cls, training: Training, source: Source[Units], count: int, follows: int, diagonal: bool
+    ) -> Criterion:
+        """This criterion, or a cheaper one where that serves as well."""
+        return cls(training, source, count, follows, diagonal)
+
+    def most_starts(self, outcomes: int) -> int:
+        """The number of starts that a search needs to find the least minimum."""
+        return outcomes * _STARTS_PER_OUTCOME
+
+    def relative_curvature(self, row_signal: Floats, column_signal: Floats) -> Floats | float:
+        """Its curvature in an entry of Λ over the likelihood's, given each axis's signal share."""
+        return 1.0
+
+    def profile(self, priors: NormalPriors) -> Profile:
+        """The value and the best centre: one pass."""
+        coef = self.start[priors.weighting]
+        sums = self.sums(priors, coef, equations=self.fits_centre)
+        if not self.fits_centre:
+            return Profile(self._per_unit(sums.value, priors), coef, sums.information)
+        information, step = self.solve(sums)
+        value = sums.value - (step * sums.score).sum(axis=1) + self._restriction(information)
+        return Profile(self._per_unit(value, priors), coef + step.reshape(coef.shape), information)
+
+    def centre(self, priors: NormalPriors) -> Floats:
+        """The best coefficients, (m, terms, d)."""
+        return self.profile(priors).coef
+
+    def __call__(self, priors: NormalPriors) -> tuple[Floats, Floats, Floats]:
+        """The value, and its gradients in `cov` and `slope`: two passes."""
+        coef, information = self.start[priors.weighting], None
+        if self.fits_centre:
+            information, step = self.solve(self.sums(priors, coef, equations=True))
+            coef = coef + step.reshape(coef.shape)
+        sums = self.sums(priors, coef, information, gradient=True)
+        return self.value_and_gradients(priors, coef, information, sums.value, sums.gradient)
+
+    def value_and_gradients(
+        self,
+        priors: NormalPriors,
+        coef: Floats,
+        information: Floats | None,
+        value: Floats,
+        gradient: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
+        """The result of a call, from the kernel's sums at the best centre."""
+        if information is not None:
+            moved = (coef - self.start[priors.weighting]).reshape(len(coef), -1)
+            value = value + self._restriction(information) + moved**2 @ np.diag(self.ridge)
+        gradient = _mirror(gradient) * self.factor
+        in_slope = 2 * priors.slope / SLOPE_SD**2 * self.factor
+        in_slope += (gradient[:, 1:] * priors.cov[:, None]).sum(axis=(1, 2, 3))
+        return self._per_unit(value, priors), gradient[:, 0], in_slope
+
+    def pooled_centre(self, priors: NormalPriors, coef: Floats) -> Floats:
+        """The one centre, near `coef`, that is best for the sum of these priors' criteria."""
+        sums = self.sums(priors, np.repeat(coef[None], len(priors.cov), axis=0), equations=True)
+        pooled = KernelSums(*(part.sum(axis=0, keepdims=True) for part in sums))
+        return coef + self.solve(pooled)[1].reshape(coef.shape)
+
+    def solve(self, sums: KernelSums) -> tuple[Floats, Floats]:
+        """The centre's information, and its Newton step."""
+        information = _mirror(sums.information) + self.ridge
+        return information, np.linalg.solve(information, sums.score[:, :, None])[:, :, 0]
+
+    def sums(
+        self,
+        priors: NormalPriors,
+        coef: Floats,
+        information: Floats | None = None,
+        gradient: bool = False,
+        equations: bool = False,
+    ) -> KernelSums:
+        """One pass: for the centre's normal equations, or for the gradient, or for both."""
+        m, terms, d = coef.shape
+        solved = m if equations else 0
+        gradient_shape = (0, 0, d, d)
+        if gradient:  # in Λ and then, weighted by `follow`, for the slope
+            gradient_shape = (m, 2 if self.follows else 1, d, d)
+        shapes = (m,), (solved, terms * d, terms * d), (solved, terms * d), gradient_shape
+        coef_cov: Floats = np.empty((0, 0, 0))
+        if self.restricted and information is not None:
+            coef_cov = np.linalg.inv(information)
+        arguments = (*priors, coef, self.loss, self.divergence, coef_cov)
+        return self._reduce(criterion_sums, arguments, shapes)
+
+    def _set_up(self, training: Training) -> None:
+        raise NotImplementedError
+
+    def _on_each_term(self, by_outcome: Floats) -> Floats:
+        return np.diag(np.tile(by_outcome, self.start.shape[1]))
+
+    def _per_unit(self, total: Floats, priors: NormalPriors) -> Floats:
+        penalty = (priors.slope / SLOPE_SD) ** 2 if self.is_likelihood else 0.0
+        return (total + penalty) * self.factor + self.offset
+
+    def _restriction(self, information: Floats) -> Floats | float:
+        return np.linalg.slogdet(information)[1] if self.restricted else 0.0
+
+    def _reduce(
+        self,
+        kernel: Callable[..., None],
+        arguments: tuple[np.ndarray, ...],
+        shapes: tuple[tuple[int, ...], ...],
+    ) -> KernelSums:
+        _, terms, d = self.start.shape
+
+        def block(units: Units) -> KernelSums:
+            sums = KernelSums(*map(np.zeros, shapes))
+            kernel(*units.kernel_arguments(terms), units.weights, *arguments, *sums)
+            return sums
+
+        work = len(arguments[0]) * (d**3 + (terms * d) ** 2)
+        return self.source.reduce(block, size=block_rows(work))
+
+
+class Ml(Criterion):
+    """Minus twice the log-likelihood."""
+
+    name = "ml"
+    is_likelihood = True
+
+    def _set_up(self, training: Training) -> None:
+        share = training.census.observed / training.census.used
+        self.offset = float(training.d - share @ np.log(np.diag(training.noise)))
+
+
+class Reml(Ml):
+    """Minus twice the restricted log-likelihood."""
+
+    name = "reml"
+
+    @classmethod
+    def suited_to(
+        cls, training: Training, source: Source[Units], count: int, follows: int, diagonal: bool
+    ) -> Criterion:
+        is_large = count > _MANY_UNITS_PER_TERM * training.goal.terms(follows)
+        if training.parent and training.d > _MANY_OUTCOMES and is_large:
+            return Ml(training, source, count, follows)
+        return cls(training, source, count, follows)
+
+    def _set_up(self, training: Training) -> None:
+        super()._set_up(training)
+        # The restricted likelihood is the same whichever estimated centre is then shrunk toward.
+        self.fits_centre = self.restricted = not training.goal.has_fixed_centre
+
+
+class Sure(Criterion):
+    """Stein's unbiased estimate of the risk."""
+
+    name = "sure"
+    is_likelihood = False
+
+    def most_starts(self, outcomes: int) -> int:
+        if self.count < _FEW_UNITS_PER_OUTCOME * outcomes:
+            return outcomes * _SURE_STARTS_PER_OUTCOME
+        return super().most_starts(outcomes)
+
+    def relative_curvature(self, row_signal: Floats, column_signal: Floats) -> Floats | float:
+        return 2 - row_signal - column_signal
+
+    def _set_up(self, training: Training) -> None:
+        self.loss = training.goal.loss
+        self.factor *= training.d / np.trace(self.loss @ training.noise)
+        shrinkage = np.diag(training.noise) / _marginal_variances(training)
+        self.ridge = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
+        if training.goal.toward is Toward.MEAN:
+            # A grand mean moves with each estimate, which takes a little from the divergence.
+            kept = 1 - 1 / np.maximum(training.census.observed, 1)
+            self.divergence = (kept + kept[:, None]) / 2
+
+
+def _marginal_variances(training: Training) -> Floats:
+    return np.diag(training.noise) + np.diag(training.scatter)
+
+
+def _mirror(lower: Floats) -> Floats:
+    """Symmetric matrices from their lower halves."""
+    size = lower.shape[-1]
+    return lower if size == 1 else lower + lower.mT - lower * np.eye(size)

@@ -1,0 +1,71 @@
+"""Bounded samples of the units that have data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.blocks import InMemory, Partitioned, Source
+from shrinkwise.estimates.units import Units
+
+
+def canonical_order(keys: list[Floats]) -> Ints:
+    """An order that depends on the values alone: by the first key, with ties by the others."""
+    order = np.argsort(keys[0])
+    if (np.diff(keys[0][order]) > 0).all():
+        return order
+    return np.lexsort(keys[::-1])
+
+
+def random_sample(source: Source[Units], size: int, seed: int) -> Units:
+    """At most `size` units, shuffled. In memory the result does not depend on the row order.
+
+    Sorting alone would not do: folds dealt from sorted units share information.
+    """
+    units = source.whole if isinstance(source, InMemory) else _reservoir(source, size, seed)
+    parts = [units.y, units.se, units.follow, units.x, units.corr]
+    order = canonical_order([key for part in parts if len(part) == len(units) for key in part.T])
+    order = order[_has_data(units)[order]]
+    picks = np.random.default_rng(seed).choice(len(order), min(size, len(order)), replace=False)
+    return units.take(order[picks])
+
+
+def even_sample(units: Units, size: int, with_data: bool = True) -> Units:
+    """At most `size` evenly spaced units, found without a pass over them."""
+    if len(units) > size:
+        units = units.take(np.linspace(0, len(units) - 1, size).astype(int))
+    has_data = _has_data(units)
+    return units if has_data.all() or not with_data else units.take(has_data)
+
+
+def _has_data(units: Units) -> np.ndarray:
+    return np.logical_or.reduce(list(units.seen.T))
+
+
+@dataclass(frozen=True)
+class _Reservoir:
+    """Units with random keys. Those with the lowest keys are a uniform sample."""
+
+    units: Units
+    keys: Floats
+
+    def lowest(self, size: int) -> "_Reservoir":
+        if len(self.keys) <= size:
+            return self
+        kept = np.argpartition(self.keys, size)[:size]
+        return _Reservoir(self.units.take(kept), self.keys[kept])
+
+
+def _reservoir(source: Partitioned[Units], size: int, seed: int) -> Units:
+    def of_block(units: Units) -> _Reservoir:
+        units = units.take(_has_data(units))
+        # Seeded by its own values, a block draws the same keys on whichever worker it runs.
+        salt = int(np.bitwise_xor.reduce(units.y.view(np.uint64), axis=None))
+        keys = np.random.default_rng([seed, salt]).random(len(units))
+        return _Reservoir(units, keys).lowest(size)
+
+    def merge(left: _Reservoir, right: _Reservoir) -> _Reservoir:
+        keys = np.concatenate([left.keys, right.keys])
+        return _Reservoir(left.units.join(right.units), keys).lowest(size)
+
+    return source.reduce(of_block, merge).units

@@ -1,0 +1,1 @@
+"""`means`, `rates` and `groups`, and what they return."""

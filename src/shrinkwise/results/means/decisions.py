@@ -1,0 +1,231 @@
+"""The methods of a result that turn its posterior into decisions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.arguments import Column
+from shrinkwise.data.levels import find_outcome
+from shrinkwise.estimates.fitting.options import per_outcome
+from shrinkwise.estimates.posterior.ranks import simulate_ranks
+from shrinkwise.estimates.posterior.selection import select_at_rate
+from shrinkwise.estimates.posterior.totals import Total, TotalSums, benchmarked
+from shrinkwise.estimates.reading.layout import Batch, Layout
+from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.estimates.units import Units
+from shrinkwise.results.means.table import by_row
+from shrinkwise.results.means.unit_weights import unit_weights
+
+_TOTAL_BLOCK_VALUES, _SHORTEST_BLOCK = 2**14, 256
+
+
+class Decisions(ABC):
+    """Results "per unit" follow the input's rows or, for a long table, first appearances."""
+
+    _batches: Source[Batch]
+    _layout: Layout
+
+    @property
+    @abstractmethod
+    def model(self) -> ShrinkageRule: ...
+
+    @property
+    @abstractmethod
+    def _estimate(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def _spreads(self) -> Floats: ...
+
+    @single_blas_thread()
+    def prob_above(self, threshold: ArrayLike = 0.0) -> Floats:
+        """The probability that each true value exceeds `threshold`, shaped like `estimate`.
+
+        Parameters
+        ----------
+        threshold : number, or one per outcome, default 0
+        """
+        ensemble = self.model.ensemble
+        limits = per_outcome("threshold", threshold, len(self._layout.outcomes))
+        return self._per_row(lambda units: ensemble.sides(units, limits)[1])
+
+    @single_blas_thread()
+    def prob_wrong_sign(self) -> Floats:
+        """The probability that each true value is zero or has the other sign than its estimate."""
+        ensemble, zero = self.model.ensemble, np.zeros(len(self._layout.outcomes))
+
+        def wrong(units: Units) -> Floats:
+            below, above = ensemble.sides(units, zero)
+            return 1 - np.where(ensemble.estimates(units) > 0, above, below)
+
+        return self._per_row(wrong)
+
+    @single_blas_thread()
+    def ranks(
+        self, outcome: str | int | None = None, top: int | None = None, bottom: int | None = None
+    ) -> pd.DataFrame:
+        """Each unit's rank, 1 being the largest, with its uncertainty.
+
+        Parameters
+        ----------
+        outcome : name or position, optional
+            Needed if there are several.
+        top, bottom : int, optional
+            Add `prob_top` or `prob_bottom`: the probability of being among that many.
+
+        Returns
+        -------
+        DataFrame
+            Per unit: the `rank` of its estimate, and the `rank_mean`, `rank_lower` and
+            `rank_upper` of its true value.
+        """
+        units, at, model = self._whole("ranks()").units, self._position(outcome), self.model
+        ends = _checked_ends(len(units), top=top, bottom=bottom)
+        estimate = self._estimate[:, at]
+        table = simulate_ranks(model.ensemble, units, at, estimate, model.level, ends, model.seed)
+        return table.set_axis(self._unit_index())
+
+    @single_blas_thread()
+    def select(
+        self,
+        top: int | None = None,
+        bottom: int | None = None,
+        fdr: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
+        outcome: str | int | None = None,
+    ) -> Bools:
+        """Choose units by one rule.
+
+        Parameters
+        ----------
+        top, bottom : int, optional
+            That many with the largest, or smallest, shrunk estimates.
+        fdr : float, optional
+            As many as possible while the expected share of false discoveries stays below this.
+        above, below : float, optional
+            With `fdr`, what makes a discovery true. By default, a true value above 0.
+        outcome : name or position, optional
+            Needed if there are several.
+
+        Returns
+        -------
+        ndarray of bool
+            Per unit. Pass it to `total`.
+        """
+        units, at = self._whole("select()").units, self._position(outcome)
+        _checked_ends(len(units), top=top, bottom=bottom)
+        rules = [each for each in (top, bottom, fdr) if each is not None]
+        thresholds = [each for each in (above, below) if each is not None]
+        if len(rules) != 1 or len(thresholds) > 1 or (thresholds and fdr is None):
+            raise ShrinkwiseError(
+                "Give one of top=, bottom= and fdr=. Only fdr= takes above= or below=, not both."
+            )
+        if fdr is None:
+            estimate = self._estimate[:, at]
+            order = np.argsort(-estimate if top else estimate, kind="stable")
+            return np.isin(np.arange(len(units)), order[: top or bottom])
+        check_fraction("fdr", fdr, 0.1)
+        option = "above" if below is None else "below"
+        limits = per_outcome(option, thresholds[0] if thresholds else 0.0, units.d)
+        is_below, is_above = self.model.ensemble.sides(units, limits, cautious=True)[:, :, at]
+        return select_at_rate(1 - (is_above if below is None else is_below), fdr)
+
+    @single_blas_thread()
+    def total(self, weights: Column | None = None, outcome: str | int | None = None) -> Total:
+        """A weighted sum of true values, free of the winner's curse.
+
+        Parameters
+        ----------
+        weights : column, mask or numbers, optional
+            Per unit or per row; 1 for all by default. Use +1 and −1 for a contrast.
+        outcome : name or position, optional
+            Needed if there are several.
+
+        Returns
+        -------
+        Total
+        """
+        at, model = self._position(outcome), self.model
+        if not isinstance(weights, str | None):
+            self._whole("An array of weights")
+        ensemble = model.ensemble
+
+        def weighted(batch: Batch) -> Units:
+            return replace(batch.units, weights=unit_weights(batch, weights, at)[:, None])
+
+        sums = self._batches.map(weighted).reduce(
+            lambda units: TotalSums.of(ensemble, units, at),
+            size=max(_TOTAL_BLOCK_VALUES // len(model.layout.outcomes), _SHORTEST_BLOCK),
+        )
+        return sums.total(ensemble, model.level)
+
+    @single_blas_thread()
+    def benchmark(
+        self, total: float, weights: Column | None = None, outcome: str | int | None = None
+    ) -> pd.DataFrame:
+        """Adjust the estimates so that their weighted sum is a known total.
+
+        Parameters
+        ----------
+        total : float
+        weights, outcome
+            As for `total`. With rates, population sizes as weights make `total` a count.
+
+        Returns
+        -------
+        DataFrame
+            Per unit: the adjusted `estimate`, an `sd` that includes the adjustment, `lower`,
+            `upper`, and the `adjustment` itself.
+        """
+        batch, at = self._whole("benchmark()"), self._position(outcome)
+        estimate, (sd, lower, upper) = self._estimate[:, at], self._spreads[:, :, at]
+        bounds = self.model.likelihood.support
+        weight, goal = unit_weights(batch, weights, at), per_outcome("total", total, 1)[0]
+        adjusted = benchmarked(estimate, sd**2, weight, goal, bounds)
+        shift = adjusted - estimate
+        wider = np.hypot(sd, shift)
+        limits = np.clip(adjusted + (np.array([lower, upper]) - estimate) * wider / sd, *bounds)
+        columns = {"estimate": adjusted, "sd": wider, "lower": limits[0], "upper": limits[1]}
+        return pd.DataFrame(columns | {"adjustment": shift}, self._unit_index())
+
+    def _whole(self, what: str) -> Batch:
+        if not isinstance(self._batches, InMemory):
+            raise ShrinkwiseError(
+                f"{what} needs all units in one process. Apply the fit to the rows that matter "
+                "with fit.predict(frame.compute()), and ask that result."
+            )
+        return self._batches.whole
+
+    def _per_row(self, function: Callable[[Units], Floats]) -> Floats:
+        layout = self._layout
+        return self._batches.array(lambda batch: by_row(layout, batch, function(batch.units)))
+
+    def _unit_index(self) -> pd.Index:
+        batch = self._whole("Labelling units")
+        if self._layout.ids:
+            return batch.ids.set_index(list(self._layout.ids)).index
+        frame = batch.table.frame if batch.table is not None else None
+        return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(batch.units))
+
+    def _position(self, outcome: str | int | None) -> int:
+        return find_outcome(outcome, self._layout.outcomes)
+
+
+def _checked_ends(units: int, **counts: int | None) -> dict[str, int]:
+    given = {name: count for name, count in counts.items() if count is not None}
+    for name, count in given.items():
+        if not isinstance(count, Integral) or not 1 <= count <= units:
+            raise ShrinkwiseError(f"{name}={count!r} must be a whole number from 1 to {units:,}.")
+    return given

@@ -1,0 +1,314 @@
+"""The entry points: `means`, `rates` and `groups`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkwise.core.blocks import InMemory, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.arguments import Arguments, Column, ColumnsArgument, names_in
+from shrinkwise.data.source import Data, open_source
+from shrinkwise.estimates.fitting.options import MeansOptions
+from shrinkwise.estimates.learning import learn_rule
+from shrinkwise.estimates.likelihoods.binomial import learn_counts
+from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
+from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
+from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
+from shrinkwise.estimates.reading.groups import Grouping, sum_groups
+from shrinkwise.estimates.reading.layout import Layout
+from shrinkwise.estimates.reading.long import LongOutcomes
+from shrinkwise.formula import columns_named
+from shrinkwise.results.calls import call_text
+from shrinkwise.results.means.fit import MeansFit
+
+Limits = tuple[ColumnsArgument, ColumnsArgument]  # lower, then upper
+Follow = Column | Literal[False] | None
+
+_NOT_PER_ROW = ("toward", "loss", "corr")  # their small arrays are printed in the call
+
+
+@single_blas_thread()
+def means(
+    data: Data | None = None,
+    *,
+    estimate: ColumnsArgument | None = None,
+    se: ColumnsArgument | None = None,
+    var: ColumnsArgument | None = None,
+    ci: Limits | Sequence[Limits] | None = None,
+    cov: ColumnsArgument | None = None,
+    corr: ColumnsArgument | None = None,
+    id: ColumnsArgument | None = None,
+    outcome: str | None = None,
+    df: ColumnsArgument | None = None,
+    ci_level: float = DEFAULT_CI_LEVEL,
+    method: str = "auto",
+    toward: str | ArrayLike = "fitted",
+    covariates: str | None = None,
+    follow: Follow = None,
+    prior_cov: str = "full",
+    loss: str | ArrayLike = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink many noisy estimates, with one outcome per unit or several.
+
+    Unit i has y_i ~ N(θ_i, A_i) with A_i known. A prior for the θ_i is fitted to all units, and
+    each estimate is its posterior mean. With ``method="reml"`` this is R's ``metafor::rma``
+    followed by ``blup``, or ``mixmeta`` for several outcomes.
+
+    Parameters
+    ----------
+    data : pandas, polars, Arrow or Dask frame, or dict of columns, optional
+        Not needed if the other arguments are arrays.
+    estimate : column, list of columns, or array (N,) or (N, d)
+        The raw estimates. Missing ones are predicted.
+    se, var : columns, array or number
+        Their standard errors, or variances. Give exactly one of `se`, `var`, `ci` and `cov`.
+    ci : (lower, upper), or a list of such pairs
+        Symmetric confidence limits at `ci_level`.
+    cov : array (N, d, d) or (d, d), or columns
+        Error covariances. Columns hold the upper triangle, row by row.
+    corr : number, columns, matrix or array
+        Correlations among a unit's errors. Required with several outcomes, unless `cov` is given.
+    id : column, list of columns, or array, optional
+        What identifies a unit.
+    outcome : column, optional
+        For a long table, the column that says which outcome a row holds. Needs `id`.
+    df : columns, array or number, optional
+        Degrees of freedom of standard errors estimated from few observations, which are then
+        moderated.
+    ci_level : float, default 0.95
+        The level of `ci`.
+    method : str, default "auto"
+        "auto" blends several priors. "sure", "reml", "ml" and "moments" tune a normal prior;
+        the others are "james-stein", "scale-mixture" and "npmle".
+    toward : "fitted", "mean" or number(s), default "fitted"
+        The centre: fitted by the method, the grand mean, or fixed.
+    covariates : str, optional
+        A formula for the centre, such as ``"~ log(size) + region"``.
+    follow : column or array, optional
+        Positive numbers, normally sample sizes, on which the prior's centre and spread may
+        depend. Never a standard error that was computed from the estimate.
+    prior_cov : {"full", "diagonal"}
+        Whether true outcomes may be correlated.
+    loss : "scaled", "raw", weights or matrix, default "scaled"
+        Q in the loss (t − θ)' Q (t − θ). "scaled" divides by each outcome's mean variance.
+    interval : {"posterior", "robust"}
+        "robust" holds whatever the shape of the truth, for one outcome and a linear method.
+    level : float, default 0.95
+        The coverage of intervals, as an average over units.
+    seed : int, default 0
+        For folds and draws.
+
+    Returns
+    -------
+    MeansFit
+
+    Examples
+    --------
+    >>> fit = means(estimate=[28, 8, -3, 7, -1, 1, 18, 12], se=[15, 10, 16, 11, 9, 11, 10, 18])
+    >>> fit.estimate.shape
+    (8,)
+    """
+    options = MeansOptions(
+        method=method,
+        toward=toward,
+        covariates=covariates,
+        prior_cov=prior_cov,
+        loss=loss,
+        interval=interval,
+        level=level,
+        seed=seed,
+    )
+    noise = {"se": se, "var": var, "ci": ci, "cov": cov, "corr": corr, "df": df}
+    arguments = Arguments(data)
+    values, flat = arguments.outcomes("estimate", estimate)
+    columns = EstimateColumns.bind(arguments, values, noise, ci_level, has_corr=outcome is not None)
+    if ci is None and ci_level != DEFAULT_CI_LEVEL:
+        raise ShrinkwiseError(
+            f"ci_level={ci_level!r} is the level of the limits in ci=, but none were given. "
+            f"For intervals of that coverage, use level={ci_level!r}."
+        )
+    ids, follows = arguments.ids(id), _follow(arguments, follow)
+    long = None
+    if outcome is not None:
+        if data is None or not ids or len(values) > 1 or not isinstance(outcome, str):
+            raise ShrinkwiseError(
+                "A long table needs one column each for estimate= and outcome=, and id= to say "
+                "which rows belong to one unit."
+            )
+        long = LongOutcomes.learn(arguments.source(ids), outcome, corr)
+        arguments.gather_units(ids)
+    layout = Layout(columns, flat, ids, long, follow=follows)
+    likelihood = NormalLikelihood if df is None else ModeratedLikelihood
+    learned = learn_rule(layout, arguments.source(ids), likelihood.learn, options)
+    given = {"estimate": estimate, "id": id, "outcome": outcome, "follow": follow}
+    return MeansFit(*learned, _call(means, data, {**given, **noise, "ci_level": ci_level}, options))
+
+
+@single_blas_thread()
+def rates(
+    data: Data | None = None,
+    *,
+    successes: ColumnsArgument | None = None,
+    trials: Column | None = None,
+    id: ColumnsArgument | None = None,
+    c: float = 0.25,
+    method: str = "auto",
+    toward: str | ArrayLike = "fitted",
+    covariates: str | None = None,
+    follow: Follow = None,
+    prior_cov: str = "full",
+    loss: str | ArrayLike = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink rates: one proportion per unit, or several categories of one multinomial.
+
+    Counts are modelled on the arcsine scale. Where many are 0 or 1, the default uses the exact
+    binomial likelihood instead. Results are posterior means on the rate scale.
+
+    Parameters
+    ----------
+    data : table, optional
+        As for `means`.
+    successes : column, list of columns, or array (N,) or (N, d)
+        The counts. Several columns are categories that exclude one another.
+    trials : column, array or number
+        A unit with none gets the prior's prediction.
+    c : float, default 0.25
+        Added to each category's count when the categories' correlations are computed.
+    follow : column, array or False, optional
+        By default the blend may follow `trials`, and other methods follow nothing.
+    id, method, toward, covariates, prior_cov, loss, interval, level, seed
+        As for `means`. A fixed `toward` is a rate.
+
+    Returns
+    -------
+    MeansFit
+    """
+    options = MeansOptions(
+        method=method,
+        toward=toward,
+        covariates=covariates,
+        prior_cov=prior_cov,
+        loss=loss,
+        interval=interval,
+        level=level,
+        seed=seed,
+    )
+    if not isinstance(c, Real) or not 0 < float(c) < np.inf:
+        raise ShrinkwiseError(f"c={c!r} must be a positive number, such as c=0.25.")
+    arguments = Arguments(data)
+    values, flat = arguments.outcomes("successes", successes)
+    if trials is None:
+        raise ShrinkwiseError("trials= is needed: a column name, an array or a number.")
+    columns = CountColumns(values, arguments.column("trials", trials))
+    if follow is None and options.chosen.is_blend and isinstance(columns.trials, str):
+        follows: str | None = columns.trials
+    else:
+        follows = _follow(arguments, follow)
+    layout = Layout(columns, flat, arguments.ids(id), follow=follows)
+    learn_likelihood = partial(learn_counts, columns, float(c))
+    learned = learn_rule(layout, arguments.source(layout.ids), learn_likelihood, options)
+    given = {"successes": successes, "trials": trials, "id": id, "c": c, "follow": follow}
+    return MeansFit(*learned, _call(rates, data, given, options))
+
+
+@single_blas_thread()
+def groups(
+    data: Data,
+    *,
+    value: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    method: str = "auto",
+    toward: str | ArrayLike = "fitted",
+    covariates: str | None = None,
+    follow: str | Literal[False] | None = None,
+    prior_cov: str = "full",
+    loss: str | ArrayLike = "scaled",
+    interval: str = "posterior",
+    level: float = 0.95,
+    seed: int = 0,
+) -> MeansFit:
+    """Shrink group means, from a row per observation.
+
+    Within-group variances and correlations are moderated toward those of the other groups, so a
+    group of one, or one with no spread, still has a standard error.
+
+    Parameters
+    ----------
+    data : table
+        As for `means`.
+    value : column or list of columns
+        What was observed.
+    by : column or list of columns
+        What identifies a group. Results have a row per group, in order of first appearance.
+    follow : column or False, optional
+        By default the blend may follow the group's size, and other methods follow nothing.
+    method, toward, covariates, prior_cov, loss, interval, level, seed
+        As for `means`. Covariates must be constant within a group.
+
+    Returns
+    -------
+    MeansFit
+    """
+    options = MeansOptions(
+        method=method,
+        toward=toward,
+        covariates=covariates,
+        prior_cov=prior_cov,
+        loss=loss,
+        interval=interval,
+        level=level,
+        seed=seed,
+    )
+    keys = names_in(by)
+    named = follow is None or follow is False or isinstance(follow, str)
+    if names_in(value) is None or keys is None or not named:
+        raise ShrinkwiseError("groups() takes column names for value=, by= and follow=.")
+    values, flat = Arguments(data).outcomes("value", value)
+    source = open_source(data)
+    header(source).refuse_totals_row(values)
+    wanted = [*(columns_named(covariates) if covariates else []), *([follow] if follow else [])]
+    carried = [name for name in wanted if name != "n" or name in header(source).columns]
+    sums = sum_groups(source, values, keys, carried)
+    grouping = Grouping.learn(sums, values, keys)
+    follows = grouping.size if follow is None and options.chosen.is_blend else follow or None
+    layout = Layout(grouping.columns, flat, keys, grouping=grouping, follow=follows)
+    table = InMemory(grouping.table(sums))
+    learned = learn_rule(layout, table, ModeratedLikelihood.of_groups, options)
+    given = {"value": value, "by": by, "follow": follow}
+    return MeansFit(*learned, _call(groups, data, given, options))
+
+
+def _follow(arguments: Arguments, follow: Follow) -> str | None:
+    if follow is None or follow is False:
+        return None
+    name = None if follow is True else arguments.column("follow", follow)
+    if not isinstance(name, str):
+        raise ShrinkwiseError(
+            f"follow={follow!r} must be a column or an array, with a size per unit."
+        )
+    return name
+
+
+def _call(
+    function: Callable[..., MeansFit],
+    data: Data | None,
+    given: Mapping[str, object],
+    options: MeansOptions,
+) -> str:
+    per_row = [name for name in given if name not in _NOT_PER_ROW]
+    positional = [] if data is None else ["data"]
+    return call_text(function, positional, {**given, **vars(options)}, per_row)

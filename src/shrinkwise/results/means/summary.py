@@ -1,0 +1,143 @@
+"""The summaries of a fit, of predictions and of a saved model."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.errors import listing
+from shrinkwise.estimates.fitting.methods import METHODS
+from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
+from shrinkwise.estimates.reading.layout import Layout
+from shrinkwise.estimates.reading.variances import describe_moderation
+from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.estimates.units import Census
+from shrinkwise.results.means.findings import findings
+from shrinkwise.views.summary import Summary
+
+_MOST_CORRELATIONS, _MOST_COLUMNS = 8, 20
+_HALF_A_PERCENT = 0.005  # which prints as 0%
+_VAGUE_GAIN = 0.1  # with a larger standard error, a gain near 100% is given as a range
+
+
+def describe_model(rule: ShrinkageRule) -> Summary:
+    """The prior alone."""
+    finding = f"A prior fitted to {rule.fitted_units:,} units, to be applied to new ones."
+    needs = listing([repr(name) for name in rule.layout.input_columns], shown=_MOST_COLUMNS)
+    facts = _facts(rule) | {"Needs": needs}
+    return Summary("Saved prior", finding, facts, _tables(rule), [], _values(rule))
+
+
+def describe_fit(rule: ShrinkageRule, census: Census, risks: RiskEstimator | None) -> Summary:
+    """The fit, or with no `risks`, the units that a prior was applied to."""
+    layout, left_out = rule.layout, census.units - census.used
+    noun = "groups" if layout.grouping else "units"
+    facts, notes = _facts(rule) | {"Rows": _rows(census, noun)}, _notes_on_input(layout)
+    values = _values(rule) | {"units": census.units, "used": census.used, "left_out": left_out}
+    if risks is None:
+        finding = f"A prior fitted to {rule.fitted_units:,} {noun} was applied to {census.units:,}."
+    else:
+        risk = risks.of_blend
+        finding, notes = _gain(risk, f"{census.used:,} {noun}"), findings(rule, risks.blend) + notes
+        values["risk"] = vars(risk) | {"removed": risk.removed, "relative": risk.relative}
+        if not risk.impossible and not math.isnan(risk.shrunk):
+            size = f"{risk.shrunk:.3g} ± {risk.se:.2g}"
+            size = size if risk.shrunk > 0 else f"at most about {2 * risk.se:.2g}"
+            facts["Risk"] = f"{size}, against {risk.raw:.3g} raw ({risks.evidence})"
+    heading = f"Shrunk {rule.likelihood.noun}s: {listing(list(layout.columns.values))}"
+    return Summary(heading, finding, facts, _tables(rule), notes, values)
+
+
+def _rows(census: Census, noun: str) -> str:
+    left_out = census.units - census.used
+    rows = f"{census.used:,} {noun} used; {left_out:,} left out for having no data"
+    if left_out:
+        rows += ", and predicted"
+    if gaps := int((census.used - census.observed).sum()):
+        rows += f"; {gaps:,} missing outcome(s) predicted from the rest"
+    return rows
+
+
+def _notes_on_input(layout: Layout) -> list[str]:
+    notes = []
+    if layout.grouping and layout.grouping.empty_cells:
+        notes.append(f"{layout.grouping.empty_cells:,} empty value(s) were left out of the means.")
+    if layout.basis.aliased:
+        aliased = listing([repr(name) for name in layout.basis.aliased])
+        notes.append(f"Covariates left out as constant or collinear: {aliased}.")
+    if layout.follow and not layout.basis.follow_range:
+        notes.append(f"{layout.follow!r} is the same for every unit, so it is not followed.")
+    return [*notes, *layout.design.notes] if layout.design else notes
+
+
+def _gain(risk: Risk, units: str) -> str:
+    removed, se = 1 - risk.relative, risk.se / risk.raw
+    if math.isnan(removed):
+        return f"With {units} there are too few to measure what shrinking gained."
+    if risk.impossible:
+        return (
+            "The estimates agree more closely than their stated errors allow, so the stated "
+            "errors are wrong: too large, computed from the estimates or, for several outcomes, "
+            "more correlated than corr= says. No gain can be measured until they are corrected."
+        )
+    if abs(removed) < _HALF_A_PERCENT and se < _HALF_A_PERCENT:
+        return (
+            f"The {units} are precise next to their real differences, so shrinking changes little."
+        )
+    if removed <= 0:
+        return f"For these {units}, shrinking shows no measurable gain ({removed:.0%} ± {se:.0%})."
+    if se > _VAGUE_GAIN and removed + 2 * se > 1:
+        floor = min(removed, 1) - 2 * se
+        least = f"{floor:.0%}" if floor > 0 else "none"
+        return (
+            f"Shrinking {units} removes somewhere from {least} to nearly all of their squared "
+            "error. The units are too few, or too unequal in precision, to say more exactly. The "
+            "figure is only as good as the stated errors and their correlations."
+        )
+    share = "nearly all" if removed >= 1 - _HALF_A_PERCENT else f"an estimated {removed:.0%}"
+    error = "under 1%" if se < _HALF_A_PERCENT else f"{se:.0%}"
+    return f"Shrinking {units} removes {share} of their squared error (standard error {error})."
+
+
+def _facts(rule: ShrinkageRule) -> dict[str, str]:
+    layout, likelihood = rule.layout, rule.likelihood
+    facts = {
+        "Method": f"{rule.method}: {METHODS[rule.method].description}",
+        "Input": layout.describe(likelihood.describe_input(len(layout.outcomes))),
+        **likelihood.facts(),
+    }
+    if layout.grouping:
+        facts |= describe_moderation(layout.grouping.variances)
+    if layout.basis.follow_range:
+        facts["Follows"] = f"the prior's centre and spread may depend on {layout.follow!r}"
+    kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"
+    facts["Intervals"] = f"{100 * rule.level:g}% {kind}; coverage is an average over units"
+    return facts
+
+
+def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
+    prior = rule.prior
+    caption = "Prior" if rule.likelihood.is_untransformed else f"Prior, on the {prior.scale} scale"
+    tables = {caption: prior.table()}
+    sd = np.sqrt(np.diag(prior.cov))
+    if 1 < len(sd) <= _MOST_CORRELATIONS and sd.all() and np.triu(prior.cov, 1).any():
+        names = pd.Index(prior.outcomes, name="outcome")
+        corr = (prior.cov / np.outer(sd, sd)).round(3)
+        tables["Correlation of the true values"] = pd.DataFrame(corr, names, prior.outcomes)
+    if METHODS[rule.method].is_blend:
+        names = pd.Index(rule.families, name="prior")
+        weights = pd.DataFrame({"weight": rule.ensemble.weights.round(3)}, names)
+        tables["Blend"] = weights.sort_values("weight", ascending=False)
+    return tables
+
+
+def _values(rule: ShrinkageRule) -> dict[str, Any]:
+    return {
+        "method": rule.method,
+        "level": rule.level,
+        "prior": vars(rule.prior),
+        "weights": dict(zip(rule.families, rule.ensemble.weights, strict=True)),
+    }

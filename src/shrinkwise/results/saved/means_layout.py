@@ -1,0 +1,116 @@
+"""The part of a saved model of many estimates that says how to read a table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkwise.core.limits import MAX_OUTCOMES
+from shrinkwise.core.schema import Field, Json
+from shrinkwise.estimates.priors.gaussian import read_covariances
+from shrinkwise.estimates.reading.basis import CovariateBasis, basis_names
+from shrinkwise.estimates.reading.columns import UnitColumns
+from shrinkwise.estimates.reading.groups import Grouping
+from shrinkwise.estimates.reading.layout import Layout
+from shrinkwise.estimates.reading.long import LongOutcomes
+from shrinkwise.estimates.reading.variances import VariancePrior
+from shrinkwise.formula.saved import read_design, write_design
+
+_LARGEST_LOG = 750  # of any float
+_LARGEST_CORRELATION = 1 + 1e-6  # with rounding
+
+
+def write_layout(layout: Layout) -> Json:
+    """The layout as JSON values."""
+    long, grouping, basis = layout.long, layout.grouping, layout.basis
+    return {
+        "values": layout.columns.values,
+        "columns": layout.columns.saved(),
+        "flat": layout.flat,
+        "ids": layout.ids,
+        "long": long
+        and {"column": long.column, "outcomes": long.levels, "correlations": long.corr},
+        "groups": grouping
+        and {
+            "variance_priors": [prior.saved() for prior in grouping.variances],
+            "correlations": grouping.correlation,
+            "empty_cells": grouping.empty_cells,
+        },
+        "covariates": layout.design and write_design(layout.design),
+        "follow": layout.follow,
+        "basis": {
+            "means": basis.mean,
+            "kept": basis.kept,
+            "transform": basis.transform,
+            "log_follow": dict(zip(("least", "greatest", "sd"), basis.follow_range, strict=True))
+            if basis.follow_range
+            else None,
+        },
+    }
+
+
+def read_layout(saved: Field, columns_type: type[UnitColumns]) -> Layout:
+    """The inverse of `write_layout`."""
+    values, ids, flat = _outcome_names(saved["values"]), saved["ids"].texts(), saved["flat"].flag()
+    saved["flat"].require(len(values) == 1 or not flat, "be false for several outcomes")
+    long, groups = saved.optional("long"), saved.optional("groups")
+    design, follow = saved.optional("covariates"), saved.optional("follow")
+    layout = Layout(
+        columns_type.restored(saved["columns"], values, is_long=bool(long)),
+        flat,
+        ids,
+        long=_read_long(long) if long else None,
+        grouping=_read_grouping(groups, values, ids) if groups else None,
+        design=read_design(design) if design else None,
+        follow=follow.text() if follow else None,
+    )
+    if long or groups:
+        saved["ids"].require(ids, "name the units' columns")
+    if long:
+        long.require(len(values) == 1 and not groups, "go with one column of values")
+    if layout.grouping:
+        saved["columns"].require(layout.columns == layout.grouping.columns, "be those of groups")
+    return replace(layout, basis=_read_basis(saved["basis"], layout))
+
+
+def _outcome_names(saved: Field) -> tuple[str, ...]:
+    names = saved.names()
+    saved.require(1 <= len(names) <= MAX_OUTCOMES, f"have 1 to {MAX_OUTCOMES} names")
+    return names
+
+
+def _read_long(saved: Field) -> LongOutcomes:
+    levels = _outcome_names(saved["outcomes"])
+    pairs = len(levels) * (len(levels) - 1) // 2
+    corr = saved["correlations"].array([pairs], -_LARGEST_CORRELATION, _LARGEST_CORRELATION)
+    return LongOutcomes(saved["column"].text(), levels, tuple(corr.tolist()))
+
+
+def _read_grouping(saved: Field, values: tuple[str, ...], by: tuple[str, ...]) -> Grouping:
+    d = len(values)
+    correlation = read_covariances(saved["correlations"], (d, d))
+    saved["correlations"].require(np.allclose(np.diag(correlation), 1), "have ones on the diagonal")
+    variances = tuple(map(VariancePrior.restored, saved["variance_priors"].items(d)))
+    return Grouping(values, by, variances, correlation, saved["empty_cells"].whole())
+
+
+def _read_basis(saved: Field, layout: Layout) -> CovariateBasis:
+    covariates = layout.design.names if layout.design else []
+    names, follow_range = basis_names(covariates, layout.follow), []
+    if log_follow := saved.optional("log_follow"):
+        log_follow.require(layout.follow, "be null if nothing is followed")
+        least = log_follow["least"].number(-_LARGEST_LOG, _LARGEST_LOG)
+        greatest = log_follow["greatest"].number(least, _LARGEST_LOG)
+        follow_range = [least, greatest, log_follow["sd"].positive(_LARGEST_LOG)]
+    usable = len(names) if follow_range else len(covariates)
+    kept = [each.whole(0, usable - 1) for each in saved["kept"].items()]
+    saved["kept"].require(kept == sorted(set(kept)), "rise")
+    return CovariateBasis(
+        names,
+        tuple(kept),
+        saved["means"].array([len(names)]),
+        saved["transform"].array([len(kept), len(kept)]),
+        len(covariates),
+        tuple(follow_range),
+    )

@@ -1,8 +1,4 @@
-import json
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -29,25 +25,6 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector):
     return fail_if_skipped((yield), collector.config)
-
-
-class Shared:
-    """Public data and other programs' results, kept outside the project for licence reasons."""
-
-    folder = Path(__file__).parents[2] / "shared"
-
-    def data(self, name):
-        return pd.read_csv(self.folder / "data" / f"{name}.csv")
-
-    def reference(self, name):
-        return json.loads((self.folder / "reference" / f"{name}.json").read_text())
-
-
-@pytest.fixture(scope="session")
-def shared():
-    if not (Shared.folder / "reference").is_dir():
-        pytest.skip("the folder of reference results is not beside the project")
-    return Shared()
 
 
 @pytest.fixture

@@ -145,3 +145,28 @@ def test_a_total_of_rates_stays_possible(rng):
 def test_a_discovery_threshold_is_checked(units):
     with pytest.raises(sw.ShrinkwiseError, match="must be a finite number"):
         sw.means(units, **NAMES).select(fdr=0.1, above=np.ones(60))
+
+
+@pytest.mark.parametrize("index", [np.arange(60) + 100, np.arange(60) + 30])
+def test_a_series_with_other_labels_is_refused_by_both_jobs(units, index):
+    foreign = units.se.set_axis(index)
+    fit = sw.means(units, estimate="y", se=foreign.to_numpy(), method="reml")
+    for call in (
+        lambda: sw.means(units, estimate="y", se=foreign),
+        lambda: sw.regress("y ~ z", units, weights=foreign),
+        lambda: fit.total(foreign),
+    ):
+        with pytest.raises(sw.ShrinkwiseError, match=r"other labels.*to_numpy"):
+            call()
+
+
+def test_a_beta_prior_that_is_cut_short_says_so(rng, monkeypatch):
+    monkeypatch.setattr("shrinkwise.core.optimise._BFGS_STEPS", 1)
+    with pytest.warns(sw.ShrinkwiseWarning, match="beta-binomial prior did not converge"):
+        sw.rates(successes=rng.binomial(50, rng.beta(1, 60, 200)), trials=50)
+
+
+def test_a_mixture_that_is_cut_short_says_so(rng, monkeypatch):
+    monkeypatch.setattr("shrinkwise.estimates.priors.proportions._OPTIMALITY_GAP", 0)
+    with pytest.warns(sw.ShrinkwiseWarning, match="mixture prior did not converge"):
+        sw.means(estimate=rng.standard_t(2, 50), se=1, method="npmle")

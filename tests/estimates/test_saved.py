@@ -1,7 +1,9 @@
-"""Saved models. Those in `fixtures/` are of format version 1 and must keep opening."""
+"""Saved models. Those in `fixtures/` were written by earlier releases, and must keep opening."""
 
 import json
 import pickle
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
+from shrinkwise.results.saved.file import checksum
 
 FIXTURES = Path(__file__).parent / "fixtures"
+SAVED = sorted(set(FIXTURES.glob("*-[0-9].json")) - set(FIXTURES.glob("predictions-*")))
 KINDS = {
     "blend": lambda data: sw.means(
         data, estimate="a", se="se", covariates="~ log(n) + g", follow="n", df="n"
@@ -27,6 +31,8 @@ KINDS = {
     ),
     "rare": lambda data: sw.rates(data, successes="rare", trials="n"),
     "groups": lambda data: sw.groups(data, value=["a", "b"], by="team", method="reml"),
+    "limits": lambda data: sw.means(data, estimate="far", ci=("lo", "hi")),
+    "several": lambda data: sw.rates(data, successes=["rare", "hits"], trials="n", follow=False),
 }
 
 
@@ -35,6 +41,8 @@ def generate(rows=120):
     i = np.arange(rows)
     n, hits = 20 + i * 7 % 31, 4 + i * 5 % 13
     numbers = {"a": 3 * np.sin(i * i) ** 5 + np.cos(i // 6), "b": np.cos(3 * i), "se": 3 / n**0.5}
+    far = numbers["a"] + 1e7
+    numbers |= {"far": far, "lo": far - numbers["se"], "hi": far + numbers["se"]}
     counts = {"n": n, "hits": hits, "misses": n - hits, "rare": i * i % 7 // 3 * (i % 5 // 2)}
     return pd.DataFrame(
         numbers | counts | {"g": np.where(i % 2, "u", "v"), "pair": i // 2, "team": i // 6}
@@ -51,20 +59,21 @@ def test_a_loaded_model_predicts_as_the_original(tmp_path, kind):
     fit = KINDS[kind](data)
     fit.save(tmp_path / "model.json")
     model = sw.load(tmp_path / "model.json")
-    assert_allclose(results(model.predict(data)), results(fit), atol=1e-12)
+    assert_allclose(results(model.predict(data)), results(fit), atol=1e-9)
     assert_allclose(
         results(model.predict(data[:12])),
         results(fit)[:, : 2 if kind == "groups" else 12],
-        atol=1e-12,
+        atol=1e-9,
     )
     assert set(model.columns) <= set(data.columns)
     assert fit.method in model.summary()
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_models_of_format_1_keep_opening(kind):
-    expected = json.loads((FIXTURES / "predictions-1.json").read_text())[kind]
-    model = sw.load(FIXTURES / f"{kind}-1.json")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_saved_models_keep_opening(path):
+    kind, version = path.stem.split("-")
+    expected = json.loads((FIXTURES / f"predictions-{version}.json").read_text())[kind]
+    model = sw.load(path)
     assert_allclose(results(model.predict(generate(6))), expected, atol=1e-6)
 
 
@@ -80,10 +89,8 @@ def test_a_saved_model_holds_no_training_rows(tmp_path, rng):
     ("damage", "message"),
     [
         (lambda text: text[:-200], "damaged"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "newer"),
         (lambda text: text.replace('"level": 0.95', '"level": 0.5'), "checksum"),
-        (lambda text: text.replace('"GaussianMixture"', '"os.system"'), "damaged"),
-        (lambda text: text.replace('"slope": 0.0', '"slope": 1.0'), "do not fit together"),
         (lambda text: "[]", "not a shrinkwise model"),
     ],
 )
@@ -91,6 +98,72 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, damage, message):
     (tmp_path / "model.json").write_text(damage((FIXTURES / "long-1.json").read_text()))
     with pytest.raises(sw.ShrinkwiseError, match=message):
         sw.load(tmp_path / "model.json")
+
+
+def edited(path, edit, tmp_path):
+    """The file with `edit` applied to its model, under a fresh checksum."""
+    document = json.loads(path.read_text())
+    edit(document["model"])
+    document["checksum"] = checksum(document["model"])
+    (tmp_path / "edited.json").write_text(json.dumps(document))
+    return tmp_path / "edited.json"
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda model: model["input"]["basis"]["transform"].pop(), "transform must have the shape"),
+        (lambda model: model["blend"][0]["prior"].update(kind="beta-mixture"), "must be one of"),
+        (lambda model: model["blend"][0].update(weight=1.5), "weights of model.blend"),
+        (lambda model: model["moments"].update(covariance=[[-1]]), "no negative variance"),
+        (lambda model: model["input"]["basis"].update(kept=[1, 0]), "kept must rise"),
+        (lambda model: model["input"].update(values=["\ud800"]), "must be text"),
+    ],
+)
+def test_an_edited_field_is_named(tmp_path, edit, message):
+    with pytest.raises(sw.ShrinkwiseError, match=message):
+        sw.load(edited(FIXTURES / "blend-2.json", edit, tmp_path))
+
+
+def places(value, path=()):
+    """Every field, but only the first item of each list."""
+    parts = value.items() if isinstance(value, dict) else enumerate(value[:1])
+    for key, part in parts:
+        yield (*path, key)
+        if isinstance(part, dict | list):
+            yield from places(part, (*path, key))
+
+
+def replacements(value):
+    yield from (None, "se", -1, 0, 1e300, float("nan"), True, [], {})
+    if isinstance(value, list):
+        yield from (value[1:], value + value[-1:], [value])
+
+
+def trim_draws(model):
+    for draws in model.get("ensemble", model)["draws"]:
+        del draws["priors"][1:]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::shrinkwise.ShrinkwiseWarning")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_no_edit_of_one_field_gives_a_traceback(tmp_path, path):
+    small = edited(path, trim_draws, tmp_path).rename(tmp_path / "small.json")
+    original, rows, refused = json.loads(small.read_text())["model"], generate(6), []
+    for *parents, key in places(original):
+        for value in replacements(reduce(getitem, [*parents, key], original)):
+
+            def edit(model, parents=parents, key=key, value=value):
+                reduce(getitem, parents, model)[key] = value
+
+            try:
+                model = sw.load(edited(small, edit, tmp_path))
+                results(model.predict(rows)), model.summary()
+            except sw.ShrinkwiseError:
+                refused.append(True)
+            else:
+                refused.append(False)
+    assert np.mean(refused) > 0.5
 
 
 def test_new_rows_may_use_other_names_or_arrays():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from shrinkwise.core.arrays import Floats
 Json = dict[str, Any]
 
 _LARGEST = 1e300  # leaves room to add two numbers
+_SURROGATE = re.compile("[\ud800-\udfff]")  # which JSON can spell, but no file or terminal can hold
 
 
 class SchemaError(Exception):
@@ -54,7 +56,7 @@ class Field:
 
     def text(self) -> str:
         """A string."""
-        self.require(isinstance(self.value, str), "be text")
+        self.require(isinstance(self.value, str) and not _SURROGATE.search(self.value), "be text")
         return self.value
 
     def texts(self, count: int | None = None) -> tuple[str, ...]:

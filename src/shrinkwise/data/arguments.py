@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from shrinkwise.data.source import Data, is_dask, open_source
 from shrinkwise.data.table import Table, free_name
 
 # What users may pass: a name or an array; and for the second, also several names.
-Column: TypeAlias = str | ArrayLike
+ColumnArgument: TypeAlias = str | ArrayLike
 ColumnsArgument: TypeAlias = str | Sequence[str] | ArrayLike
 # Once bound: the name of a column, or one number for all rows.
 Bound: TypeAlias = str | float
@@ -65,7 +65,7 @@ class Arguments:
     """Collects the arrays among the arguments, and gives each of their columns a name."""
 
     def __init__(self, data: Data | None) -> None:
-        self.data: Any = data
+        self.data = cast(Any, data)
         self.arrays: dict[str, np.ndarray] = {}
         self.length: int | None = None
         self.taken: list[Any] = []  # the names of the table's columns, and of those added
@@ -112,7 +112,7 @@ class Arguments:
             return (float(array),) * count
         return self.add(option, array, count)
 
-    def column(self, option: str, value: Column) -> Bound:
+    def column(self, option: str, value: ColumnArgument) -> Bound:
         """One column, by its name or as one number for all rows."""
         return self.columns(option, value, 1)[0]
 

@@ -74,11 +74,9 @@ class Table:
         if not arrays:
             return self
         frame = self.frame
-        if not isinstance(frame, pd.DataFrame) and all(
-            array.dtype.kind in "fiub" for array in arrays.values()
-        ):
+        if not isinstance(frame, pd.DataFrame) and all(map(_is_of_one_type, arrays.values())):
             columns = [
-                nw.new_series(name, array.copy(), backend=frame.implementation)
+                nw.new_series(name, _as_column(array), backend=frame.implementation)
                 for name, array in arrays.items()
             ]
             return replace(self, frame=frame.with_columns(columns))
@@ -220,6 +218,15 @@ def _ends_in_its_sum(values: Floats) -> bool:
         total = np.nansum(terms)
     is_sum = abs(total - last) < _SUM_TOLERANCE * abs(last)
     return bool(is_sum and np.count_nonzero(terms) >= _LEAST_TERMS_FOR_SUM)
+
+
+def _is_of_one_type(array: np.ndarray) -> bool:
+    return array.dtype.kind in "fiub" or pd.api.types.infer_dtype(array, skipna=False) == "string"
+
+
+def _as_column(array: np.ndarray) -> Any:
+    """A copy that polars and Arrow both take."""
+    return array.copy() if array.dtype.kind in "fiub" else array.tolist()
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
-from shrinkwise.data.arguments import Column
+from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.regression.estimators.catalogue import BLEND, ESTIMATORS, POSITIVE_PART, Estimator
 from shrinkwise.regression.estimators.penalties import Penalty
 from shrinkwise.regression.estimators.selectors import AIC, BIC, SELECTORS, Selector
@@ -30,8 +30,8 @@ class RegressionRequest:
     test: str | None
     alpha: float | None
     penalty: float | None
-    weights: Column | None
-    cluster: Column | None
+    weights: ColumnArgument | None
+    cluster: ColumnArgument | None
     se: str | None
     level: float
     folds: int

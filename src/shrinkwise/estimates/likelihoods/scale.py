@@ -31,16 +31,16 @@ class Scale(ABC):
         return values
 
     def reported(self, posterior: Posterior) -> Posterior:
-        """The components' means and variances on the users' scale."""
+        """The components' means and variances on the users' scale, but for any origin."""
         return posterior
 
-    def estimate(self, prior: Prior, units: Units) -> Floats:
+    def mean(self, posterior: Posterior) -> Floats:
         """(d, n): the posterior means on the users' scale."""
-        return self.reported(prior.posterior(units)).expectation
+        return self.reported(posterior).expectation
 
-    def sd(self, posterior: Posterior) -> Floats:
-        """(d, n): the posterior standard deviations on the users' scale."""
-        return np.sqrt(self.reported(posterior).variance)
+    def estimate(self, prior: Prior, units: Units) -> Floats:
+        """The same from a prior, which some scales can do without the posterior's variances."""
+        return self.mean(prior.posterior(units))
 
     @abstractmethod
     def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
@@ -96,11 +96,8 @@ class ShiftedScale(NormalScale):
     def inward(self, values: Floats) -> Floats:
         return values - self.origin[:, None]
 
-    def reported(self, posterior: Posterior) -> Posterior:
-        return replace(posterior, mean=self.outward(posterior.mean))
+    def mean(self, posterior: Posterior) -> Floats:
+        return self.outward(posterior.expectation)
 
     def estimate(self, prior: Prior, units: Units) -> Floats:
         return self.outward(prior.estimate(units))
-
-    def sd(self, posterior: Posterior) -> Floats:
-        return np.sqrt(posterior.variance)

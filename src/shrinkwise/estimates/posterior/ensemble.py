@@ -58,7 +58,7 @@ class Ensemble:
         def block(units: Units) -> tuple[Floats, ...]:
             posterior = self.posterior(units)
             lower, upper = scale.outward(scale.interval(posterior, (1 - level) / 2))
-            return scale.sd(posterior), lower, upper
+            return np.sqrt(scale.reported(posterior).variance), lower, upper
 
         return self._each_block(block, units, 3, self._unit_draws()[0])
 

@@ -58,10 +58,11 @@ class TotalSums(NamedTuple):
         def cumulants(priors: tuple[Prior, ...]) -> Floats:
             rows = []
             for prior in priors:
-                posterior = likelihood.scale.reported(prior.posterior(units)).outcome(outcome)
+                working = prior.posterior(units)
+                posterior = likelihood.scale.reported(working.outcome(outcome))
                 deviation = posterior.mean - posterior.expectation
                 third = posterior.average(deviation * (deviation**2 + 3 * posterior.var))[0]
-                mean, variance = posterior.expectation[0], posterior.variance[0]
+                mean, variance = likelihood.scale.mean(working)[outcome], posterior.variance[0]
                 rows.append([weight @ mean, weight**2 @ variance, weight**3 @ third])
             return np.array(rows)
 

@@ -15,7 +15,7 @@ from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction
 from shrinkwise.core.threads import single_blas_thread
-from shrinkwise.data.arguments import Column
+from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.fitting.options import per_outcome
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
@@ -143,7 +143,9 @@ class Decisions(ABC):
         return select_at_rate(1 - (is_above if below is None else is_below), fdr)
 
     @single_blas_thread()
-    def total(self, weights: Column | None = None, outcome: str | int | None = None) -> Total:
+    def total(
+        self, weights: ColumnArgument | None = None, outcome: str | int | None = None
+    ) -> Total:
         """A weighted sum of true values, free of the winner's curse.
 
         Parameters
@@ -173,7 +175,7 @@ class Decisions(ABC):
 
     @single_blas_thread()
     def benchmark(
-        self, total: float, weights: Column | None = None, outcome: str | int | None = None
+        self, total: float, weights: ColumnArgument | None = None, outcome: str | int | None = None
     ) -> pd.DataFrame:
         """Adjust the estimates so that their weighted sum is a known total.
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from shrinkwise.core.blocks import InMemory, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
-from shrinkwise.data.arguments import Arguments, Column, ColumnsArgument, names_in
+from shrinkwise.data.arguments import Arguments, ColumnArgument, ColumnsArgument, names_in
 from shrinkwise.data.source import Data, open_source
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.learning import learn_rule
@@ -30,7 +30,7 @@ from shrinkwise.results.calls import call_text
 from shrinkwise.results.means.fit import MeansFit
 
 Limits = tuple[ColumnsArgument, ColumnsArgument]  # lower, then upper
-Follow = Column | Literal[False] | None
+Follow = ColumnArgument | Literal[False] | None
 
 _NOT_PER_ROW = ("toward", "loss", "corr")  # their small arrays are printed in the call
 
@@ -160,7 +160,7 @@ def rates(
     data: Data | None = None,
     *,
     successes: ColumnsArgument | None = None,
-    trials: Column | None = None,
+    trials: ColumnArgument | None = None,
     id: ColumnsArgument | None = None,
     c: float = 0.25,
     method: str = "auto",

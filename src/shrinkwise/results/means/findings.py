@@ -55,7 +55,7 @@ def _only_significant(rule: ShrinkageRule, blend: Blend) -> str | None:
     raw, se = rule.likelihood.raw_values(units)
     for scores, seen in zip((np.abs(raw) / se).T, units.seen.T, strict=True):
         z = scores[seen]
-        below, pile = np.count_nonzero(z < low), np.count_nonzero((z >= low) & (z < high))
+        below, pile = len(z[z < low]), len(z[(z >= low) & (z < high)])
         least = max(_LEAST_PILE, _LEAST_PILE_SHARE * len(z), _LEAST_PILE_OVER_BELOW * below)
         suspect.append(bool(pile >= least))
     if not any(suspect):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Bools
+from shrinkwise.core.arrays import Bools, Ints
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
 from shrinkwise.views.result_columns import LongRows, ResultColumns, with_results
@@ -53,7 +53,7 @@ def _statuses(rule: ShrinkageRule, batch: Batch) -> np.ndarray:
         status = "missing estimate and covariates: predicted at the average"
         applies[status] = batch.lacks_covariates[:, None]
     statuses = [_OK, _PARTLY_OBSERVED, *applies]
-    codes = np.zeros(seen.shape, int)
+    codes: Ints = np.zeros(seen.shape, int)
     for status, where in applies.items():
         np.copyto(codes, statuses.index(status), where=where)
     if batch.cells or units.d == 1:

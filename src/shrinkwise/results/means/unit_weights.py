@@ -5,11 +5,11 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.arguments import Column, refuse_foreign_index
+from shrinkwise.data.arguments import ColumnArgument, refuse_foreign_index
 from shrinkwise.estimates.reading.layout import Batch
 
 
-def unit_weights(batch: Batch, weights: Column | None, outcome: int) -> Floats:
+def unit_weights(batch: Batch, weights: ColumnArgument | None, outcome: int) -> Floats:
     """From a column, or from an array with a value for each unit or each row."""
     count, cells = len(batch.units), batch.cells
     if weights is None:
@@ -36,7 +36,7 @@ def _from_column(batch: Batch, name: str) -> Floats:
     return values
 
 
-def _from_array(batch: Batch, weights: Column) -> Floats:
+def _from_array(batch: Batch, weights: ColumnArgument) -> Floats:
     if isinstance(weights, pd.Series):
         refuse_foreign_index("weights", weights, *_labellings(batch, weights))
     try:

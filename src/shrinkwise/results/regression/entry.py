@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.core.blocks import InMemory, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
-from shrinkwise.data.arguments import Column
+from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.formula.columns import open_columns
 from shrinkwise.regression.estimators.restriction import DroppedTerms
 from shrinkwise.regression.fitted import FittedRegression
@@ -42,8 +42,8 @@ def regress(
     test: str | None = None,
     alpha: float | None = None,
     penalty: float | None = None,
-    weights: Column | None = None,
-    cluster: Column | None = None,
+    weights: ColumnArgument | None = None,
+    cluster: ColumnArgument | None = None,
     se: str | None = None,
     level: float = 0.95,
     folds: int = 10,

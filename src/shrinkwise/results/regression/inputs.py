@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError, suggest
-from shrinkwise.data.arguments import Arguments, Column
+from shrinkwise.data.arguments import Arguments, ColumnArgument
 from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
 from shrinkwise.formula.design import Design
@@ -53,7 +53,7 @@ def open_data(data: object) -> tuple[Source[Table], tuple[str, ...]]:
 
 
 def bind_columns(
-    source: Source[Table], data: Data, given: Mapping[str, Column | None]
+    source: Source[Table], data: Data, given: Mapping[str, ColumnArgument | None]
 ) -> tuple[Source[Table], dict[str, str]]:
     """The name of the column behind each option given. Arrays are added to the table."""
     names = {option: value for option, value in given.items() if isinstance(value, str)}

@@ -36,7 +36,12 @@ class Schema(Generic[Model]):
 def write_model(path: str | os.PathLike[str], schema: Schema[Model], model: Model) -> None:
     """Write a model, having checked that it would load again."""
     saved = _as_plain_json(schema.write(model))
-    schema.read(Field(saved))
+    try:
+        schema.read(Field(saved))
+    except SchemaError as error:
+        raise ShrinkwiseError(
+            f"This model could not be opened again, so it was not saved: {error}."
+        ) from error
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,

@@ -146,9 +146,11 @@ def trim_draws(model):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::shrinkwise.ShrinkwiseWarning")
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_no_edit_of_one_field_gives_a_traceback(tmp_path, path):
-    small = edited(path, trim_draws, tmp_path).rename(tmp_path / "small.json")
+@pytest.mark.parametrize(
+    "name", ["blend-1", "long-1", "blend-2", "robust-2", "long-2", "several-2", "groups-2"]
+)
+def test_no_edit_of_one_field_gives_a_traceback(tmp_path, name):
+    small = edited(FIXTURES / f"{name}.json", trim_draws, tmp_path).rename(tmp_path / "small.json")
     original, rows, refused = json.loads(small.read_text())["model"], generate(6), []
     for *parents, key in places(original):
         for value in replacements(reduce(getitem, [*parents, key], original)):
@@ -158,7 +160,7 @@ def test_no_edit_of_one_field_gives_a_traceback(tmp_path, path):
 
             try:
                 model = sw.load(edited(small, edit, tmp_path))
-                results(model.predict(rows)), model.summary()
+                model.predict(rows).table(), model.summary()
             except sw.ShrinkwiseError:
                 refused.append(True)
             else:

@@ -77,3 +77,18 @@ def test_a_point_mass_is_its_own_interval():
 def test_a_limit_may_fall_on_a_point_mass_beside_a_normal():
     weight, mean, var = np.array([[[0.5], [0.5]], [[0.0], [5.0]], [[0.0], [1.0]]])
     assert_allclose(interval(weight, mean, var, 0.025)[:, 0], [0, 5 + ndtri(0.95)], atol=1e-4)
+
+
+@given(SEEDS, st.integers(2, 10), st.sampled_from([0.25, 0.025, 0.0005]))
+def test_narrow_components_far_apart_leave_the_tail_on_each_side(seed, components, tail):
+    rng = np.random.default_rng(seed)
+    weight = rng.dirichlet(np.full(components, 0.2), 40).T.copy()
+    mean, sd = rng.normal(5, 3, weight.shape), rng.lognormal(-3, 1, weight.shape)
+    lower, upper = interval(weight, mean, sd**2, tail)
+    assert_allclose((weight * ndtr((lower - mean) / sd)).sum(axis=0), tail, rtol=0.01)
+    assert_allclose((weight * ndtr((mean - upper) / sd)).sum(axis=0), tail, rtol=0.01)
+
+
+def test_two_point_masses_are_their_interval():
+    weight, mean = np.full((2, 1), 0.5), np.array([[-1.0], [1.0]])
+    assert_allclose(interval(weight, mean, np.zeros((2, 1)), 0.025), mean, atol=1e-4)

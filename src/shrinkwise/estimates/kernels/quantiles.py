@@ -16,7 +16,8 @@ _FAR_Z, _FAR_LOG_DENSITY = 14.0, -100.0
 
 _NEGLIGIBLE_SHARE = 1e-9  # well below the error of the series
 _LEAST_VARIANCE = 1e-10  # times the mixture's: gives a point mass a density to work with
-_MAX_STEPS = 60  # enough for bisection alone to reach rounding
+# Far from every component Halley's steps crawl. Bisection then takes over, and reaches rounding.
+_HALLEY_STEPS, _BISECTIONS = 60, 60
 # In the log of the tail. One more step follows, which cubes the error where the tail is smooth.
 _TOLERANCE = 2e-3
 _MOST_CORRECTION = 2.0  # Halley's step stays within this factor of Newton's
@@ -68,7 +69,7 @@ def _distance_to_quantile(
         return point
     # Cantelli's inequality gives the first bracket.
     near, far = -sd * math.sqrt(tail / (1 - tail)), sd * math.sqrt((1 - tail) / tail)
-    for _ in range(_MAX_STEPS):
+    for step in range(_HALLEY_STEPS + _BISECTIONS):
         beyond = density = density_slope = fill(0.0)
         for at in range(0, used, WIDTH):
             share, inverse_sd = read(shares, at), read(inverse_sds, at)
@@ -89,6 +90,6 @@ def _distance_to_quantile(
         point += log_excess / hazard / min(max(correction, 1 / _MOST_CORRECTION), _MOST_CORRECTION)
         if abs(log_excess) < _TOLERANCE and near <= point <= far:
             break
-        if not near < point < far:
+        if step >= _HALLEY_STEPS or not near < point < far:
             point = (near + far) / 2
     return point

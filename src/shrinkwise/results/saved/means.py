@@ -9,11 +9,8 @@ import numpy as np
 
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.fitting.methods import METHODS
-from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
-from shrinkwise.estimates.likelihoods.binomial import BinomialLikelihood
+from shrinkwise.estimates.likelihoods.catalogue import LIKELIHOODS
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
-from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
 from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
 from shrinkwise.estimates.posterior.zeros import ExactZeros
@@ -23,12 +20,6 @@ from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule
 from shrinkwise.results.saved.means_layout import read_layout, write_layout
 
-_LIKELIHOODS: list[type[Likelihood]] = [
-    NormalLikelihood,
-    ModeratedLikelihood,
-    ArcsineLikelihood,
-    BinomialLikelihood,
-]
 _LARGEST_SEED = 2**256
 
 
@@ -69,7 +60,7 @@ def write_rule(rule: ShrinkageRule) -> Json:
 
 def read_rule(saved: Field) -> ShrinkageRule:
     """The inverse of `write_rule`."""
-    by_kind = {each.kind: each for each in _LIKELIHOODS}
+    by_kind = {each.kind: each for each in LIKELIHOODS}
     likelihood_type = by_kind[saved["likelihood"]["kind"].choice(by_kind)]
     layout = read_layout(saved["input"], likelihood_type.columns_type)
     d = len(layout.outcomes)

@@ -1,0 +1,14 @@
+"""Every likelihood that a saved model may hold."""
+
+from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
+from shrinkwise.estimates.likelihoods.binomial import BinomialLikelihood
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
+from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
+
+LIKELIHOODS: list[type[Likelihood]] = [
+    NormalLikelihood,
+    ModeratedLikelihood,
+    ArcsineLikelihood,
+    BinomialLikelihood,
+]

@@ -24,7 +24,8 @@ class Units:
 
     Every likelihood gives an estimate `y` and its `se`, at least as an approximation, and keeps
     whatever else it needs in `statistics`. An outcome is missing where `y` is NaN or `se` is not
-    finite. `x`, `follow` and `weights` go to the kernels, and have no columns when unused.
+    finite. `x`, `follow`, `weights` and `centre_variance` go to the kernels, and have no columns
+    when unused.
     """
 
     y: Floats  # (n, d)
@@ -34,6 +35,9 @@ class Units:
     follow: Floats  # (n, 1) the standardised logarithm of what the prior may follow
     weights: Floats  # (n, weightings) for fitting to folds and resamples
     statistics: Mapping[str, Floats]  # each (n, d), such as counts
+    # (n, d) what a unit adds to every component of its prior, because its centre is not known as
+    # the others' are: its level of a factor has no data, or it is held out.
+    centre_variance: Floats
 
     @classmethod
     def of(
@@ -56,6 +60,7 @@ class Units:
             follow=unused if follow is None else follow,
             weights=unused,
             statistics=statistics or {},
+            centre_variance=unused,
         )
 
     def __len__(self) -> int:
@@ -89,6 +94,7 @@ class Units:
             self.follow[index],
             self.weights[index],
             {name: values[index] for name, values in self.statistics.items()},
+            self.centre_variance[index],
         )
 
     def join(self, other: Units) -> Units:
@@ -109,12 +115,14 @@ class Units:
                 name: np.concatenate([values, other.statistics[name]])
                 for name, values in self.statistics.items()
             },
+            np.concatenate([self.centre_variance, other.centre_variance]),
         )
 
     def outcomes(self, columns: Sequence[int]) -> Units:
         """Some of the outcomes, in rising order."""
         first, second = np.triu_indices(self.d, 1)
         pairs = np.flatnonzero(np.isin(first, columns) & np.isin(second, columns))
+        variance = self.centre_variance
         return replace(
             self,
             y=self.y.take(columns, axis=1),
@@ -123,6 +131,7 @@ class Units:
             statistics={
                 name: values.take(columns, axis=1) for name, values in self.statistics.items()
             },
+            centre_variance=variance.take(columns, axis=1) if variance.shape[1] else variance,
         )
 
     def without_data(self) -> Units:
@@ -140,6 +149,10 @@ class Units:
     def spread(self, slope: float) -> Floats:
         """The factor on the prior covariance of each unit: (n, 1)."""
         return np.exp(slope * self.follow) if slope else np.ones((len(self), 1))
+
+    def added_variance(self) -> Floats:
+        """(n, d): `centre_variance`, or zeros if that is unused."""
+        return self.centre_variance if self.centre_variance.shape[1] else np.zeros_like(self.y)
 
     def _corr_of_each(self) -> Floats:
         return np.broadcast_to(self.corr, (len(self), self.corr.shape[1]))

@@ -42,10 +42,10 @@ class FayHerriot:
 
     def mse(self, units: Units) -> Floats:
         """(n, 1): g1 + g2 + 2 g3, less ML's bias. A unit with no data has g1 + g2."""
-        weight = np.where(units.seen, 1 / (self.variance + units.se**2), 0)[:, 0]
-        seen = units.seen[:, 0]
+        seen, variance = units.seen[:, 0], self.variance + units.added_variance()[:, 0]
+        weight = np.where(seen, 1 / (variance + units.se[:, 0] ** 2), 0)
         shrinkage = np.where(seen, np.where(seen, units.se[:, 0], 0) ** 2 * weight, 1)
         design = units.design(len(self.coef_cov))
         centre = (design @ self.coef_cov * design).sum(axis=1)
         estimated = centre + 2 * weight * self.variance_of_variance - self.bias_of_variance
-        return (self.variance * shrinkage + shrinkage**2 * estimated)[:, None]
+        return (variance * shrinkage + shrinkage**2 * estimated)[:, None]

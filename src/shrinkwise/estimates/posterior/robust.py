@@ -94,7 +94,8 @@ class RobustMoments:
         seen = units.seen[:, 0]
         se = np.where(seen, units.se[:, 0], 1)
         kept = np.where(seen, prior.posterior(units).variance[0] / se**2, 0)
-        bias = (1 - kept) ** 2 * self.variance * prior.spread(units)[:, 0]
+        variance = self.variance * prior.spread(units) + units.added_variance()
+        bias = (1 - kept) ** 2 * variance[:, 0]
         noise = np.maximum((kept * se) ** 2, bias / _MOST_M2)
         place = np.log(np.maximum(bias / noise, _LEAST_M2)) / _LATTICE
         if not len(place):

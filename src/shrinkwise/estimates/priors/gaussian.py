@@ -140,7 +140,7 @@ class GaussianMixture(Prior):
     ) -> None:
         coef, shift, cov = map(np.ascontiguousarray, (self.coef, self.shift, self.cov))
         kernel: Callable[..., None] = component_posteriors
-        prior = coef, float(self.slope), shift, cov
+        prior = units.centre_variance, coef, float(self.slope), shift, cov
         outputs = density, mean, var, cross, precisions
         kernel(*units.kernel_arguments(len(coef)), *prior, loss, *outputs)
 

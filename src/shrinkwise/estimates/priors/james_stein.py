@@ -37,8 +37,12 @@ class CommonFactor(Prior):
 
     def posterior(self, units: Units, loss: Floats | None = None) -> Posterior:
         centre, seen = units.centre(self.coef), units.seen
-        mean = centre + self.kept * np.where(seen, units.y - centre, 0)
-        var = self.kept * np.where(seen, units.se, 0) ** 2
+        kept: Floats | float = self.kept
+        if units.centre_variance.shape[1]:  # added to the variance that the factor implies
+            extra = (1 - self.kept) * units.centre_variance / np.where(seen, units.se, 1) ** 2
+            kept = (self.kept + extra) / (1 + extra)
+        mean = centre + kept * np.where(seen, units.y - centre, 0)
+        var = kept * np.where(seen, units.se, 0) ** 2
         return Posterior(np.ones((1, 1, len(units))), mean.T[None], var.T[None])
 
     def saved(self) -> Json:

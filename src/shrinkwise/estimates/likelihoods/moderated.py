@@ -77,5 +77,6 @@ class ModeratedLikelihood(NormalLikelihood):
 
     @classmethod
     def restored(cls, saved: Field, columns: UnitColumns, outcomes: int) -> Self:
-        priors = saved["variance_priors"].items(outcomes if "freedom" in columns.statistics else 0)
+        is_learned = "freedom" in columns.statistics and bool(saved["variance_priors"].items())
+        priors = saved["variance_priors"].items(outcomes if is_learned else 0)
         return cls(read_origin(saved, outcomes), tuple(map(VariancePrior.restored, priors)))

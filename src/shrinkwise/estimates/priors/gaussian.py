@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,12 @@ from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.kernels.posterior import component_posteriors
 from shrinkwise.estimates.priors.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, Prior
+from shrinkwise.estimates.priors.student.noise import has_heavy_tails
+from shrinkwise.estimates.priors.student.update import (
+    StudentUpdate,
+    likely_errors,
+    stated_variances,
+)
 from shrinkwise.estimates.units import Units
 
 LEAST_SHARE = 1e-12  # a component with less is dropped
@@ -20,11 +27,24 @@ _SKIPPED_2D, _SKIPPED_3D = np.empty((0, 0)), np.empty((0, 0, 0))
 # Two rare, wide components: their sd in sds of the estimates, and their relative weight.
 _GUARD_WIDTHS, _GUARD_SHARES = np.array([5.0, 1e3]), np.array([1.0, 1e-6])
 _ROUNDING = 1e-6  # how far a saved correlation matrix may be from symmetric and semi-definite
+_ERROR_STEPS = 2  # of EM for a unit's noise variances; the t's own correction does the rest
+
+
+class _Components(NamedTuple):
+    """The kernel's results under normal noise, with a row for each component."""
+
+    density: Floats
+    mean: Floats
+    var: Floats
+    cross: Floats
 
 
 @dataclass(frozen=True)
 class GaussianMixture(Prior):
-    """θ = x'coef + s η, where η is a mixture of normals and s² = exp(slope · follow)."""
+    """θ = x'coef + s η, where η is a mixture of normals and s² = exp(slope · follow).
+
+    It updates on normal noise, or on Student's t if the units carry its degrees of freedom.
+    """
 
     kind = "normal-mixture"
 
@@ -73,6 +93,9 @@ class GaussianMixture(Prior):
 
     def densities(self, units: Units) -> Floats:
         """(K, n): the log density of each unit under each component."""
+        if has_heavy_tails(units):
+            normal, update = self._student_update(units, None)
+            return normal.density + update.log_ratio
         density = np.empty((self.size, len(units)))
         self._run(units, density=density)
         return density
@@ -109,24 +132,67 @@ class GaussianMixture(Prior):
             read_covariances(saved["covariances"], (len(shares), d, d)),
         )
 
+    def working_units(self, units: Units) -> Units:
+        """Units with normal noise that stand for ones with t noise, near this normal prior."""
+        if not len(units):
+            return replace(units, statistics={})
+        return self._student_update(units, None)[1].working_units()
+
     def _posterior(self, units: Units, loss: Floats | None, var: Floats) -> Posterior:
-        mean = np.empty((self.size, units.d, len(units)))
+        if has_heavy_tails(units):
+            return self._student_posterior(units, loss)
         if self.size == 1 and loss is None:
+            mean = np.empty((self.size, units.d, len(units)))
             self._run(units, mean=mean, var=var)
             return Posterior(np.broadcast_to(1.0, (1, 1, len(units))), mean, var)
-        density = np.empty((self.size, len(units)))
+        density, mean, var, cross = self._components(units, loss, var)
+        density += np.log(self.shares)[:, None]
+        weight, loglik = normalise(density)
+        mixed = _mixed_cross(units, loss, weight, mean, cross)
+        return Posterior(weight[:, None], mean, var, loglik, mixed)
+
+    def _student_posterior(self, units: Units, loss: Floats | None) -> Posterior:
+        """It has a component for each of the prior's, at each node of the noise."""
+        normal, update = self._student_update(units, loss)
+        weight, loglik = normalise(normal.density + update.log_ratio + np.log(self.shares)[:, None])
+        mean, var = update.moments()
+        cross = _mixed_cross(units, loss, weight, (update.weight * mean).sum(axis=0), normal.cross)
+        parts = update.weight * weight[:, None], mean, var
+        weight, mean, var = (part.reshape(-1, units.d, len(units)) for part in parts)
+        return Posterior(weight, mean, var, loglik, cross)
+
+    def _student_update(
+        self, units: Units, loss: Floats | None
+    ) -> tuple[_Components, StudentUpdate]:
+        """Several outcomes inform one another, so each first gets the error that it likely had."""
+        if units.d == 1:
+            normal, assumed = self._components(units, loss), stated_variances(units)
+            return normal, StudentUpdate(units, normal.mean, normal.var, assumed)
+        parts, variances = [], []
+        for shares in np.eye(self.size):
+            alone, likely = self.with_shares(shares), units
+            part = alone._components(likely, loss)
+            for _ in range(_ERROR_STEPS):
+                likely = replace(units, se=likely_errors(units, part.mean[0], part.var[0]))
+                part = alone._components(likely, loss)
+            parts.append(part)
+            variances.append(stated_variances(likely))
+        normal = _Components(*map(np.concatenate, zip(*parts, strict=True)))
+        return normal, StudentUpdate(units, normal.mean, normal.var, np.array(variances))
+
+    def _components(
+        self, units: Units, loss: Floats | None, var: Floats | None = None
+    ) -> _Components:
+        mean, density = (
+            np.empty((self.size, units.d, len(units))),
+            np.empty((self.size, len(units))),
+        )
+        var = np.empty_like(mean) if var is None else var
         off_diagonal = cross = _SKIPPED_2D
         if loss is not None and np.triu(loss, 1).any():
             off_diagonal, cross = loss - np.diag(np.diag(loss)), np.empty_like(density)
         self._run(units, off_diagonal, density, mean, var, cross)
-        density += np.log(self.shares)[:, None]
-        weight, loglik = normalise(density)
-        posterior = Posterior(weight[:, None], mean, var, loglik)
-        if not len(cross):
-            return posterior
-        deviation = np.where(units.seen.T, mean - posterior.expectation, 0)
-        cross += (deviation * (off_diagonal @ deviation)).sum(axis=1)
-        return replace(posterior, cross=(weight * cross).sum(axis=0))
+        return _Components(density, mean, var, cross)
 
     def _run(
         self,
@@ -143,6 +209,17 @@ class GaussianMixture(Prior):
         prior = units.centre_variance, coef, float(self.slope), shift, cov
         outputs = density, mean, var, cross, precisions
         kernel(*units.kernel_arguments(len(coef)), *prior, loss, *outputs)
+
+
+def _mixed_cross(
+    units: Units, loss: Floats | None, weight: Floats, mean: Floats, within: Floats
+) -> Floats | float:
+    """A mixture's `cross`, from that within its components and the scatter of their means."""
+    if loss is None or not len(within):
+        return 0.0
+    deviation = np.where(units.seen.T, mean - (weight[:, None] * mean).sum(axis=0), 0)
+    between = (deviation * ((loss - np.diag(np.diag(loss))) @ deviation)).sum(axis=1)
+    return (weight * (within + between)).sum(axis=0)
 
 
 def read_covariances(saved: Field, shape: tuple[int, ...]) -> Floats:

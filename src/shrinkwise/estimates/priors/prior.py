@@ -27,7 +27,7 @@ class Prior(ABC):
 
     @property
     def size(self) -> int:
-        """The number of components in a posterior."""
+        """The number of its components."""
         return 1
 
     @abstractmethod
@@ -109,12 +109,15 @@ class ProductPrior(Prior):
         return max(prior.size for prior in self.priors)
 
     def posterior(self, units: Units, loss: Floats | None = None) -> Posterior:
-        weight, mean, var = np.zeros((3, self.size, units.d, len(units)))
-        loglik = cross = np.zeros(len(units))
+        parts = []
         for group, prior in zip(self.groups, self.priors, strict=True):
             own_loss = None if loss is None else loss[np.ix_(group, group)]
-            part = prior.posterior(units.outcomes(group), own_loss)
-            columns, size = slice(group[0], group[-1] + 1), prior.size
+            parts.append(prior.posterior(units.outcomes(group), own_loss))
+        most = max(len(part.mean) for part in parts)
+        weight, mean, var = np.zeros((3, most, units.d, len(units)))
+        loglik = cross = np.zeros(len(units))
+        for group, part in zip(self.groups, parts, strict=True):
+            columns, size = slice(group[0], group[-1] + 1), len(part.mean)
             weight[:size, columns] = part.weight
             # A smaller prior is padded with copies of its first component, of weight 0.
             mean[:size, columns], mean[size:, columns] = part.mean, part.mean[0]

@@ -9,6 +9,7 @@ from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.errors import warn
 from shrinkwise.estimates.kernels.proportions import maximise_proportions
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
+from shrinkwise.estimates.priors.student.noise import NOISE_FREEDOM, has_heavy_tails, noise_freedom
 from shrinkwise.estimates.units import Units
 
 _LEAST_LOG_LIKELIHOOD = -60  # relative to a unit's best component; avoids subnormal numbers
@@ -18,6 +19,7 @@ _OPTIMALITY_GAP = 1e-3  # a larger one is a failure to converge
 
 _BIN_ABOVE = 1_500  # units
 _BIN_LOG_VARIANCE, _BIN_SDS = 0.15, 0.2  # a bin's height and width
+_BIN_ROOT_TAILS = 0.1  # its depth under Student's t, in 1 / √(degrees of freedom)
 _LEAST_NOISE_KEPT = 0.25  # of a bin's, once its scatter is taken off
 _MOST_DENSE_BINS = 2**20
 
@@ -52,7 +54,8 @@ def standardise(units: Units, weight: Floats, prior: GaussianMixture) -> tuple[U
     kept = (weight > 0) & units.seen.any(axis=1)
     units, scale = units.take(kept), np.sqrt(prior.spread(units)[kept])
     residual = (units.y - units.centre(prior.coef)) / scale
-    return Units.of(residual, units.se / scale, corr=units.corr), weight[kept]
+    standard = Units.of(residual, units.se / scale, corr=units.corr, statistics=units.statistics)
+    return standard, weight[kept]
 
 
 def about_zero(prior: GaussianMixture) -> GaussianMixture:
@@ -73,6 +76,10 @@ def bin_units(units: Units, weight: Floats, width: float) -> tuple[Units, Floats
     band_sd = np.exp((band * _BIN_LOG_VARIANCE + log_marginal.min()) / 2)
     cell = np.floor(y / (_BIN_SDS * band_sd))
     key = (cell - cell.min()) * (band.max() + 1) + band
+    tails = 1 / noise_freedom(units)[0] if has_heavy_tails(units) else None
+    if tails is not None:
+        tail_band = np.floor(np.sqrt(tails) / _BIN_ROOT_TAILS)
+        key = key * (tail_band.max() + 1) + tail_band
     is_dense = key.max() < _MOST_DENSE_BINS
     index = key.astype(int) if is_dense else np.unique(key, return_inverse=True)[1]
 
@@ -85,4 +92,7 @@ def bin_units(units: Units, weight: Floats, width: float) -> tuple[Units, Floats
     noise = total(variance)[filled] / mass[filled]
     scatter = total((y - mean[index]) ** 2)[filled] / mass[filled]
     se = np.sqrt(np.maximum(noise - scatter, _LEAST_NOISE_KEPT * noise))
-    return Units.of(mean[filled, None], se[:, None]), mass[filled]
+    statistics = {}
+    if tails is not None:
+        statistics[NOISE_FREEDOM] = (mass[filled] / total(tails)[filled])[:, None]
+    return Units.of(mean[filled, None], se[:, None], statistics=statistics), mass[filled]

@@ -20,6 +20,7 @@ from shrinkwise.estimates.learning import learn_rule
 from shrinkwise.estimates.likelihoods.binomial import learn_counts
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
+from shrinkwise.estimates.likelihoods.student import with_estimated_errors
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.groups import Grouping, sum_groups
@@ -149,7 +150,7 @@ def means(
         long = LongOutcomes.learn(arguments.source(ids), outcome, corr)
         arguments.gather_units(ids)
     layout = Layout(columns, flat, ids, long, follow=follows)
-    likelihood = NormalLikelihood if df is None else ModeratedLikelihood
+    likelihood = NormalLikelihood if df is None else with_estimated_errors(options)
     learned = learn_rule(layout, arguments.source(ids), likelihood.learn, options)
     given = {"estimate": estimate, "id": id, "outcome": outcome, "follow": follow}
     return MeansFit(*learned, _call(means, data, {**given, **noise, "ci_level": ci_level}, options))

@@ -1,0 +1,1 @@
+"""Normal priors and their mixtures, when the noise is Student's t."""

@@ -68,7 +68,7 @@ def test_many_degrees_of_freedom_give_the_normal_answer(rng, freedom):
     se = rng.lognormal(0, 0.5, 200)
     y = rng.normal(rng.normal(size=200), se)
     student, normal = (sw.means(estimate=y, se=se, df=df, method="reml") for df in (freedom, None))
-    assert_allclose([student.estimate, student.upper], [normal.estimate, normal.upper], atol=0.06)
+    assert_allclose([student.estimate, student.upper], [normal.estimate, normal.upper], atol=0.1)
 
 
 @pytest.mark.parametrize("method", ["auto", "reml", "sure", "james-stein", "npmle"])

@@ -297,7 +297,7 @@ def test_collinear_covariates_are_named_and_missing_ones_refused(schools):
 
 def test_a_level_with_one_unit_breaks_no_fold(schools):
     fit = sw.means(schools.assign(g=["rare"] + ["a", "b", "c"] * 13), **NAMES, covariates="~ g")
-    assert fit.estimate[0] == pytest.approx(schools.y[0], abs=0.3)
+    assert schools.y.mean() < fit.estimate[0] < schools.y[0]
     assert np.isfinite(fit.risk.shrunk)
 
 

@@ -21,9 +21,14 @@ from shrinkwise.estimates.fitting.options import MeansOptions, per_outcome
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
+from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.priors.family import CURVE, NOTHING
 from shrinkwise.estimates.priors.training import Goal, Toward, Training
+from shrinkwise.estimates.priors.tuning.effects import learn_effects
 from shrinkwise.estimates.reading.basis import CovariateBasis
+from shrinkwise.estimates.reading.factors.bases import FactorBases
+from shrinkwise.estimates.reading.factors.coding import FactorCoding
+from shrinkwise.estimates.reading.factors.terms import FactorTerms
 from shrinkwise.estimates.reading.layout import Batch, Layout, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
 from shrinkwise.estimates.units import Census, Units
@@ -57,17 +62,23 @@ def learn_rule(
     census = raw.reduce(Census.of)
     _refuse_too_few(layout, census, 1, options)
     likelihood = learn_likelihood(raw, census, options)
-    covariates = layout.design.names if layout.design else []
-    layout = replace(layout, basis=CovariateBasis.learn(raw, covariates, layout.follow))
+    options = likelihood.options_used(options)
+    layout, bases = _with_basis(layout, raw, census)
 
     batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
-    units = units_of(batches)
     if likelihood.changes_estimates:
-        census = units.reduce(Census.of)
+        census = units_of(batches).reduce(Census.of)
     goal = _goal(options, census, layout.basis, likelihood)
-    _refuse_too_few(layout, census, goal.terms(_required_trend(options.chosen, goal)), options)
-    blend = _blend(Training(units, census, goal), likelihood, options.chosen)
-    return LearnedRule(_rule(layout, likelihood, blend, options), batches, blend)
+    if bases:
+        training = Training(units_of(batches), census, goal)
+        layout, effects = _with_effects(layout, bases, training, likelihood, options.chosen)
+        batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
+        goal = replace(_goal(options, census, layout.basis, likelihood), effects=effects)
+    terms = goal.unshrunk_terms(_required_trend(options.chosen, goal))
+    _refuse_too_few(layout, census, terms, options)
+    blend = _blend(Training(units_of(batches), census, goal), likelihood, options.chosen)
+    prior = _fitted_prior(layout, bases, likelihood, blend)
+    return LearnedRule(_rule(layout, likelihood, blend, prior, options), batches, blend)
 
 
 def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | None) -> Layout:
@@ -84,7 +95,30 @@ def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | No
             f"The covariates need {count:,} coefficients over all outcomes; the limit is "
             f"{MAX_PRIOR_COEFFICIENTS:,}. Use fewer, or merge rare levels."
         )
-    return replace(layout, design=design)
+    factors = FactorCoding(FactorTerms(design)) if design.factors else None
+    return replace(layout, design=design, factors=factors)
+
+
+def _with_basis(
+    layout: Layout, raw: Source[Units], census: Census
+) -> tuple[Layout, FactorBases | None]:
+    """With factors the basis is that of shrunk effects, in which their spread is learned."""
+    if layout.factors:
+        bases = FactorBases.learn(layout.factors.terms, raw, census, layout.follow)
+        return replace(layout, factors=bases.coding, basis=bases.shrunk), bases
+    covariates = layout.design.names if layout.design else []
+    return replace(layout, basis=CovariateBasis.learn(raw, covariates, layout.follow)), None
+
+
+def _with_effects(
+    layout: Layout, bases: FactorBases, training: Training, likelihood: Likelihood, method: Method
+) -> tuple[Layout, EffectsPrior | None]:
+    """Every method needs the levels' spread, for those with no data. Only the blend shrinks."""
+    effects = learn_effects(training, bases.effect_rows, likelihood.link)
+    layout = replace(layout, factors=bases.coding.with_new_variances(effects.new_variances()))
+    if not method.is_blend:
+        return replace(layout, basis=bases.unshrunk), None
+    return layout, effects if len(effects.rows) else None
 
 
 def _refuse_circular(layout: Layout) -> None:
@@ -121,7 +155,7 @@ def _goal(
         toward=options.centre,
         centre=centre,
         plain_terms=basis.plain_terms,
-        following_terms=1 + len(basis.kept) if options.centre is Toward.FITTED else 1,
+        following_terms=basis.terms if options.centre is Toward.FITTED else 1,
         can_follow=bool(basis.follow_range),
         diagonal=options.prior_cov == "diagonal" and d > 1,
         seed=options.seed,
@@ -154,7 +188,7 @@ def _blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
 
 
 def _rule(
-    layout: Layout, likelihood: Likelihood, blend: Blend, options: MeansOptions
+    layout: Layout, likelihood: Likelihood, blend: Blend, prior: FittedPrior, options: MeansOptions
 ) -> ShrinkageRule:
     training, ensemble, robust = blend.training, Ensemble(likelihood, *blend.priors()), None
     if options.is_robust:
@@ -165,7 +199,7 @@ def _rule(
         ensemble=ensemble,
         method=options.method,
         families=tuple(member.family.label for member in blend.members),
-        prior=_fitted_prior(layout, likelihood, blend),
+        prior=prior,
         level=float(options.level),
         fitted_units=training.census.used,
         seed=int(options.seed),
@@ -173,14 +207,17 @@ def _rule(
     )
 
 
-def _fitted_prior(layout: Layout, likelihood: Likelihood, blend: Blend) -> FittedPrior:
+def _fitted_prior(
+    layout: Layout, bases: FactorBases | None, likelihood: Likelihood, blend: Blend
+) -> FittedPrior:
     """The weighted mean of the members' moments, on the users' own columns."""
     weights = [member.weight for member in blend.members]
     coefs, covs = zip(*(member.prior.moments() for member in blend.members), strict=True)
     coef = np.zeros(max(each.shape for each in coefs))
     for weight, each in zip(weights, coefs, strict=True):
         coef[: len(each)] += weight * each
-    terms, coef = layout.basis.coefficients(coef)
+    basis = layout.basis
+    terms, coef = bases.coefficients(basis, coef) if bases else basis.coefficients(coef)
     coef[0] = likelihood.prior_centre(coef[0])
     cov = np.tensordot(weights, covs, 1)
     return FittedPrior.of(coef, cov, terms, layout, likelihood.prior_scale)

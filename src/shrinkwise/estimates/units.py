@@ -138,6 +138,13 @@ class Units:
         """The same units with every outcome missing."""
         return replace(self, y=np.full_like(self.y, np.nan))
 
+    def at_average_level(self) -> Units:
+        """The same units, with no `centre_variance` left on those that have no data."""
+        if not self.centre_variance.shape[1]:
+            return self
+        has_data = self.seen.any(axis=1, keepdims=True)
+        return replace(self, centre_variance=np.where(has_data, self.centre_variance, 0))
+
     def design(self, terms: int) -> Floats:
         """The intercept and the first covariates: (n, terms)."""
         return np.column_stack([np.ones(len(self)), self.x[:, : terms - 1]])

@@ -90,7 +90,7 @@ class CrossFit:
     @property
     def is_possible(self) -> bool:
         """Whether there are units to spare."""
-        return self.training.census.used >= self.training.goal.plain_terms + _FEWEST_SPARE_UNITS
+        return self.training.census.used >= self.training.goal.freedom() + _FEWEST_SPARE_UNITS
 
     @cached_property
     def fold(self) -> Ints:
@@ -125,7 +125,7 @@ class CrossFit:
 
     @cached_property
     def _held_out(self) -> list[Units]:
-        return [self.units.take(self.fold == fold) for fold in range(self._folds.weightings)]
+        return [self.training.held_out(self.fold == fold) for fold in range(self._folds.weightings)]
 
 
 def _joined(scores: list[Scores], axis: int) -> Scores:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from shrinkwise.estimates.likelihoods.scale import Scale
 from shrinkwise.estimates.priors.beta import BetaMixture
 from shrinkwise.estimates.priors.beta_atoms import BetaAtoms
 from shrinkwise.estimates.priors.beta_binomial import BetaBinomial
+from shrinkwise.estimates.priors.binomial.link import LogitLink
 from shrinkwise.estimates.priors.family import Family, each_outcome
 from shrinkwise.estimates.priors.prior import ProductPrior
 from shrinkwise.estimates.priors.training import Training
@@ -41,6 +42,7 @@ class BinomialLikelihood(CountLikelihood):
     kind = "binomial"
     prior_types = (BetaMixture, ProductPrior)
     prior_scale = "log odds"
+    link = LogitLink()
 
     def distinct(self, units: Units) -> tuple[Units, Ints | slice]:
         """Rare counts repeat, and beta quantiles are costly."""
@@ -48,7 +50,7 @@ class BinomialLikelihood(CountLikelihood):
             return super().distinct(units)
         successes, trials = successes_and_trials(units)
         traits = [np.where(units.seen, successes, -1), trials[:, :1], units.follow, units.x]
-        table = pd.DataFrame(np.hstack(traits))
+        table = pd.DataFrame(np.hstack([*traits, units.centre_variance]))
         repeats = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
         example = np.empty(repeats.max() + 1, int)
         example[repeats] = np.arange(len(units))
@@ -69,6 +71,10 @@ class BinomialLikelihood(CountLikelihood):
             families = [each.separately(each_outcome(training.d)) for each in families]
         return families + following(families, training)
 
+    def options_used(self, options: MeansOptions) -> MeansOptions:
+        """The named methods all rest on normal noise."""
+        return replace(options, method="auto", interval="posterior")
+
     def risk_estimator(self, blend: Blend) -> RiskEstimator:
         return PosteriorRisk(blend, _raw_variance)
 
@@ -82,7 +88,7 @@ class BinomialLikelihood(CountLikelihood):
 def learn_counts(
     columns: CountColumns, c: float, units: Source[Units], census: Census, options: MeansOptions
 ) -> CountLikelihood:
-    """The exact likelihood where the default meets rare events, and otherwise the arcsine."""
+    """The arcsine, unless events are rare: for the default, or far too rare for any method."""
     totals = units.reduce(CountTotals.of)
     if not totals.repeated:
         raise ShrinkwiseError(
@@ -90,7 +96,7 @@ def learn_counts(
             "told from chance. If a row is one trial, first add up the successes and trials of "
             "each unit."
         )
-    if totals.is_rare and options.chosen.is_blend:
+    if totals.is_nearly_empty or (totals.is_rare and options.chosen.is_blend):
         return BinomialLikelihood(c, totals.exhaustive)
     return ArcsineLikelihood(c, totals.exhaustive)
 

@@ -18,6 +18,8 @@ from shrinkwise.estimates.units import Units
 # The arcsine is biased if more than this share of the counts are within one of 0 or of the trials.
 # Categories lose more by being fitted separately, and so bear more.
 _RARE_SHARE, _RARE_SHARE_OF_CATEGORIES = 0.1, 1 / 3
+# With more than this share of the counts at one end, it mostly measures the trials, not the rate.
+_EMPTY_SHARE = 0.75
 _SUM_MARGIN = 1e-15  # keeps rounding from carrying a sum of rates past 1
 # 1 / (4 · trials) overstates the arcsine's variance below this many trials, which matters if such
 # units hold more than this share of the noise.
@@ -29,6 +31,7 @@ class CountTotals(NamedTuple):
 
     observed: Floats  # (d,)
     rare: Floats  # (d,) units with at most one success, or at most one failure
+    at_ends: Floats  # (2, d) units with no success, and with no failure
     remainder: float  # trials in no category, over units with every count
     complete: int
     repeated: int  # units with data from more than one trial
@@ -42,6 +45,7 @@ class CountTotals(NamedTuple):
         return cls(
             np.count_nonzero(seen, axis=0),
             np.count_nonzero(rare, axis=0),
+            np.count_nonzero([seen & (successes == 0), seen & (successes == trials)], axis=1),
             remainder.sum(),
             len(remainder),
             int(np.count_nonzero(seen.any(axis=1) & (trials[:, 0] > 1))),
@@ -57,6 +61,11 @@ class CountTotals(NamedTuple):
         """Whether the arcsine would be biased."""
         share = _RARE_SHARE if len(self.rare) == 1 else _RARE_SHARE_OF_CATEGORIES
         return bool((self.rare > share * self.observed).any())
+
+    @property
+    def is_nearly_empty(self) -> bool:
+        """Whether the arcsine would be of no use, because nearly all counts are at one end."""
+        return bool((self.at_ends > _EMPTY_SHARE * self.observed).any())
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.crossfit import CrossFit
+from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.fitting.risk import RiskEstimator
 from shrinkwise.estimates.fitting.weights import Weigh, by_likelihood
 from shrinkwise.estimates.likelihoods.scale import Scale
+from shrinkwise.estimates.priors.effects.links import Link
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
@@ -35,6 +37,7 @@ class Likelihood(ABC):
     noun: ClassVar[str] = "estimate"  # what is shrunk, for the summary
     prior_scale: ClassVar[str] = "estimate"  # the scale of the prior's coefficients, likewise
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of the true values
+    link: ClassVar[Link] = Link()  # from the data to the scale of the prior's centre
     # Whether `y` and `se` are the user's own numbers, and not a transform of the data.
     is_untransformed: ClassVar[bool] = False
 
@@ -89,6 +92,10 @@ class Likelihood(ABC):
     def contenders(self, crossfit: CrossFit) -> list[Family]:
         """The candidates that are worth cross-fitting."""
         return self.candidates(crossfit.training)
+
+    def options_used(self, options: MeansOptions) -> MeansOptions:
+        """The user's options, unless such data rule out their method."""
+        return options
 
     def adapted(self, family: Family, outcomes: int) -> Family:
         """A named method's family, as it must be fitted to these data."""

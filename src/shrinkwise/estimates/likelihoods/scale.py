@@ -39,8 +39,11 @@ class Scale(ABC):
         return self.reported(posterior).expectation
 
     def estimate(self, prior: Prior, units: Units) -> Floats:
-        """The same from a prior, which some scales can do without the posterior's variances."""
-        return self.mean(prior.posterior(units))
+        """The same from a prior, which some scales can do without the posterior's variances.
+
+        On a curved scale, the doubt about a level with no data would move it off the average.
+        """
+        return self.mean(prior.posterior(units.at_average_level()))
 
     @abstractmethod
     def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:

@@ -49,7 +49,14 @@ class BetaMixture(Prior):
     def shapes(self, units: Units) -> tuple[Floats, Floats]:
         """(K, n) each."""
         log_odds = units.centre(self.coef).T + self.shift[:, None]
-        return beta_shapes(log_odds, self.dispersion[:, None] * self.spread(units).T)
+        dispersion = self.dispersion[:, None] * self.spread(units).T
+        if not units.centre_variance.shape[1]:
+            return beta_shapes(log_odds, dispersion)
+        # The mean of the log odds is close to log((a − ½) / (b − ½)), and this keeps it in place.
+        added = units.centre_variance.T
+        a, b = beta_shapes(log_odds, dispersion + added)
+        half = added / (dispersion + added) / 2
+        return a + half, b + half
 
     def densities(self, units: Units) -> Floats:
         """(K, n): the log-likelihood of each unit under each component."""

@@ -96,8 +96,7 @@ class Family(ABC, Generic[Fitted]):
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
         """Priors that the data could also have come from: by default, a Bayesian bootstrap."""
-        weights = rng.exponential(size=(len(training.refit_sample), count))
-        return self.priors(training.weighted(weights))
+        return self.priors(training.resampled(count, rng))
 
     def is_usable(self, training: Training) -> bool:
         """Whether its fit is sound enough to take part in the blend."""

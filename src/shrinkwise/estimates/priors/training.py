@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.core.arrays import TINY, Bools, Floats
 from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.sampling import even_sample, random_sample
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 
@@ -46,6 +47,7 @@ class Goal:
     can_follow: bool
     diagonal: bool  # whether true outcomes are taken to be uncorrelated
     seed: int
+    effects: EffectsPrior | None = None  # if the effects of factors are shrunk
 
     @property
     def fits_centre(self) -> bool:
@@ -65,6 +67,23 @@ class Goal:
     def terms(self, follows: int) -> int:
         """The number of coefficients of each outcome's centre, with a curve of this degree."""
         return min(self.plain_terms + follows, self.following_terms)
+
+    def unshrunk_terms(self, follows: int) -> int:
+        """Those of them that have no prior, and so need a unit each."""
+        return self.terms(follows) - (len(self.effects.rows) if self.effects else 0)
+
+    def freedom(self, follows: int = 0) -> int:
+        """The degrees of freedom that all of them use up, which is fewer if some are shrunk."""
+        return self.terms(follows) - (self.effects.terms_saved if self.effects else 0)
+
+    def outcomes(self, columns: list[int]) -> Goal:
+        """The goal for some of the outcomes."""
+        return replace(
+            self,
+            loss=self.loss[np.ix_(columns, columns)],
+            centre=self.centre[columns],
+            effects=self.effects and self.effects.outcomes(columns),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +107,7 @@ class Training:
     @property
     def spare_units(self) -> int:
         """The units of the least observed outcome, beyond those that the centre uses up."""
-        return int(self.census.observed.min()) - self.goal.plain_terms
+        return int(self.census.observed.min()) - self.goal.freedom()
 
     @cached_property
     def sample(self) -> Units:
@@ -122,6 +141,20 @@ class Training:
         units = replace(self.refit_sample, weights=np.ascontiguousarray(weights))
         return Training(InMemory(units), Census.of(units), self.goal, weights.shape[1], self)
 
+    def resampled(self, count: int, rng: np.random.Generator) -> Training:
+        """A Bayesian bootstrap. It cannot vary a level of few units, so effects are drawn."""
+        resamples = self.weighted(rng.exponential(size=(len(self.refit_sample), count)))
+        if not (effects := self.goal.effects):
+            return resamples
+        return replace(resamples, goal=replace(self.goal, effects=effects.pinned(count, rng)))
+
+    def held_out(self, picks: Bools) -> Units:
+        """Some of the refit sample, as a prior that is fitted to the rest should see them."""
+        units, effects = self.refit_sample, self.goal.effects
+        if not effects:
+            return units.take(picks)
+        return effects.held_out(units.take(~picks), units.take(picks))
+
     def outcomes(self, columns: tuple[int, ...]) -> Training:
         """The same units with only some of their outcomes."""
         if columns not in self._outcomes:
@@ -131,7 +164,7 @@ class Training:
             self._outcomes[columns] = Training(
                 self.source.map(lambda units: units.outcomes(picks)),
                 Census(census.units, used, observed, census.total[picks], census.variance[picks]),
-                replace(goal, loss=goal.loss[np.ix_(picks, picks)], centre=goal.centre[picks]),
+                goal.outcomes(picks),
                 self.weightings,
                 self.parent and self.parent.outcomes(columns),
                 _wider=(self, columns),
@@ -179,9 +212,12 @@ class Training:
         residual = np.where(seen, units.y - self.goal.centre, 0)
         if not self.goal.has_fixed_centre:
             design = units.design(self.goal.plain_terms)
-            for outcome, root in zip(residual.T, root_weight.T, strict=True):
+            ridges = np.full((self.goal.plain_terms, self.d), _RIDGE)
+            if self.goal.effects:
+                ridges += typical * self.goal.effects.precision(len(ridges))
+            for outcome, root, ridge in zip(residual.T, root_weight.T, ridges.T, strict=True):
                 weighted = design.T * root**2
-                ridged = weighted @ design + _RIDGE * np.eye(len(weighted))
+                ridged = weighted @ design + np.diag(ridge)
                 outcome -= design @ np.linalg.solve(ridged, weighted @ outcome)
         residual *= root_weight / np.sqrt((root_weight**2).sum(axis=0) + TINY)
         return residual.T @ residual

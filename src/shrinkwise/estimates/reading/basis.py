@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.centred import CentredSums
 from shrinkwise.core.triangles import GRAM_RESOLUTION, invert_upper, ordered_cholesky
@@ -14,10 +15,11 @@ from shrinkwise.estimates.units import Units, block_rows
 
 _ROUNDING = 1e-13  # a column whose range is less than this share of its mean is constant
 _WORK_PER_COLUMN = 8
+_FOLLOW_COLUMNS = 2  # its logarithm, and the square of that
 
 
 @dataclass(frozen=True)
-class _ColumnSummary:
+class _ColumnSums:
     """The centred sums and the range of some columns."""
 
     sums: CentredSums
@@ -25,60 +27,110 @@ class _ColumnSummary:
     high: Floats
 
     @classmethod
-    def of(cls, units: Units) -> _ColumnSummary:
+    def of(cls, units: Units) -> _ColumnSums:
         columns = np.hstack([units.x, units.follow, units.follow**2])[units.seen.any(axis=1)]
         columns = np.ascontiguousarray(columns.T)
         extremes = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
         return cls(CentredSums.of(columns), *extremes)
 
-    def __add__(self, other: _ColumnSummary) -> _ColumnSummary:
+    def __add__(self, other: _ColumnSums) -> _ColumnSums:
         extremes = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return _ColumnSummary(self.sums + other.sums, *extremes)
+        return _ColumnSums(self.sums + other.sums, *extremes)
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """Of [covariates, log follow, its square], over the units with data."""
+
+    mean: Floats
+    cov: Floats
+    varies: Bools
+    follow_range: tuple[float, ...]  # of the logarithm: least, greatest and sd; empty if unused
+
+    @classmethod
+    def learn(
+        cls,
+        source: Source[Units],
+        covariates: int,
+        expand: Callable[[Units], Units] = lambda units: units,
+    ) -> ColumnSummary:
+        """From one pass, in which each block's covariates may first be expanded."""
+        size = block_rows(_WORK_PER_COLUMN * (covariates + _FOLLOW_COLUMNS))
+        found = source.reduce(lambda units: _ColumnSums.of(expand(units)), size=size)
+        mean, cov = found.sums.mean[:, 0], found.sums.products / found.sums.count
+        varies, at = found.high - found.low > _ROUNDING * np.abs(mean), covariates
+        follow_range: tuple[float, ...] = ()
+        if len(mean) > at and varies[at]:
+            follow_range = float(found.low[at]), float(found.high[at]), cov[at, at] ** 0.5
+        return cls(mean, cov, varies, follow_range)
+
+    def combined(self, matrix: Floats) -> ColumnSummary:
+        """The summary of these columns times a matrix that leaves those of `follow` as they are."""
+        varies = np.count_nonzero(matrix[self.varies], axis=0) > 0
+        return replace(
+            self, mean=self.mean @ matrix, cov=matrix.T @ self.cov @ matrix, varies=varies
+        )
+
+    def whitening(self, columns: Ints) -> tuple[Ints, Floats]:
+        """Those of the columns that are not aliased, and the triangle that decorrelates them."""
+        cov = self.cov[np.ix_(columns, columns)]
+        floors = np.where(self.varies[columns], GRAM_RESOLUTION * np.diag(cov), np.inf)
+        kept, root = ordered_cholesky(cov, floors)
+        return columns[kept], np.triu(invert_upper(np.triu(root[:, kept])))
 
 
 @dataclass(frozen=True)
 class CovariateBasis:
-    """Maps [covariates, log follow, its square] to uncorrelated columns, in the same order."""
+    """Maps [covariates, log follow, its square] to centred columns, with those of `follow` last."""
 
-    names: tuple[str, ...]
-    kept: tuple[int, ...]  # the columns that are not aliased
+    names: tuple[str, ...]  # of the columns mapped, if they are the users' own
+    kept: tuple[int, ...]  # the columns that are used
     mean: Floats
-    transform: Floats  # (kept, kept), upper triangular
-    covariates: int  # how many of `names` are covariates
+    transform: Floats  # (kept, terms − 1)
+    covariates: int  # how many of the columns mapped are covariates
     follow_range: tuple[float, ...]  # of the logarithm: least, greatest and sd; empty if unused
+    aliased: tuple[str, ...]  # the covariates left out for being constant or collinear
 
     @classmethod
     def learn(
         cls, source: Source[Units], covariates: list[str], follow: str | None
     ) -> CovariateBasis:
         """From one pass, if there is anything to learn."""
-        names = basis_names(covariates, follow)
-        if not names:
+        if not covariates and not follow:
             return NO_BASIS
-        summary = source.reduce(_ColumnSummary.of, size=block_rows(_WORK_PER_COLUMN * len(names)))
-        mean, cov = summary.sums.mean[:, 0], summary.sums.products / summary.sums.count
-        varies = summary.high - summary.low > _ROUNDING * np.abs(mean)
-        kept, root = ordered_cholesky(cov, np.where(varies, GRAM_RESOLUTION * np.diag(cov), np.inf))
-        transform = np.triu(invert_upper(np.triu(root[:, kept])))
-        at = len(covariates)
-        follow_range: tuple[float, ...] = ()
-        if follow and varies[at]:
-            follow_range = float(summary.low[at]), float(summary.high[at]), cov[at, at] ** 0.5
-        return cls(names, tuple(np.flatnonzero(kept).tolist()), mean, transform, at, follow_range)
+        return cls.of(ColumnSummary.learn(source, len(covariates)), covariates, follow)
+
+    @classmethod
+    def of(
+        cls, summary: ColumnSummary, covariates: list[str], follow: str | None
+    ) -> CovariateBasis:
+        """The basis of uncorrelated columns, in the same order."""
+        names = basis_names(covariates, follow)
+        columns, transform = summary.whitening(np.arange(len(names)))
+        kept = tuple(columns.tolist())
+        return cls(
+            names,
+            kept,
+            summary.mean,
+            transform,
+            len(covariates),
+            summary.follow_range,
+            left_out(covariates, kept),
+        )
+
+    @property
+    def terms(self) -> int:
+        """The intercept and all the columns made."""
+        return 1 + self.transform.shape[1]
 
     @property
     def plain_terms(self) -> int:
-        """The intercept and the covariates that are kept."""
-        return 1 + len([column for column in self.kept if column < self.covariates])
-
-    @property
-    def aliased(self) -> list[str]:
-        """The covariates left out for being constant or collinear."""
-        return [self.names[k] for k in sorted(set(range(self.covariates)) - set(self.kept))]
+        """The intercept and the columns made from covariates."""
+        return self.terms - len([column for column in self.kept if column >= self.covariates])
 
     def apply(self, units: Units) -> Units:
         """Units with no data may lack covariates or `follow`, and then get the average."""
-        if not self.names:
+        if not len(self.mean):
             return units
         columns, follow = units.x, np.empty((len(units), 0))
         if self.follow_range:
@@ -91,16 +143,21 @@ class CovariateBasis:
         return replace(units, x=np.ascontiguousarray(x), follow=follow)
 
     def coefficients(self, coef: Floats) -> tuple[tuple[str, ...], Floats]:
-        """The names and values of coefficients (terms, d) on the users' own columns."""
+        """The names and values of coefficients (terms, d), for a basis of the users' columns."""
         kept = list(self.kept[: len(coef) - 1])
         slopes = self.transform[: len(kept), : len(kept)] @ coef[1:]
         names = ("Intercept", *(self.names[column] for column in kept))
         return names, np.vstack([coef[0] - self.mean[kept] @ slopes, slopes])
 
 
-NO_BASIS = CovariateBasis((), (), np.empty(0), np.empty((0, 0)), 0, ())
+NO_BASIS = CovariateBasis((), (), np.empty(0), np.empty((0, 0)), 0, (), ())
 
 
 def basis_names(covariates: list[str], follow: str | None) -> tuple[str, ...]:
     """The names of the columns that a basis maps."""
     return (*covariates, f"log({follow})", f"log({follow})^2") if follow else tuple(covariates)
+
+
+def left_out(covariates: list[str], kept: tuple[int, ...]) -> tuple[str, ...]:
+    """The names of the covariates that are not kept."""
+    return tuple(covariates[at] for at in sorted(set(range(len(covariates))) - set(kept)))

@@ -16,6 +16,7 @@ from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis
 from shrinkwise.estimates.reading.columns import UnitColumns
+from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.groups import Grouping, sum_groups
 from shrinkwise.estimates.reading.long import Cells, LongOutcomes, refuse_duplicates, unit_codes
 from shrinkwise.estimates.reading.numbers import gather
@@ -34,6 +35,7 @@ class Batch:
     ids: pd.DataFrame  # a row per unit; no columns if there is no id
     cells: Cells | None  # for a long table
     lacks_covariates: Bools | None  # for each unit, if there are covariates
+    has_new_level: Bools | None = None  # likewise, if there are factors: whether one had no data
 
     def with_units(self, units: Units) -> Batch:
         """The same rows, with their units transformed."""
@@ -57,6 +59,7 @@ class Layout:
     design: Design | None = None
     follow: str | None = None
     basis: CovariateBasis = NO_BASIS
+    factors: FactorCoding | None = None  # which reads the design's columns, if it has factors
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -95,7 +98,8 @@ class Layout:
         """Checked units, with their covariates as the table has them."""
         units = self.columns.read(table)
         if self.design:
-            units = replace(units, x=_covariates(self.design, table, units))
+            matrix = self.factors.terms.read(table) if self.factors else self.design.matrix(table)
+            units = replace(units, x=_checked_covariates(matrix, self.design, table, units))
         if self.follow:
             units = replace(units, follow=_log_sizes(self.follow, table, units))
         if not self.grouping:
@@ -112,11 +116,14 @@ class Layout:
 
     def standardised(self, batch: Batch) -> Batch:
         """With covariates and `follow` as priors take them."""
-        return batch.with_units(self.basis.apply(batch.units))
+        if not self.factors:
+            return batch.with_units(self.basis.apply(batch.units))
+        units = self.basis.apply(self.factors.expanded(batch.units))
+        return replace(batch, units=units, has_new_level=self.factors.has_new_level(batch.units.x))
 
     def for_scoring(self) -> Layout:
         """The layout of a later period, which needs no covariates."""
-        return replace(self, design=None, follow=None, basis=NO_BASIS)
+        return replace(self, design=None, follow=None, basis=NO_BASIS, factors=None)
 
     def open(
         self, data: Data | None, given: Mapping[str, ColumnsArgument]
@@ -168,8 +175,7 @@ class Layout:
             )
 
 
-def _covariates(design: Design, table: Table, units: Units) -> Floats:
-    matrix = design.matrix(table)
+def _checked_covariates(matrix: Floats, design: Design, table: Table, units: Units) -> Floats:
     unknown = np.any(np.isnan(matrix), axis=1) & np.any(units.seen, axis=1)
     if unknown.any():
         for name in design.variables:

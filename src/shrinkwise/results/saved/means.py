@@ -81,7 +81,7 @@ def read_rule(saved: Field) -> ShrinkageRule:
 def _read_ensemble(saved: Field, layout: Layout, likelihood: Likelihood) -> Ensemble:
     d, basis = len(layout.outcomes), layout.basis
     allowed = AllowedPriors(
-        likelihood.prior_types, d, 1 + len(basis.kept), follows=bool(basis.follow_range)
+        likelihood.prior_types, d, basis.terms, follows=bool(basis.follow_range)
     )
     draws = []
     for part, share in zip(saved["draws"].items(), _weights(saved["draws"]), strict=True):

@@ -71,6 +71,7 @@ def _layout(saved: Field) -> Json:
             "empty_cells": grouping["empty_cells"].value,
         },
         "covariates": design and design_from_format_1(design["value"]),
+        "factors": None,
         "basis": {
             "means": _array(basis["mean"]),
             "kept": basis["kept"].value,

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from shrinkwise.core.limits import MAX_OUTCOMES
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.priors.gaussian import read_covariances
-from shrinkwise.estimates.reading.basis import CovariateBasis, basis_names
+from shrinkwise.estimates.priors.prior import LARGEST_CENTRE
+from shrinkwise.estimates.reading.basis import CovariateBasis, basis_names, left_out
 from shrinkwise.estimates.reading.columns import UnitColumns
+from shrinkwise.estimates.reading.factors.coding import FactorCoding, Levels
+from shrinkwise.estimates.reading.factors.terms import FactorTerms
 from shrinkwise.estimates.reading.groups import Grouping
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.estimates.reading.variances import VariancePrior
+from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import read_design, write_design
 
 _LARGEST_LOG = 750  # of any float
@@ -38,6 +43,7 @@ def write_layout(layout: Layout) -> Json:
             "empty_cells": grouping.empty_cells,
         },
         "covariates": layout.design and write_design(layout.design),
+        "factors": layout.factors and _write_factors(layout.factors, basis),
         "follow": layout.follow,
         "basis": {
             "means": basis.mean,
@@ -71,7 +77,38 @@ def read_layout(saved: Field, columns_type: type[UnitColumns]) -> Layout:
         long.require(len(values) == 1 and not groups, "go with one column of values")
     if layout.grouping:
         saved["columns"].require(layout.columns == layout.grouping.columns, "be those of groups")
-    return replace(layout, basis=_read_basis(saved["basis"], layout))
+    if factors := saved.optional("factors"):
+        layout = replace(layout, factors=_read_factors(factors, layout))
+    return replace(layout, basis=_read_basis(saved["basis"], layout, factors))
+
+
+def _write_factors(coding: FactorCoding, basis: CovariateBasis) -> Json:
+    return {
+        "components": [
+            {
+                "cells": levels.cells,
+                "origin": levels.origin,
+                "scale": levels.scale,
+                "new_level_variances": levels.new_variance,
+            }
+            for levels in coding.levels
+        ],
+        "terms": basis.terms,
+        "aliased": basis.aliased,
+    }
+
+
+def _read_factors(saved: Field, layout: Layout) -> FactorCoding:
+    saved.require(layout.design and layout.design.factors, "be null if there are no factors")
+    terms, levels = FactorTerms(cast(Design, layout.design)), []
+    parts = saved["components"].items(len(terms.components))
+    for part, component in zip(parts, terms.components, strict=True):
+        cells = [each.whole(0, terms.cell_count(component) - 1) for each in part["cells"].items()]
+        part["cells"].require(0 < len(cells) == len(set(cells)), "name some cells, each once")
+        variances = part["new_level_variances"].array([len(layout.outcomes)], 0, LARGEST_CENTRE**2)
+        origin, scale = part["origin"].number(), part["scale"].positive()
+        levels.append(Levels(np.array(cells), origin, scale, variances))
+    return FactorCoding(terms, tuple(levels))
 
 
 def _outcome_names(saved: Field) -> tuple[str, ...]:
@@ -95,22 +132,25 @@ def _read_grouping(saved: Field, values: tuple[str, ...], by: tuple[str, ...]) -
     return Grouping(values, by, variances, correlation, saved["empty_cells"].whole())
 
 
-def _read_basis(saved: Field, layout: Layout) -> CovariateBasis:
-    covariates = layout.design.names if layout.design else []
-    names, follow_range = basis_names(covariates, layout.follow), []
+def _read_basis(saved: Field, layout: Layout, factors: Field | None) -> CovariateBasis:
+    covariates = layout.design.names if layout.design and not factors else []
+    count, follow_range = layout.factors.width if layout.factors else len(covariates), []
+    columns = count + len(basis_names([], layout.follow))
     if log_follow := saved.optional("log_follow"):
         log_follow.require(layout.follow, "be null if nothing is followed")
         least = log_follow["least"].number(-_LARGEST_LOG, _LARGEST_LOG)
         greatest = log_follow["greatest"].number(least, _LARGEST_LOG)
         follow_range = [least, greatest, log_follow["sd"].positive(_LARGEST_LOG)]
-    usable = len(names) if follow_range else len(covariates)
+    usable = columns if follow_range else count
     kept = [each.whole(0, usable - 1) for each in saved["kept"].items()]
     saved["kept"].require(kept == sorted(set(kept)), "rise")
+    made = factors["terms"].whole(1, len(kept) + 1) - 1 if factors else len(kept)
     return CovariateBasis(
-        names,
+        () if factors else basis_names(covariates, layout.follow),
         tuple(kept),
-        saved["means"].array([len(names)]),
-        saved["transform"].array([len(kept), len(kept)]),
-        len(covariates),
+        saved["means"].array([columns]),
+        saved["transform"].array([len(kept), made]),
+        count,
         tuple(follow_range),
+        factors["aliased"].texts() if factors else left_out(covariates, tuple(kept)),
     )

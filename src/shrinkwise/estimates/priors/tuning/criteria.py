@@ -77,7 +77,15 @@ class Criterion:
         self.divergence = np.ones((training.d, training.d))
         self.factor, self.offset = 1 / count, 0.0  # from a sum to a value of order one
         self.ridge = self._on_each_term(RIDGE / _marginal_variances(training))
+        self.effect_weight = np.ones(
+            training.d
+        )  # its curvature in the centre over the likelihood's
         self._set_up(training)
+        self.effects = goal.effects
+        if self.effects:
+            self.start[:, self.effects.rows] = self.effects.mean
+            precision = self.effects.precision(goal.terms(follows)) * self.effect_weight
+            self.ridge += np.diag(precision.ravel())
 
     @classmethod
     def suited_to(
@@ -138,6 +146,8 @@ class Criterion:
         """The one centre, near `coef`, that is best for the sum of these priors' criteria."""
         sums = self.sums(priors, np.repeat(coef[None], len(priors.cov), axis=0), equations=True)
         pooled = KernelSums(*(part.sum(axis=0, keepdims=True) for part in sums))
+        if self.effects and not self.effects.is_pinned:
+            pooled.score[0] -= (self.effects.precision(len(coef)) * coef).ravel()
         return coef + self.solve(pooled)[1].reshape(coef.shape)
 
     def solve(self, sums: KernelSums) -> tuple[Floats, Floats]:
@@ -246,6 +256,7 @@ class Sure(Criterion):
         self.factor *= training.d / np.trace(self.loss @ training.noise)
         shrinkage = np.diag(training.noise) / _marginal_variances(training)
         self.ridge = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
+        self.effect_weight = np.diag(self.loss) * np.diag(training.noise) * shrinkage
         if training.goal.toward is Toward.MEAN:
             # A grand mean moves with each estimate, which takes a little from the divergence.
             kept = 1 - 1 / np.maximum(training.census.observed, 1)

@@ -45,6 +45,7 @@ class _Axes(NamedTuple):
     precision: Floats  # (n, d) t'Wt for each axis t, per unit of Λ
     score: Floats  # (n, d) t'W r, likewise
     spread: Floats  # (n, 1)
+    coef: Floats  # of the centre that the residuals r are about
 
 
 def draw_normal_priors(
@@ -105,7 +106,7 @@ def _principal_axes(
     residual = np.where(units.seen, units.y - units.centre(fit.coef), 0)
     precision = spread * (along * frame).sum(axis=1)
     score = spread * np.einsum("nja,nj->na", along, residual)
-    return _Axes(frame, variances, precision, score, spread)
+    return _Axes(frame, variances, precision, score, spread, fit.coef)
 
 
 def _on_grids(
@@ -159,10 +160,12 @@ def _axis_posterior(
     )
     toward = Toward.FIXED if training.goal.has_fixed_centre else Toward.MEAN
     goal = replace(training.goal, loss=np.eye(1), centre=np.zeros(1), toward=toward)
+    if goal.effects:
+        goal = replace(goal, effects=goal.effects.along(np.linalg.inv(axes.frame)[axis], axes.coef))
     line = Training(InMemory(projected), Census.of(projected), goal)
     criterion = Reml(line, line.source, len(projected), follows)
 
-    spare = len(projected) - (criterion.start.size if criterion.restricted else 0)
+    spare = len(projected) - (goal.freedom(follows) if criterion.restricted else 0)
     typical, se = np.median(noise), np.sqrt(2 / (precision @ precision))
     multiple = min(10 ** (_GRID_DECADES / max(spare, 1)), _LARGEST_MULTIPLE)
     top = (fitted + typical) * multiple + _GRID_ERRORS * se

@@ -1,0 +1,139 @@
+"""Draws of a single beta's own parameters from their posterior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.core.blocks import InMemory
+from shrinkwise.estimates.priors.beta import LEAST_DISPERSION, BetaMixture
+from shrinkwise.estimates.priors.binomial.events import FewEvents
+from shrinkwise.estimates.priors.binomial.objective import (
+    COEF,
+    ROOT,
+    centre_information,
+    information,
+    objective,
+    point_of,
+    prior_at,
+)
+from shrinkwise.estimates.priors.binomial.penalty import Penalty
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.stratified import (
+    balanced_normals,
+    grid_quantiles,
+    stratified,
+)
+from shrinkwise.estimates.units import Units
+
+# The posterior of the dispersion: its grid, and a prior that is flat in √dispersion above the knee.
+_GRID_POINTS, _GRID_TOP, _GRID_ERRORS = 48, 100, 12
+_PRIOR_KNEE = 0.1
+_DRAWN_SLOPE_PRECISION, _DRAWN_COEFFICIENT_PRECISION = 4, 0.5  # what is left with no events at all
+# With few events: grids of √dispersion, and of the intercept about the fit's. Both cover the prior.
+_ROOTS, _OFFSETS = np.sinh(np.linspace(0, 4.5, 28)), 2 * np.sinh(np.linspace(-2.8, 2.8, 61))
+
+
+@dataclass(frozen=True)
+class BetaPosterior:
+    """The posterior around a `fit`."""
+
+    training: Training
+    fit: BetaMixture
+    follows: int
+
+    def draws(self, count: int, rng: np.random.Generator) -> list[BetaMixture]:
+        """The dispersion from a grid, then the centre from a normal.
+
+        With few events the intercept comes last, from a grid of its own.
+        """
+        fit, few, shares = self.fit, FewEvents.find(self.training), stratified(count, 1, rng)[:, 0]
+        dispersions = self._few_dispersions(few, shares) if few else self._dispersions(shares)
+        normals, slope_sd = balanced_normals(count, len(fit.coef) + 1, rng), self._slope_sd()
+        draws = [
+            BetaMixture.single(fit.coef[:, 0], fit.slope + slope_sd * normal, dispersion)
+            for dispersion, normal in zip(
+                dispersions + LEAST_DISPERSION, normals[:, -1], strict=True
+            )
+        ]
+        if not self.training.goal.has_fixed_centre:
+            draws = list(map(self._with_centre, draws, normals[:, :-1]))
+        if few:
+            pairs = zip(draws, stratified(count, 1, rng)[:, 0], strict=True)
+            draws = [self._with_intercept(draw, few, share) for draw, share in pairs]
+        return draws
+
+    @property
+    def _units(self) -> Units:
+        return self.training.refit_sample
+
+    @property
+    def _scale_up(self) -> float:
+        return self.training.census.used / len(self._units)
+
+    @cached_property
+    def _penalty(self) -> Penalty:
+        return Penalty.of(self.training, self.follows)
+
+    def _minus_log_posterior(self, units: Units, points: Floats) -> tuple[Floats, Floats]:
+        return objective(InMemory(units), 1, self._penalty)(points, np.zeros(len(points), int))
+
+    def _slope_sd(self) -> float:
+        if not self.follows:
+            return 0.0
+        signal = ((information(self._units, self.fit) * self.fit.dispersion[0]) ** 2).sum()
+        return (signal * self._scale_up / 2 + _DRAWN_SLOPE_PRECISION) ** -0.5
+
+    def _precision(self, prior: BetaMixture) -> Floats:
+        least = np.maximum(self._penalty.sds[COEF] ** -2, _DRAWN_COEFFICIENT_PRECISION)
+        return centre_information(self._units, prior) * self._scale_up + np.diag(least)
+
+    def _with_centre(self, draw: BetaMixture, normal: Floats) -> BetaMixture:
+        precision = self._precision(draw)
+        error = np.linalg.solve(np.linalg.cholesky(precision).T, normal)
+        if self.training.goal.effects and self._scale_up == 1:
+            # How far the effects are shrunk depends on the dispersion.
+            gradient = self._minus_log_posterior(self._units, point_of(draw)[None])[1][0, COEF]
+            error -= np.linalg.solve(precision, gradient)
+        return replace(draw, coef=draw.coef + error[:, None])
+
+    def _dispersions(self, shares: Floats) -> Floats:
+        each, fitted = information(self._units, self.fit), self.fit.dispersion[0]
+        se = np.sqrt(2 / (each @ each * self._scale_up))
+        top = np.arcsinh(_GRID_TOP / se + _GRID_ERRORS)
+        errors = np.sinh(np.linspace(np.arcsinh(-fitted / se), top, _GRID_POINTS))
+        grid = np.maximum(fitted + se * errors, 0)
+        if self._scale_up > 1:  # the likelihood is as good as quadratic
+            return grid_quantiles(grid, -0.5 * errors**2, shares)
+        points = np.tile(point_of(self.fit), (len(grid), 1))
+        points[:, ROOT] = np.sqrt(grid)
+        value, gradients = self._minus_log_posterior(self._units, points)
+        if self.training.goal.effects:  # which are too many to hold at their best values
+            value += list(map(self._laplace_correction, points, gradients[:, COEF]))
+        log_density = -value - 0.5 * np.log(grid + _PRIOR_KNEE) - 0.5 * np.log1p(grid)
+        return grid_quantiles(grid, log_density, shares)
+
+    def _laplace_correction(self, point: Floats, gradient: Floats) -> float:
+        """What integrating over the centre adds to minus the log posterior."""
+        precision = self._precision(prior_at(point))
+        gain = gradient @ np.linalg.solve(precision, gradient)
+        return (np.linalg.slogdet(precision)[1] - gain) / 2
+
+    def _few_dispersions(self, few: FewEvents, shares: Floats) -> Floats:
+        priors = [replace(self.fit, dispersion=np.array([root**2])) for root in _ROOTS]
+        log_density = np.array([self._on_intercepts(prior, few) for prior in priors])
+        evidence = np.trapezoid(np.exp(log_density - log_density.max()), _OFFSETS)
+        return grid_quantiles(_ROOTS, np.log(evidence + TINY), shares) ** 2
+
+    def _with_intercept(self, draw: BetaMixture, few: FewEvents, share: Floats) -> BetaMixture:
+        offset = grid_quantiles(_OFFSETS, self._on_intercepts(draw, few), share)
+        return replace(draw, coef=np.vstack([self.fit.coef[0] + offset, draw.coef[1:]]))
+
+    def _on_intercepts(self, prior: BetaMixture, few: FewEvents) -> Floats:
+        """The log posterior on the intercept's grid."""
+        points = np.tile(point_of(prior), (len(_OFFSETS), 1))
+        points[:, 0] = self.fit.coef[0, 0] + _OFFSETS
+        return -self._minus_log_posterior(few.units, points)[0]

@@ -51,7 +51,9 @@ class DecisionOptions:
     )
     bottom: Annotated[int | None, _option("K", "The same for the bottom K.")] = None
     fdr: Annotated[float | None, _option("P", "Select at this false discovery rate.")] = None
-    above: Annotated[float | None, _option("X", "For --fdr: a discovery is above X; 0.")] = None
+    above: Annotated[
+        float | None, _option("X", "For --fdr: a discovery is above X; 0 if signed.")
+    ] = None
     below: Annotated[float | None, _option("X", "For --fdr: a discovery is below X.")] = None
     total: Annotated[
         bool, _option(None, "Total the selected units, or all, with an interval.", "--total")
@@ -149,9 +151,12 @@ class DecisionOptions:
             results.columns.append(UnitResult(part, position, adjusted[name].to_numpy()))
 
     def _add_selection(self, fit: "MeansFit", results: DecisionResults) -> "Bools":
+        from shrinkwise.results.means.decisions import require_signs
         from shrinkwise.views.result_columns import UnitResult
 
         _, outcome = self._outcome(fit)
+        if self.fdr is not None and self.above is None and self.below is None:
+            require_signs(fit.model.likelihood, "--fdr", "--above or --below")
         rule = given(
             top=self.top, bottom=self.bottom, fdr=self.fdr, above=self.above, below=self.below
         )

@@ -11,7 +11,7 @@ from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.candidates import allowed_trend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
-from shrinkwise.estimates.posterior.zeros import find_zeros
+from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.tuning.stratified import stratified
 

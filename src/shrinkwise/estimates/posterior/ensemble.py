@@ -12,7 +12,8 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import BLOCK_ROWS, spans
 from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.posterior.zeros import ExactZeros
+from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros
+from shrinkwise.estimates.posterior.zeros.spikes import ZeroSpikes
 from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import Units
@@ -40,6 +41,7 @@ class Ensemble:
     zeros: ExactZeros | None = None
     draws: tuple[Draws, ...] = ()
     draws_per_unit: int = 0  # many units pin the prior down, and then a few draws serve each
+    spikes: ZeroSpikes | None = None  # in place of `zeros`, in a model saved in format 1
 
     def estimates(self, units: Units) -> Floats:
         """(n, d): posterior means."""
@@ -62,19 +64,31 @@ class Ensemble:
 
         return self._each_block(block, units, 3, self._unit_draws()[0])
 
-    def sides(self, units: Units, threshold: Floats, cautious: bool = False) -> Floats:
-        """(2, n, d): the probabilities of lying below and above each outcome's threshold."""
-        scale = self.likelihood.scale
-        limit = scale.inward(threshold[:, None])
+    def sides(self, units: Units, threshold: Floats, selects: bool = False) -> Floats:
+        """(2, n, d): the probabilities of lying below and above each outcome's threshold.
+
+        `selects` matters only to a model saved in format 1, whose selection is more cautious.
+        """
+        scale, sign = self.likelihood.scale, np.sign(threshold)[:, None]
+        limit, zero = scale.inward(threshold[:, None]), scale.inward(np.zeros_like(sign))
+
+        def smooth_sides(posterior: Posterior, units: Units, limit: Floats) -> Floats:
+            above = scale.above(posterior, limit)
+            below = 1 - above
+            if self.spikes and (selects or self.spikes.evident):
+                is_zero = self.spikes.among(posterior, units, limit) & (sign == 0)
+                below[is_zero] = above[is_zero] = 0
+            return np.array([posterior.average(below), posterior.average(above)])
 
         def block(units: Units) -> tuple[Floats, Floats]:
             posterior = self.posterior(units)
-            above = scale.above(posterior, limit)
-            below = 1 - above
-            if self.zeros and (cautious or self.zeros.evident):
-                is_zero = self.zeros.among(posterior, units, limit) & (threshold == 0)[:, None]
-                below[is_zero] = above[is_zero] = 0
-            return posterior.average(below), posterior.average(above)
+            sides = smooth_sides(posterior, units, limit)
+            if not self.zeros:
+                return sides[0], sides[1]
+            at_zero = smooth_sides(posterior, units, zero) if sign.any() else sides
+            # The atom takes the mass nearest to zero, so no tail holds more than its whole side.
+            below, above = np.minimum(sides, self.zeros.sides(units, zero[:, 0], at_zero))
+            return np.where(sign > 0, 1 - above, below), np.where(sign < 0, 1 - below, above)
 
         return np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)
 

@@ -12,7 +12,7 @@ from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.student.noise import NOISE_FREEDOM, has_heavy_tails, noise_freedom
 from shrinkwise.estimates.units import Units
 
-_LEAST_LOG_LIKELIHOOD = -60  # relative to a unit's best component; avoids subnormal numbers
+LEAST_LOG_LIKELIHOOD = -60  # relative to a unit's best component; avoids subnormal numbers
 _FIRST_COMPONENTS, _FIRST_EM_STEPS = 6, 2
 _UNEXPLAINED = 1e-2  # a unit whose likelihood is below this needs a component of its own at first
 _OPTIMALITY_GAP = 1e-3  # a larger one is a failure to converge
@@ -34,7 +34,7 @@ class Proportions(NamedTuple):
 def best_proportions(density: Floats, weight: Floats) -> Proportions:
     """Maximise the weighted likelihood, given log densities (K, n) of neighbouring components."""
     peak = density.max(axis=0)
-    likelihood = np.exp(np.maximum(density - peak, _LEAST_LOG_LIKELIHOOD))
+    likelihood = np.exp(np.maximum(density - peak, LEAST_LOG_LIKELIHOOD))
     # Start from a few components, and any other that some unit cannot do without.
     shares = np.zeros(len(density))
     shares[:: max(len(density) // _FIRST_COMPONENTS, 1)] = 1

@@ -18,9 +18,11 @@ from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.fitting.options import per_outcome
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
 from shrinkwise.estimates.posterior.totals import Total, TotalSums, benchmarked
+from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Units
@@ -51,6 +53,8 @@ class Decisions(ABC):
     @single_blas_thread()
     def prob_above(self, threshold: ArrayLike = 0.0) -> Floats:
         """The probability that each true value exceeds `threshold`, shaped like `estimate`.
+
+        Under the default and the mixture methods, it allows for effects that are exactly zero.
 
         Parameters
         ----------
@@ -115,7 +119,8 @@ class Decisions(ABC):
         fdr : float, optional
             As many as possible while the expected share of false discoveries stays below this.
         above, below : float, optional
-            With `fdr`, what makes a discovery true. By default, a true value above 0.
+            With `fdr`, what makes a discovery true. By default, a true value above 0. Rates, and
+            other values that cannot be negative, need one of these.
         outcome : name or position, optional
             Needed if there are several.
 
@@ -137,9 +142,11 @@ class Decisions(ABC):
             order = np.argsort(-estimate if top else estimate, kind="stable")
             return np.isin(np.arange(len(units)), order[: top or bottom])
         check_fraction("fdr", fdr, 0.1)
+        if not thresholds:
+            require_signs(self.model.likelihood, "fdr=", "above= or below=")
         option = "above" if below is None else "below"
         limits = per_outcome(option, thresholds[0] if thresholds else 0.0, units.d)
-        is_below, is_above = self.model.ensemble.sides(units, limits, cautious=True)[:, :, at]
+        is_below, is_above = self.model.ensemble.sides(units, limits, selects=True)[:, :, at]
         return select_at_rate(1 - (is_above if below is None else is_below), fdr)
 
     @single_blas_thread()
@@ -223,6 +230,17 @@ class Decisions(ABC):
 
     def _position(self, outcome: str | int | None) -> int:
         return find_outcome(outcome, self._layout.outcomes)
+
+
+def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:
+    """Refuse to take "above 0" for a discovery where that says nothing about a unit."""
+    if not has_signs(likelihood):
+        low, high = likelihood.support
+        raise ShrinkwiseError(
+            f"Every true {likelihood.noun} lies between {low:g} and {high:g}, so {option} needs a "
+            f"threshold. Say what makes a discovery with {thresholds}, such as the overall "
+            f"{likelihood.noun} or a target."
+        )
 
 
 def _checked_ends(units: int, **counts: int | None) -> dict[str, int]:

@@ -8,7 +8,7 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import METHODS
-from shrinkwise.estimates.posterior.zeros import find_zeros
+from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Shape
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.rule import ShrinkageRule
@@ -20,6 +20,7 @@ _LEAST_PILE, _LEAST_PILE_SHARE, _LEAST_PILE_OVER_BELOW = 5, 0.08, 10
 _FEW_SHARED_UNITS = 5
 _NEAR_ZERO, _ZERO = 0.01, 1e-10  # prior variances, in noise variances
 _CLEAR_LOGLIK = 3  # a difference in held-out log-likelihood that is worth a mention
+_MOSTLY_ZERO = 0.7  # an expected share of exact zeros well above what is believed beforehand
 _FOLLOWING_WEIGHT = 0.5
 # A trend with precision is reported from so many units, standard errors and so much correlation.
 _TREND_UNITS, _TREND_ERRORS, _TREND_CORRELATION = 20, 3, 0.1
@@ -130,11 +131,11 @@ def _shape(rule: ShrinkageRule, blend: Blend) -> str | None:
 
 def _zeros(rule: ShrinkageRule, blend: Blend) -> str | None:
     zeros = find_zeros(blend, rule.likelihood)
-    if not zeros or not zeros.evident:
+    if not zeros or not (sparse := zeros.expected_shares > _MOSTLY_ZERO).any():
         return None
     return (
-        "Most true values cannot be told from exactly zero. Probabilities count those as zero: "
-        "neither a gain nor a loss."
+        f"Most true values of {_named(rule, sparse)} cannot be told from exactly zero. "
+        "Probabilities allow for such zeros, which are neither a gain nor a loss."
     )
 
 

@@ -5,6 +5,8 @@ A likelihood, its columns and a prior each state their own fields, under a `kind
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkwise.core.schema import Field, Json
@@ -13,19 +15,21 @@ from shrinkwise.estimates.likelihoods.catalogue import LIKELIHOODS
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
-from shrinkwise.estimates.posterior.zeros import ExactZeros
-from shrinkwise.estimates.priors.gaussian import read_covariances
+from shrinkwise.estimates.posterior.zeros.atoms import Atom, ExactZeros
+from shrinkwise.estimates.posterior.zeros.spikes import ZeroSpikes
+from shrinkwise.estimates.priors.gaussian import GaussianMixture, read_covariances
 from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, write_prior
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule
 from shrinkwise.results.saved.means_layout import read_layout, write_layout
 
 _LARGEST_SEED = 2**256
+_MOST_PROBABILITY = 1 + 1e-9  # with rounding
 
 
 def write_rule(rule: ShrinkageRule) -> Json:
     """The rule as JSON values."""
-    ensemble, zeros, robust = rule.ensemble, rule.ensemble.zeros, rule.robust
+    ensemble, spikes, robust = rule.ensemble, rule.ensemble.spikes, rule.robust
     members = zip(rule.families, ensemble.weights, ensemble.priors, strict=True)
     return {
         "method": rule.method,
@@ -43,8 +47,10 @@ def write_rule(rule: ShrinkageRule) -> Json:
             "centre": rule.prior.coef.reshape(len(rule.prior.terms), -1),
             "covariance": rule.prior.cov,
         },
-        "exact_zeros": zeros
-        and {"noise": zeros.noise, "units": zeros.units, "evident": zeros.evident},
+        "exact_zeros": ensemble.zeros
+        and [list(map(_write_atom, own)) for own in ensemble.zeros.atoms],
+        "zero_spikes": spikes
+        and {"noise": spikes.noise, "units": spikes.units, "evident": spikes.evident},
         "robust": robust and {"variance": robust.variance, "kurtosis": robust.kurtosis},
         "draws_per_unit": ensemble.draws_per_unit,
         "draws": [
@@ -92,7 +98,8 @@ def _read_ensemble(saved: Field, layout: Layout, likelihood: Likelihood) -> Ense
         likelihood,
         priors=tuple(allowed.read(member["prior"]) for member in saved["blend"].items()),
         weights=_weights(saved["blend"]),
-        zeros=_read_zeros(saved.optional("exact_zeros"), d),
+        zeros=_read_zeros(saved.optional("exact_zeros"), allowed),
+        spikes=_read_spikes(saved.optional("zero_spikes"), d),
         draws=tuple(draws),
         draws_per_unit=saved["draws_per_unit"].whole(1),
     )
@@ -113,11 +120,33 @@ def _read_moments(saved: Field, layout: Layout, likelihood: Likelihood) -> Fitte
     return FittedPrior.of(coef, cov, terms, layout, likelihood.prior_scale)
 
 
-def _read_zeros(saved: Field | None, outcomes: int) -> ExactZeros | None:
+def _write_atom(atom: Atom) -> Json:
+    return {"probability": atom.probability, "share": atom.share, "slab": write_prior(atom.slab)}
+
+
+def _read_zeros(saved: Field | None, allowed: AllowedPriors) -> ExactZeros | None:
+    if saved is None:
+        return None
+    slabs = replace(allowed, types=[GaussianMixture], outcomes=1)
+
+    def read_atom(atom: Field) -> Atom:
+        probability, share = (
+            atom["probability"].number(0, _MOST_PROBABILITY),
+            atom["share"].fraction(),
+        )
+        return Atom(probability, share, slabs.read(atom["slab"]))
+
+    atoms = tuple(tuple(map(read_atom, own.items())) for own in saved.items(allowed.outcomes))
+    totals = [sum(atom.probability for atom in own) for own in atoms]
+    saved.require(max(totals) <= _MOST_PROBABILITY, "have probabilities that add up to at most 1")
+    return ExactZeros(atoms)
+
+
+def _read_spikes(saved: Field | None, outcomes: int) -> ZeroSpikes | None:
     if saved is None:
         return None
     noise = saved["noise"].array([outcomes], 0, LARGEST_CENTRE**2)
-    return ExactZeros(noise, saved["units"].whole(1), saved["evident"].flag())
+    return ZeroSpikes(noise, saved["units"].whole(1), saved["evident"].flag())
 
 
 def _read_robust(saved: Field | None, outcomes: int) -> RobustMoments | None:

@@ -38,7 +38,8 @@ def means_from_format_1(saved: Field) -> Json:
             "centre": centre[:, None] if centre.ndim == 1 else centre,
             "covariance": _array(moments["cov"]),
         },
-        "exact_zeros": zeros
+        "exact_zeros": None,
+        "zero_spikes": zeros
         and {"noise": _array(zeros["noise"]), **_kept(zeros, "units", "evident")},
         "robust": robust and _kept(robust, "variance", "kurtosis"),
         "draws_per_unit": ensemble["draws_per_unit"].value,

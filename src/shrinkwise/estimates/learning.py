@@ -166,11 +166,8 @@ def _goal(
 
 
 def _fixed_centre(options: MeansOptions, likelihood: Likelihood, outcomes: int) -> Floats:
-    centre, (low, high) = per_outcome("toward", options.toward, outcomes), likelihood.support
-    if not ((centre > low) & (centre < high)).all():
-        raise ShrinkwiseError(
-            f"toward={options.toward!r} must be a {likelihood.noun} between {low:g} and {high:g}."
-        )
+    centre = per_outcome("toward", options.toward, outcomes)
+    likelihood.check_centre(centre)
     return likelihood.scale.inward(centre[:, None])[:, 0]
 
 

@@ -88,6 +88,7 @@ class ShrinkageRule:
             half = self.robust.half_lengths(units, ensemble.priors[0], self.level)
             limits = ensemble.working_estimate(units) + np.array([-half, half])[:, None]
             spreads[1:] = self.likelihood.scale.outward(limits).mT
+        spreads[1:] = self.likelihood.bounded(spreads[1:], units)
         np.minimum(spreads[1], estimate, out=spreads[1])
         np.maximum(spreads[2], estimate, out=spreads[2])
         return spreads

@@ -23,7 +23,7 @@ def random_sample(source: Source[Units], size: int, seed: int) -> Units:
     Sorting alone would not do: folds dealt from sorted units share information.
     """
     units = source.whole if isinstance(source, InMemory) else _reservoir(source, size, seed)
-    parts = [units.y, units.se, units.follow, units.x, units.corr]
+    parts = [units.y, units.se, units.follow, units.x, units.corr, *units.statistics.values()]
     order = canonical_order([key for part in parts if len(part) == len(units) for key in part.T])
     order = order[_has_data(units)[order]]
     picks = np.random.default_rng(seed).choice(len(order), min(size, len(order)), replace=False)

@@ -8,12 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.errors import warn
+from shrinkwise.core.errors import ShrinkwiseError, warn
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.units import Units
+
+DEFAULT_ADDED_COUNT = 0.25
 
 # The arcsine is biased if more than this share of the counts are within one of 0 or of the trials.
 # Categories lose more by being fitted separately, and so bear more.
@@ -98,6 +100,11 @@ class CountLikelihood(Likelihood):
 
     def reasons_for_no_data(self, units: Units) -> dict[str, Bools]:
         return {"no trials": units.statistics["trials"] == 0}
+
+    def check_centre(self, centre: Floats) -> None:
+        if not ((centre > 0) & (centre < 1)).all():
+            shown = centre.tolist() if np.ptp(centre) else centre.tolist()[0]
+            raise ShrinkwiseError(f"toward={shown!r} must be a rate between 0 and 1.")
 
     def constrained(self, estimates: Floats) -> Floats:
         if len(estimates) == 1:

@@ -36,7 +36,6 @@ class Likelihood(ABC):
 
     noun: ClassVar[str] = "estimate"  # what is shrunk, for the summary
     prior_scale: ClassVar[str] = "estimate"  # the scale of the prior's coefficients, likewise
-    support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of the true values
     link: ClassVar[Link] = Link()  # from the data to the scale of the prior's centre
     # Whether `y` and `se` are the user's own numbers, and not a transform of the data.
     is_untransformed: ClassVar[bool] = False
@@ -70,6 +69,18 @@ class Likelihood(ABC):
     @abstractmethod
     def scale(self) -> Scale:
         """The shape of the posterior's components, and the way to the users' numbers."""
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """What the true values lie between."""
+        return -np.inf, np.inf
+
+    def check_centre(self, centre: Floats) -> None:  # noqa: B027
+        """Refuse a fixed centre (d,) that the scale cannot hold."""
+
+    def bounded(self, results: Floats, units: Units) -> Floats:
+        """Estimates or limits (..., n, d), kept to a support that the scale does not enforce."""
+        return results
 
     def constrained(self, estimates: Floats) -> Floats:
         """Estimates (d, n) on the users' scale, made to respect any bound that they share."""

@@ -48,11 +48,6 @@ class ModeratedLikelihood(NormalLikelihood):
             priors.append(VariancePrior.fit(se[known] ** 2, freedom, with_trend=True))
         return cls(find_origin(units, census), tuple(priors))
 
-    @classmethod
-    def of_groups(cls, units: Source[Units], census: Census, options: MeansOptions) -> Self:
-        """The likelihood of group means, whose errors were moderated as the groups were formed."""
-        return cls(find_origin(units, census))
-
     def prepared(self, units: Units) -> Units:
         se, seen = units.se.copy(), units.seen
         for outcome, prior in enumerate(self.variances):

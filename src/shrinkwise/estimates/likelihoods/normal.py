@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from shrinkwise.estimates.likelihoods.scale import Scale, ShiftedScale
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.james_stein import CommonFactor
-from shrinkwise.estimates.priors.prior import ProductPrior
+from shrinkwise.estimates.priors.prior import Prior, ProductPrior
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.estimates import EstimateColumns
@@ -36,7 +36,7 @@ _MEDIAN_UNITS = 1_024
 class NormalNoise(Likelihood):
     """What every likelihood shares under which `y` is normal about the truth, with sd `se`."""
 
-    prior_types = (GaussianMixture, CommonFactor, ProductPrior)
+    prior_types: ClassVar[tuple[type[Prior], ...]] = (GaussianMixture, CommonFactor, ProductPrior)
 
     def candidates(self, training: Training) -> list[Family]:
         return normal_candidates(training)

@@ -11,10 +11,10 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field
 from shrinkwise.estimates.fitting.blend import Blend
-from shrinkwise.estimates.fitting.crossfit import Scores, raw_risks
+from shrinkwise.estimates.fitting.crossfit import Scores
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.fitting.reweighted import Reweighted
-from shrinkwise.estimates.fitting.risk import PosteriorRisk, Risk, RiskEstimator
+from shrinkwise.estimates.fitting.risk import PosteriorRisk, RiskEstimator
 from shrinkwise.estimates.fitting.weights import Weigh, by_likelihood, by_sure
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.priors.family import Family, Shape
@@ -65,21 +65,12 @@ class StudentLikelihood(ModeratedLikelihood):
     def risk_estimator(self, blend: Blend) -> RiskEstimator:
         if _is_nearly_normal(blend.crossfit.units):
             return super().risk_estimator(blend)
-        return _StudentRisk(blend, lambda units, mean, var: units.se**2)
+        return PosteriorRisk(blend, lambda units, mean, var: units.se**2)
 
 
 def with_estimated_errors(options: MeansOptions) -> type[ModeratedLikelihood]:
     """Student's t, but for robust intervals: those are for an estimate linear in the data."""
     return ModeratedLikelihood if options.is_robust else StudentLikelihood
-
-
-class _StudentRisk(PosteriorRisk):
-    """The posterior's risk, in the units of the fit's loss."""
-
-    def held_out(self, scores: Scores, weights: Floats) -> Risk:
-        risk = super().held_out(scores, weights)
-        raw = float(raw_risks(self.crossfit.units, self.training.goal.loss).mean())
-        return Risk(raw, raw * risk.relative, raw * risk.se / risk.raw)
 
 
 def _is_nearly_normal(units: Units) -> bool:

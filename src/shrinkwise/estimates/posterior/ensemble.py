@@ -51,7 +51,7 @@ class Ensemble:
             mean = self._blend(lambda prior: scale.estimate(prior, units))
             return (self.likelihood.constrained(mean),)
 
-        return self._each_block(block, units, 1, self.priors)[0]
+        return self.likelihood.bounded(self._each_block(block, units, 1, self.priors)[0], units)
 
     def spreads(self, units: Units, level: float) -> Floats:
         """(3, n, d): the posterior sd, and the lower and upper limits."""

@@ -25,6 +25,16 @@ def arcsine(successes: Floats, trials: Floats) -> Floats:
     return np.arcsin(np.sqrt((successes + 0.25) / (trials + 0.5)))
 
 
+def count_units(successes: Floats, trials: Floats) -> Units:
+    """Units from checked counts, (n, d) each."""
+    tried = np.where(trials > 0, trials, np.nan)
+    return Units.of(
+        np.ascontiguousarray(arcsine(successes, tried)),
+        np.ascontiguousarray(0.5 / np.sqrt(tried)),
+        statistics={"successes": successes, "trials": trials},
+    )
+
+
 @dataclass(frozen=True)
 class CountColumns(UnitColumns):
     """Where the counts are."""
@@ -63,13 +73,7 @@ class CountColumns(UnitColumns):
                 f"than the trials, {self.trials!r}, at {table.name_rows(over, total)}. Correct "
                 "those rows. If the categories overlap, fit each on its own."
             )
-        trials = np.broadcast_to(trials, successes.shape)
-        tried = np.where(trials > 0, trials, np.nan)
-        return Units.of(
-            np.ascontiguousarray(arcsine(successes, tried)),
-            np.ascontiguousarray(0.5 / np.sqrt(tried)),
-            statistics={"successes": successes, "trials": trials},
-        )
+        return count_units(successes, np.broadcast_to(trials, successes.shape))
 
     def as_input(self, units: Units, raw: Floats, se: Floats) -> dict[str, Floats]:
         successes = dict(zip(self.values, units.statistics["successes"].T, strict=True))

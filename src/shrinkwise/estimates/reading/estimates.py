@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction, listing
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument, as_array, names_in
@@ -17,6 +17,7 @@ from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.reading.columns import UnitColumns, read_bound
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
+from shrinkwise.estimates.reading.summaries import SUMMARY_STATISTICS, read_summaries
 from shrinkwise.estimates.units import Units
 
 NOISE_OPTIONS = {
@@ -24,6 +25,7 @@ NOISE_OPTIONS = {
     "var": "variances",
     "ci": "confidence limits",
     "cov": "covariances",
+    "sd": "standard deviations",
 }
 
 
@@ -44,6 +46,10 @@ class EstimateColumns(UnitColumns):
     corr: tuple[Bound, ...] = ()
     df: tuple[Bound, ...] = ()
     ci_level: float = DEFAULT_CI_LEVEL
+    # For "sd": the numbers of rows and, from `groups`, their total weights and mean rank scores.
+    counts: tuple[Bound, ...] = ()
+    weights: tuple[Bound, ...] = ()
+    scores: tuple[Bound, ...] = ()
 
     @classmethod
     def bind(
@@ -59,7 +65,7 @@ class EstimateColumns(UnitColumns):
         if len(kinds) != 1:
             found = " and ".join(f"{kind}=" for kind in kinds) or "none"
             raise ShrinkwiseError(
-                f"Give exactly one of se=, var=, ci=(lower, upper) and cov=; got {found}."
+                f"Give exactly one of se=, var=, ci=(lower, upper), cov= and sd=; got {found}."
             )
         kind, d = kinds[0], len(values)
         noise, corr, df = given[kind], given.get("corr"), given.get("df")
@@ -69,6 +75,11 @@ class EstimateColumns(UnitColumns):
                 "cov= holds the correlations, and needs a row per unit. "
                 "Leave out corr= and outcome=, or give var= with them."
             )
+        if (kind == "sd") != (given.get("n") is not None) or (kind == "sd" and df is not None):
+            raise ShrinkwiseError(
+                "sd= and n= go together, in place of se= and df=: the standard deviation of each "
+                "unit's observations, and their number. With se=, pass a sample size as follow=."
+            )
         if kind == "cov":
             noise = _bind_covariances(arguments, noise, d)
         elif kind == "ci":
@@ -76,24 +87,38 @@ class EstimateColumns(UnitColumns):
         else:
             noise = arguments.columns(kind, noise, d)
         pairs = () if kind == "cov" or has_corr else correlations.bind(arguments, corr, d)
-        if df is not None:
-            df = arguments.columns("df", [df] * d if isinstance(df, str) else df, d)
-        return cls(values, kind, noise, pairs, df or (), float(ci_level))
+        df, counts = (_bind_for_each(arguments, each, given.get(each), d) for each in ("df", "n"))
+        return cls(values, kind, noise, pairs, df, float(ci_level), counts)
 
     @property
     def names(self) -> list[str]:
-        every = (*self.values, *self.noise, *self.corr, *self.df)
+        every = (
+            *self.values,
+            *self.noise,
+            *self.corr,
+            *self.df,
+            *self.counts,
+            *self.weights,
+            *self.scores,
+        )
         return list(dict.fromkeys(each for each in every if isinstance(each, str)))
 
     @property
     def statistics(self) -> tuple[str, ...]:
+        if self.counts:
+            return SUMMARY_STATISTICS
         return ("freedom",) if self.df else ()
+
+    @property
+    def size(self) -> tuple[str, Bound] | None:
+        return ("n", self.counts[0]) if self.counts else None
 
     def describe(self) -> str:
         level = f"{100 * self.ci_level:g}% " if self.kind == "ci" else ""
         parts = {
             "estimates": self.values,
             f"{level}{NOISE_OPTIONS[self.kind]}": self.noise,
+            "counts": self.counts,
             "correlations": self.corr,
             "degrees of freedom": self.df,
         }
@@ -104,11 +129,18 @@ class EstimateColumns(UnitColumns):
         return dict(zip(self.values, raw.T, strict=True)) | errors
 
     def other_options(self, is_long: bool) -> list[str]:
-        return [*NOISE_OPTIONS, "df"] if is_long else [*NOISE_OPTIONS, "df", "corr"]
+        noise = (
+            ["sd", "n"]
+            if self.counts
+            else [*(each for each in NOISE_OPTIONS if each != "sd"), "df"]
+        )
+        return noise if is_long else [*noise, "corr"]
 
     def rebound(
         self, arguments: Arguments, given: Mapping[str, ColumnsArgument], is_long: bool
     ) -> Self:
+        if self.counts and given.keys() & {"sd", "n", "corr"}:
+            given = {"sd": _as_argument(self.noise), "n": _as_argument(self.counts), **given}
         if not any(kind in given for kind in NOISE_OPTIONS):
             if "corr" in given or "df" in given:
                 raise ShrinkwiseError(f"Give {self.kind}= along with corr= or df=.")
@@ -116,7 +148,7 @@ class EstimateColumns(UnitColumns):
         if "df" in given and not self.df:
             raise ShrinkwiseError("The model was fitted without df=, so it cannot moderate these.")
         if self.df and given.get("df") is None:
-            given = {**given, "df": list(self.df) if isinstance(self.df[0], str) else self.df[0]}
+            given = {**given, "df": _as_argument(self.df)}
         same_corr = bool(self.corr) and "corr" not in given and "cov" not in given
         bound = self.bind(arguments, self.values, given, self.ci_level, is_long or same_corr)
         return replace(bound, corr=self.corr) if same_corr else bound
@@ -128,12 +160,18 @@ class EstimateColumns(UnitColumns):
             "correlations": self.corr,
             "degrees_of_freedom": self.df,
             "limits_level": self.ci_level,
+            "counts": self.counts,
+            "weights": self.weights,
+            "rank_scores": self.scores,
         }
 
     @classmethod
     def restored(cls, saved: Field, values: tuple[str, ...], is_long: bool) -> Self:
         def columns(key: str, count: int) -> tuple[Bound, ...]:
             return tuple(map(read_bound, saved[key].items(count)))
+
+        def optional(key: str) -> tuple[Bound, ...]:
+            return columns(key, len(values) if saved[key].items() else 0)
 
         kind, d = saved["noise_kind"].choice(NOISE_OPTIONS), len(values)
         pairs = d * (d - 1) // 2
@@ -142,8 +180,11 @@ class EstimateColumns(UnitColumns):
             kind,
             columns("noise", {"ci": 2 * d, "cov": d + pairs}.get(kind, d)),
             columns("correlations", 0 if kind == "cov" else pairs),
-            columns("degrees_of_freedom", d if saved["degrees_of_freedom"].items() else 0),
+            optional("degrees_of_freedom"),
             saved["limits_level"].fraction(),
+            columns("counts", d if kind == "sd" else 0),
+            optional("weights"),
+            optional("rank_scores"),
         )
 
     def read(self, table: Table) -> Units:
@@ -151,6 +192,9 @@ class EstimateColumns(UnitColumns):
         if max(-low, high) > LARGEST:
             problem = "an infinite or huge estimate"
             refuse(table, np.abs(y) > LARGEST, self.values, problem, FIX_CELLS)
+        if self.counts:
+            units = read_summaries(table, y, self.noise, self.counts, self.weights, self.scores)
+            return correlations.attach(table, units, self.values, self.corr, covariances=False)
         freedom, low, _ = gather(table, self.df)
         if low < 0:
             fix = "Degrees of freedom are the number of observations less one."
@@ -164,7 +208,7 @@ class EstimateColumns(UnitColumns):
                 table, [self.noise[k] for k in np.flatnonzero(first == second)], y, "var"
             )
         else:
-            se = _read_noise(table, self.noise, y, self.kind)
+            se = _read_noise(table, self.noise, y, self.kind, may_be_zero=bool(self.df))
         units = Units.of(y, se, statistics={"freedom": freedom} if self.df else {})
         if self.df:
             fix = "Fill it in, or empty the estimate."
@@ -199,24 +243,43 @@ class EstimateColumns(UnitColumns):
         return width / (2 * quantile)
 
 
-def _read_noise(table: Table, columns: Sequence[Bound], y: Floats, kind: str) -> Floats:
+def _read_noise(
+    table: Table, columns: Sequence[Bound], y: Floats, kind: str, may_be_zero: bool = False
+) -> Floats:
+    """Standard errors. With degrees of freedom, 0 is an ordinary small-sample value."""
     noise, low, high = gather(table, columns)
     word, power = ("standard error", 1) if kind == "se" else ("variance", 2)
-    if low < LARGEST**-power or high > LARGEST**power:
-        present: Bools = ~np.isnan(y)
-        refuse(
-            table, noise < 0, columns, f"a negative {word}", "Check that it is the right column."
-        )
-        refuse(
-            table,
-            present & (noise < LARGEST**-power),
-            columns,
-            f"a {word} of 0",
-            "Zero often stands for missing: empty the cell, or give a small positive value if "
-            "the estimate really is that exact.",
-        )
-        noise[(noise > LARGEST**power) | (noise < LARGEST**-power)] = np.inf
+    least, most = LARGEST**-power, LARGEST**power
+    if low < least or high > most:
+        fix = "Check that it is the right column."
+        refuse(table, noise < 0, columns, f"a negative {word}", fix)
+        is_zero = (noise < least) & ~np.isnan(y)
+        if not may_be_zero:
+            fix = (
+                "Zero often stands for missing: empty the cell, or give a small positive value if "
+                "the estimate really is that exact. If it is a mean of equal values, give sd= and "
+                "n=, or df=."
+            )
+            refuse(table, is_zero, columns, f"a {word} of 0", fix)
+        noise[(noise > most) | (noise < least)] = np.inf
+        noise[is_zero] = 0
     return noise if kind == "se" else np.sqrt(noise, out=noise)
+
+
+def _bind_for_each(
+    arguments: Arguments, option: str, value: Any, outcomes: int
+) -> tuple[Bound, ...]:
+    """An optional column for each outcome, of which one name or one flat array may serve all."""
+    if value is None:
+        return ()
+    if isinstance(value, str) or (names_in(value) is None and np.ndim(value) == 1):
+        return arguments.columns(option, value, 1) * outcomes
+    return arguments.columns(option, value, outcomes)
+
+
+def _as_argument(columns: tuple[Bound, ...]) -> ColumnsArgument:
+    """Bound columns, as a user would have given them."""
+    return list(map(str, columns)) if isinstance(columns[0], str) else columns[0]
 
 
 def _bind_limits(arguments: Arguments, limits: Any, d: int) -> tuple[Bound, ...]:

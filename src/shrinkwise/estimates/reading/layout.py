@@ -17,7 +17,7 @@ from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.factors.coding import FactorCoding
-from shrinkwise.estimates.reading.groups import Grouping, sum_groups
+from shrinkwise.estimates.reading.groups import Grouping
 from shrinkwise.estimates.reading.long import Cells, LongOutcomes, refuse_duplicates, unit_codes
 from shrinkwise.estimates.reading.numbers import gather
 from shrinkwise.estimates.units import Units
@@ -70,14 +70,15 @@ class Layout:
     def carried(self) -> list[str]:
         """The columns of covariates and `follow`."""
         names = [*(self.design.variables if self.design else []), self.follow]
-        made = self.grouping.size if self.grouping else None
-        return [name for name in names if name and name != made]
+        made = self.grouping.made if self.grouping else []
+        return [name for name in names if name and name not in made]
 
     @property
     def input_columns(self) -> list[str]:
         """The columns that a new table must have."""
         if self.grouping:
-            return list(dict.fromkeys([*self.grouping.values, *self.ids, *self.carried]))
+            weights = [self.grouping.weights] if self.grouping.weights else []
+            return list(dict.fromkeys([*self.grouping.values, *self.ids, *weights, *self.carried]))
         keys = [*self.ids, self.long.column] if self.long else []
         return list(dict.fromkeys([*self.columns.names, *keys, *self.carried]))
 
@@ -85,7 +86,8 @@ class Layout:
         """How the input is read, in words, with the likelihood's phrases about the data."""
         ids = listing([repr(name) for name in self.ids])
         if self.grouping:
-            return f"a row per observation of {listing(list(map(repr, self.outcomes)))}, by {ids}"
+            text = f"a row per observation of {listing(list(map(repr, self.outcomes)))}, by {ids}"
+            return f"{text}; weights {self.grouping.weights!r}" if self.grouping.weights else text
         parts = [self.columns.describe(), *about_data]
         if ids:
             parts.append(f"ids {ids}")
@@ -133,9 +135,8 @@ class Layout:
             return self._rebound(data, given)
         if given:
             raise ShrinkwiseError("A model of groups takes a table with its own columns only.")
-        sums = sum_groups(open_source(data), self.grouping.values, self.ids, self.carried)
-        layout = replace(self, grouping=replace(self.grouping, empty_cells=sums.empty_cells))
-        return layout, InMemory(self.grouping.table(sums))
+        grouping, table = self.grouping.regroup(open_source(data), self.carried)
+        return replace(self, grouping=grouping), InMemory(table)
 
     def _rebound(
         self, data: Data | None, given: Mapping[str, ColumnsArgument]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import listing
+from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.reading.numbers import LARGEST
 
@@ -17,6 +17,8 @@ VARIANCE_SAMPLE = 8_192  # units enough to fit a prior of two parameters
 
 _PRIOR_FREEDOMS = np.geomspace(0.25, 1e3, 25)
 _NEWTON_STEPS = 25
+# The variance of a mean falls as 1 / n, and a ridge keeps the trend of few units near that.
+_USUAL_TREND, _TREND_RIDGE = -1, 1
 # Ties give variances of 0, which no continuous law explains. They count as this share of the pool.
 _TIED_VARIANCE = 0.1
 _LARGEST_FREEDOM = 1e12  # stands for infinity
@@ -34,12 +36,9 @@ class VariancePrior:
     @classmethod
     def fit(cls, variance: Floats, freedom: Floats, with_trend: bool) -> VariancePrior:
         """By maximum likelihood, from variances with positive degrees of freedom."""
-        trend, size = 0.0, np.log1p(freedom)
-        if with_trend and np.ptp(size) > 0:
-            logs = np.log(variance) - digamma(freedom / 2) + np.log(freedom / 2)
-            size = size - size.mean()
-            # Standard errors mostly fall as 1 / √n; the ridge keeps few units near that.
-            trend = float(np.clip((size @ logs - 1) / (size @ size + 1), -1, 0))
+        if not variance.any():
+            raise ShrinkwiseError("Every standard error is 0, so the noise is unknown.")
+        trend = _trend(variance[variance > 0], freedom[variance > 0]) if with_trend else 0.0
         variance = variance / (1 + freedom) ** trend
         pooled = freedom @ variance / freedom.sum()
         squares = freedom * np.where(variance > 0, variance / pooled, _TIED_VARIANCE)
@@ -56,6 +55,15 @@ class VariancePrior:
         # The prior cannot be worth more degrees of freedom than the units have.
         prior_freedom = min(_PRIOR_FREEDOMS[best], freedom.sum())
         return cls(float(prior_freedom), float(scale[best, 0] * pooled), trend)
+
+    @classmethod
+    def of_rows(cls, variance: Floats, freedom: Floats) -> VariancePrior:
+        """From the variances of the rows within units, of which those with no freedom have none."""
+        order = np.lexsort([variance, freedom])[np.count_nonzero(~(freedom > 0)) :]
+        picks = order[:: len(order) // VARIANCE_SAMPLE + 1]
+        if not variance[picks].any():  # no likelihood uses it then, but a table can still be made
+            return cls(_PRIOR_FREEDOMS[-1], 1.0)
+        return cls.fit(variance[picks], freedom[picks], with_trend=False)
 
     def moderate(self, variance: Floats, freedom: Floats) -> Floats:
         """The posterior mean of each true variance, kept finite where it has none."""
@@ -77,6 +85,17 @@ class VariancePrior:
             saved["scale"].positive(_LARGEST_FREEDOM * LARGEST**2),
             saved["trend"].number(-1, 0),
         )
+
+
+def _trend(variance: Floats, freedom: Floats) -> float:
+    """The slope of the log variance on the log size."""
+    size = np.log1p(freedom)
+    if np.ptp(size) == 0:
+        return 0.0
+    logs = np.log(variance) - digamma(freedom / 2) + np.log(freedom / 2)
+    size = size - size.mean()
+    slope = (size @ logs + _TREND_RIDGE * _USUAL_TREND) / (size @ size + _TREND_RIDGE)
+    return float(np.clip(slope, _USUAL_TREND, 0))
 
 
 def describe_moderation(priors: Sequence[VariancePrior]) -> dict[str, str]:

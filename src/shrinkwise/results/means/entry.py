@@ -14,16 +14,17 @@ from shrinkwise.core.blocks import InMemory, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import Arguments, ColumnArgument, ColumnsArgument, names_in
-from shrinkwise.data.source import Data, open_source
+from shrinkwise.data.source import Data
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.learning import learn_rule
 from shrinkwise.estimates.likelihoods.binomial import learn_counts
-from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
-from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
-from shrinkwise.estimates.likelihoods.student import with_estimated_errors
+from shrinkwise.estimates.likelihoods.counts import DEFAULT_ADDED_COUNT
+from shrinkwise.estimates.likelihoods.rows.choice import learn_errors, learn_summaries
+from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.counts import CountColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
-from shrinkwise.estimates.reading.groups import Grouping, sum_groups
+from shrinkwise.estimates.reading.group_sums import sum_groups
+from shrinkwise.estimates.reading.groups import Grouping
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.formula import columns_named
@@ -45,6 +46,8 @@ def means(
     var: ColumnsArgument | None = None,
     ci: Limits | Sequence[Limits] | None = None,
     cov: ColumnsArgument | None = None,
+    sd: ColumnsArgument | None = None,
+    n: ColumnsArgument | None = None,
     corr: ColumnsArgument | None = None,
     id: ColumnsArgument | None = None,
     outcome: str | None = None,
@@ -73,11 +76,14 @@ def means(
     estimate : column, list of columns, or array (N,) or (N, d)
         The raw estimates. Missing ones are predicted.
     se, var : columns, array or number
-        Their standard errors, or variances. Give exactly one of `se`, `var`, `ci` and `cov`.
+        Their standard errors, or variances. Give one of `se`, `var`, `ci`, `cov` and `sd`.
     ci : (lower, upper), or a list of such pairs
         Symmetric confidence limits at `ci_level`.
     cov : array (N, d, d) or (d, d), or columns
         Error covariances. Columns hold the upper triangle, row by row.
+    sd, n : columns, array or number
+        For means of observations: their standard deviation and their number. The units are then
+        treated as `groups` treats them. One observation, or no spread, is ordinary.
     corr : number, columns, matrix or array
         Correlations among a unit's errors. Required with several outcomes, unless `cov` is given.
     id : column, list of columns, or array, optional
@@ -86,7 +92,7 @@ def means(
         For a long table, the column that says which outcome a row holds. Needs `id`.
     df : columns, array or number, optional
         Degrees of freedom of standard errors estimated from few observations, which are then
-        moderated.
+        moderated. The noise is Student's t.
     ci_level : float, default 0.95
         The level of `ci`.
     method : str, default "auto"
@@ -98,7 +104,8 @@ def means(
         A formula for the centre, such as ``"~ log(size) + region"``.
     follow : column or array, optional
         Positive numbers, normally sample sizes, on which the prior's centre and spread may
-        depend. Never a standard error that was computed from the estimate.
+        depend. Never a standard error that was computed from the estimate. The default method
+        follows `n`, unless this is False.
     prior_cov : {"full", "diagonal"}
         Whether true outcomes may be correlated.
     loss : "scaled", "raw", weights or matrix, default "scaled"
@@ -130,7 +137,7 @@ def means(
         level=level,
         seed=seed,
     )
-    noise = {"se": se, "var": var, "ci": ci, "cov": cov, "corr": corr, "df": df}
+    noise = {"se": se, "var": var, "ci": ci, "cov": cov, "sd": sd, "n": n, "corr": corr, "df": df}
     arguments = Arguments(data)
     values, flat = arguments.outcomes("estimate", estimate)
     columns = EstimateColumns.bind(arguments, values, noise, ci_level, has_corr=outcome is not None)
@@ -139,7 +146,7 @@ def means(
             f"ci_level={ci_level!r} is the level of the limits in ci=, but none were given. "
             f"For intervals of that coverage, use level={ci_level!r}."
         )
-    ids, follows = arguments.ids(id), _follow(arguments, follow)
+    ids, follows = arguments.ids(id), _follow(arguments, follow, columns, options)
     long = None
     if outcome is not None:
         if data is None or not ids or len(values) > 1 or not isinstance(outcome, str):
@@ -150,8 +157,8 @@ def means(
         long = LongOutcomes.learn(arguments.source(ids), outcome, corr)
         arguments.gather_units(ids)
     layout = Layout(columns, flat, ids, long, follow=follows)
-    likelihood = NormalLikelihood if df is None else with_estimated_errors(options)
-    learned = learn_rule(layout, arguments.source(ids), likelihood.learn, options)
+    learn_likelihood = learn_errors if sd is None else partial(learn_summaries, layout.outcomes)
+    learned = learn_rule(layout, arguments.source(ids), learn_likelihood, options)
     given = {"estimate": estimate, "id": id, "outcome": outcome, "follow": follow}
     return MeansFit(*learned, _call(means, data, {**given, **noise, "ci_level": ci_level}, options))
 
@@ -163,7 +170,7 @@ def rates(
     successes: ColumnsArgument | None = None,
     trials: ColumnArgument | None = None,
     id: ColumnsArgument | None = None,
-    c: float = 0.25,
+    c: float = DEFAULT_ADDED_COUNT,
     method: str = "auto",
     toward: str | ArrayLike = "fitted",
     covariates: str | None = None,
@@ -215,10 +222,7 @@ def rates(
     if trials is None:
         raise ShrinkwiseError("trials= is needed: a column name, an array or a number.")
     columns = CountColumns(values, arguments.column("trials", trials))
-    if follow is None and options.chosen.is_blend and isinstance(columns.trials, str):
-        follows: str | None = columns.trials
-    else:
-        follows = _follow(arguments, follow)
+    follows = _follow(arguments, follow, columns, options)
     layout = Layout(columns, flat, arguments.ids(id), follow=follows)
     learn_likelihood = partial(learn_counts, columns, float(c))
     learned = learn_rule(layout, arguments.source(layout.ids), learn_likelihood, options)
@@ -232,6 +236,7 @@ def groups(
     *,
     value: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
+    weights: ColumnArgument | None = None,
     method: str = "auto",
     toward: str | ArrayLike = "fitted",
     covariates: str | None = None,
@@ -244,8 +249,9 @@ def groups(
 ) -> MeansFit:
     """Shrink group means, from a row per observation.
 
-    Within-group variances and correlations are moderated toward those of the other groups, so a
-    group of one, or one with no spread, still has a standard error.
+    The values may be anything: skewed, mostly zero, counts, ratings. Yes/no rows give what `rates`
+    gives on their totals. Where the noise is symmetric, each group's variance is moderated toward
+    the others'. Otherwise one variance is pooled, as in lme4's ``lmer(y ~ (1 | g))``.
 
     Parameters
     ----------
@@ -255,6 +261,9 @@ def groups(
         What was observed.
     by : column or list of columns
         What identifies a group. Results have a row per group, in order of first appearance.
+    weights : column or array, optional
+        Precision weights, as in lme4 and `regress`: a row's variance is inversely proportional to
+        its weight. A weight of 0 leaves the row out.
     follow : column or False, optional
         By default the blend may follow the group's size, and other methods follow nothing.
     method, toward, covariates, prior_cov, loss, interval, level, seed
@@ -278,22 +287,37 @@ def groups(
     named = follow is None or follow is False or isinstance(follow, str)
     if names_in(value) is None or keys is None or not named:
         raise ShrinkwiseError("groups() takes column names for value=, by= and follow=.")
-    values, flat = Arguments(data).outcomes("value", value)
-    source = open_source(data)
+    arguments = Arguments(data)
+    values, flat = arguments.outcomes("value", value)
+    weight = (
+        None
+        if weights is None
+        else arguments.named("weights", arguments.column("weights", weights))
+    )
+    source = arguments.source()
     header(source).refuse_totals_row(values)
     wanted = [*(columns_named(covariates) if covariates else []), *([follow] if follow else [])]
     carried = [name for name in wanted if name != "n" or name in header(source).columns]
-    sums = sum_groups(source, values, keys, carried)
-    grouping = Grouping.learn(sums, values, keys)
-    follows = grouping.size if follow is None and options.chosen.is_blend else follow or None
+    sums = sum_groups(source, values, keys, weight, carried)
+    grouping, scores, correlation = Grouping.learn(sums, values, keys, weight), None, None
+    if options.chosen.is_blend:
+        grouping, scores, correlation = grouping.with_score(source, sums)
+    follows = grouping.sample_size if follow is None and options.chosen.is_blend else follow or None
     layout = Layout(grouping.columns, flat, keys, grouping=grouping, follow=follows)
-    table = InMemory(grouping.table(sums))
-    learned = learn_rule(layout, table, ModeratedLikelihood.of_groups, options)
-    given = {"value": value, "by": by, "follow": follow}
+    learn_likelihood = partial(
+        learn_summaries, values, extremes=sums.extremes, score_correlation=correlation
+    )
+    learned = learn_rule(layout, InMemory(grouping.table(sums, scores)), learn_likelihood, options)
+    given = {"value": value, "by": by, "weights": weights, "follow": follow}
     return MeansFit(*learned, _call(groups, data, given, options))
 
 
-def _follow(arguments: Arguments, follow: Follow) -> str | None:
+def _follow(
+    arguments: Arguments, follow: Follow, columns: UnitColumns, options: MeansOptions
+) -> str | None:
+    """The default follows the sample size, where that is a column of the data."""
+    if follow is None and options.chosen.is_blend and columns.size:
+        return columns.size[1] if isinstance(columns.size[1], str) else None
     if follow is None or follow is False:
         return None
     name = None if follow is True else arguments.column("follow", follow)

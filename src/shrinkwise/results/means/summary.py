@@ -12,7 +12,6 @@ from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
 from shrinkwise.estimates.reading.layout import Layout
-from shrinkwise.estimates.reading.variances import describe_moderation
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Census
 from shrinkwise.results.means.findings import findings
@@ -64,7 +63,8 @@ def _rows(census: Census, noun: str) -> str:
 def _notes_on_input(layout: Layout) -> list[str]:
     notes = []
     if layout.grouping and layout.grouping.empty_cells:
-        notes.append(f"{layout.grouping.empty_cells:,} empty value(s) were left out of the means.")
+        what = "empty or weightless" if layout.grouping.weights else "empty"
+        notes.append(f"{layout.grouping.empty_cells:,} {what} value(s) were left out of the means.")
     if layout.basis.aliased:
         aliased = listing([repr(name) for name in layout.basis.aliased])
         notes.append(f"Covariates left out as constant or collinear: {aliased}.")
@@ -109,8 +109,6 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
         "Input": layout.describe(likelihood.describe_input(len(layout.outcomes))),
         **likelihood.facts(),
     }
-    if layout.grouping:
-        facts |= describe_moderation(layout.grouping.variances)
     if layout.basis.follow_range:
         facts["Follows"] = f"the prior's centre and spread may depend on {layout.follow!r}"
     kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"

@@ -31,6 +31,8 @@ def results_table(rule: ShrinkageRule, batch: Batch, results: UnitResults) -> pd
     else:
         given = pd.DataFrame(layout.columns.as_input(batch.units, raw, se))
         frame = pd.concat([batch.ids, given], axis=1)
+    if layout.grouping:
+        frame = layout.grouping.shown(frame, se)
     added = _result_columns(layout, batch).of_units(parts)
     return with_results(frame, {**added, "status": _statuses(rule, batch)})
 

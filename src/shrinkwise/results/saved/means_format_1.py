@@ -70,6 +70,8 @@ def _layout(saved: Field) -> Json:
             "variance_priors": _variance_priors(grouping["variances"]),
             "correlations": _array(grouping["correlation"]),
             "empty_cells": grouping["empty_cells"].value,
+            "weights": None,
+            "rank_score": None,
         },
         "covariates": design and design_from_format_1(design["value"]),
         "factors": None,
@@ -85,7 +87,7 @@ def _layout(saved: Field) -> Json:
 def _columns(saved: Field) -> Json:
     if saved["is"].choice(["EstimateColumns", "CountColumns"]) == "CountColumns":
         return _kept(saved, "trials")
-    return _renamed(
+    return {"counts": [], "weights": [], "rank_scores": []} | _renamed(
         saved,
         noise_kind="kind",
         noise="noise",

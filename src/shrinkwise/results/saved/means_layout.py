@@ -15,9 +15,10 @@ from shrinkwise.estimates.reading.basis import CovariateBasis, basis_names, left
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.factors.coding import FactorCoding, Levels
 from shrinkwise.estimates.reading.factors.terms import FactorTerms
-from shrinkwise.estimates.reading.groups import Grouping
+from shrinkwise.estimates.reading.groups import Grouping, RankScore
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
+from shrinkwise.estimates.reading.numbers import LARGEST
 from shrinkwise.estimates.reading.variances import VariancePrior
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import read_design, write_design
@@ -41,6 +42,8 @@ def write_layout(layout: Layout) -> Json:
             "variance_priors": [prior.saved() for prior in grouping.variances],
             "correlations": grouping.correlation,
             "empty_cells": grouping.empty_cells,
+            "weights": grouping.weights,
+            "rank_score": grouping.score and _write_score(grouping.score),
         },
         "covariates": layout.design and write_design(layout.design),
         "factors": layout.factors and _write_factors(layout.factors, basis),
@@ -76,7 +79,8 @@ def read_layout(saved: Field, columns_type: type[UnitColumns]) -> Layout:
     if long:
         long.require(len(values) == 1 and not groups, "go with one column of values")
     if layout.grouping:
-        saved["columns"].require(layout.columns == layout.grouping.columns, "be those of groups")
+        known = {*values, *layout.grouping.made}
+        saved["columns"].require(known >= set(layout.columns.names), "be those of groups")
     if factors := saved.optional("factors"):
         layout = replace(layout, factors=_read_factors(factors, layout))
     return replace(layout, basis=_read_basis(saved["basis"], layout, factors))
@@ -129,7 +133,35 @@ def _read_grouping(saved: Field, values: tuple[str, ...], by: tuple[str, ...]) -
     correlation = read_covariances(saved["correlations"], (d, d))
     saved["correlations"].require(np.allclose(np.diag(correlation), 1), "have ones on the diagonal")
     variances = tuple(map(VariancePrior.restored, saved["variance_priors"].items(d)))
-    return Grouping(values, by, variances, correlation, saved["empty_cells"].whole())
+    weights, score = saved.optional("weights"), saved.optional("rank_score")
+    saved["rank_score"].require(d == 1 or not score, "be null for several outcomes")
+    return Grouping(
+        values,
+        by,
+        weights.text() if weights else None,
+        variances,
+        correlation,
+        _read_score(score) if score else None,
+        saved["empty_cells"].whole(),
+    )
+
+
+def _write_score(score: RankScore) -> Json:
+    return {
+        "centre": score.centre,
+        "width": score.width,
+        "offset": score.offset,
+        "factor": score.factor,
+    }
+
+
+def _read_score(saved: Field) -> RankScore:
+    return RankScore(
+        saved["centre"].number(-LARGEST, LARGEST),
+        saved["width"].positive(LARGEST),
+        saved["offset"].number(-1, 1),
+        saved["factor"].positive(LARGEST**2),
+    )
 
 
 def _read_basis(saved: Field, layout: Layout, factors: Field | None) -> CovariateBasis:

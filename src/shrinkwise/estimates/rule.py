@@ -102,4 +102,5 @@ class ShrinkageRule:
 
 def finished(batch: Batch, layout: Layout, likelihood: Likelihood) -> Batch:
     """A batch as it was read, with all that was learned from the training data applied to it."""
-    return layout.standardised(batch.with_units(likelihood.prepared(batch.units)))
+    batch = layout.standardised(batch.with_units(likelihood.prepared(batch.units)))
+    return batch.with_units(likelihood.standardised(batch.units))

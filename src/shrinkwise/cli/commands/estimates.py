@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
 from typer import Context
@@ -77,6 +77,12 @@ def means(
     cov: Annotated[
         Names | None, _column("COLUMN", "Or their covariances: the upper triangle, row by row.")
     ] = None,
+    sd: Annotated[
+        Names | None, _column("COLUMN", "Or the standard deviations of their observations.")
+    ] = None,
+    n: Annotated[
+        Names | None, _column("X", "With --sd, the observations: a number or a column.", "--n")
+    ] = None,
     corr: Annotated[
         Names | None,
         _column("X", "The correlation of the outcomes' noise: a number, columns or a JSON matrix."),
@@ -95,6 +101,7 @@ def means(
     \b
     Examples:
       shrinkwise means schools.csv --estimate gain --se se --out shrunk.csv
+      shrinkwise means stores.csv --estimate spend --sd sd --n visits
       shrinkwise means areas.xlsx --estimate y --ci lo hi --covariates "~ region"
       shrinkwise means tests.csv --estimate lift --var v --id test \\
           --outcome metric --corr 0 --prob-above 0
@@ -104,13 +111,13 @@ def means(
     if ci and len(ci) != 2 * len(estimate):
         raise ShrinkwiseError("--ci takes two columns for each --estimate, as in --ci lower upper.")
     pairs = list(zip(ci[::2], ci[1::2], strict=True)) if ci else []
-    numbers = given(corr=_literals(corr), df=_literals(df))
-    spreads = [(name,) for name in se] if se else pairs
+    numbers = given(corr=_literals(corr), df=_literals(df), n=_literals(n))
+    spreads = [(name,) for name in se or sd or ()] or pairs
     request = ReadRequest(
         {
             **of_kind(ColumnKind.LABEL, id, outcome),
             **method.columns(),
-            **of_kind(ColumnKind.NUMBER, estimate, se, var, ci, cov, *numbers.values()),
+            **of_kind(ColumnKind.NUMBER, estimate, se, var, ci, cov, sd, *numbers.values()),
         },
         same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
     )
@@ -118,6 +125,7 @@ def means(
         estimate=_one_or_list(estimate),
         se=_one_or_list(se),
         var=_one_or_list(var),
+        sd=_one_or_list(sd),
         ci=_one_or_list(pairs),
         id=_one_or_list(id),
         cov=cov,
@@ -170,16 +178,28 @@ def groups(
     Examples:
       shrinkwise groups pupils.csv --value score --by teacher --top 10
       shrinkwise groups pupils.csv --value maths --value reading --by school
+      shrinkwise groups days.csv --value rate --by store --weights visits
     """
     from shrinkwise.results.means.entry import groups as fit_groups
 
     columns = of_kind(ColumnKind.LABEL, by) | of_kind(ColumnKind.NUMBER, value)
+    weights, job = _row_weights(job, method)
     others = method.columns() | of_kind(ColumnKind.NUMBER, job.decisions.weights)
     # Unless the file has a column n, that is the name of each group's size.
     size = {"n": others.pop("n")} if "n" in others else {}
-    keywords = given(value=_one_or_list(value), by=_one_or_list(by)) | method.keywords()
-    request = ReadRequest(others | columns, if_present=size)
+    keywords = given(value=_one_or_list(value), by=_one_or_list(by), weights=weights)
+    keywords |= method.keywords()
+    request = ReadRequest(others | columns | of_kind(ColumnKind.NUMBER, weights), if_present=size)
     job.run(context.obj, request, lambda data: fit_groups(data, **keywords), makes_groups=True)
+
+
+def _row_weights(job: MeansJob, method: MethodOptions) -> tuple[str | None, MeansJob]:
+    """`--weights` weights the rows, unless it names a column of the groups for a sum of them."""
+    decisions = job.decisions
+    is_summed = decisions.total or decisions.benchmark is not None
+    if is_summed and decisions.weights in ("n", *method.columns()):
+        return None, job
+    return decisions.weights, replace(job, decisions=replace(decisions, weights=None))
 
 
 def _one_or_list(values: Sequence[object] | None) -> object:

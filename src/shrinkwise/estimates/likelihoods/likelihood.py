@@ -46,6 +46,10 @@ class Likelihood(ABC):
         """Units as they were read, with what was learned applied to them."""
         return units
 
+    def standardised(self, units: Units) -> Units:
+        """The same units once their covariates and `follow` are standardised: a last word."""
+        return units
+
     @property
     def changes_estimates(self) -> bool:
         """Whether `prepared` changes `y` or `se`, so that their totals must be taken again."""

@@ -110,7 +110,7 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
         **likelihood.facts(),
     }
     if layout.basis.follow_range:
-        facts["Follows"] = f"the prior's centre and spread may depend on {layout.follow!r}"
+        facts["Follows"] = f"the prior may depend on {layout.follow!r}"
     kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"
     facts["Intervals"] = f"{100 * rule.level:g}% {kind}; coverage is an average over units"
     return facts

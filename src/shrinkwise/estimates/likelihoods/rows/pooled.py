@@ -58,6 +58,10 @@ class PooledLikelihood(NormalLikelihood):
         se = np.where(units.seen, np.sqrt(variance / statistics["weight"]), np.nan)
         return super().prepared(replace(units, se=se, corr=self.corr[None]))
 
+    def standardised(self, units: Units) -> Units:
+        """Only the centre follows the size. A spread that did would explain one far row."""
+        return replace(units, follow=np.zeros_like(units.follow))
+
     @property
     def changes_estimates(self) -> bool:
         return True

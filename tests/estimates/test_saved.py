@@ -31,6 +31,9 @@ KINDS = {
     ),
     "rare": lambda data: sw.rates(data, successes="rare", trials="n"),
     "groups": lambda data: sw.groups(data, value=["a", "b"], by="team", method="reml"),
+    "skewed": lambda data: sw.groups(data, value="spend", by="team", weights="n"),
+    "yesno": lambda data: sw.groups(data, value="won", by="team"),
+    "summaries": lambda data: sw.means(data, estimate="a", sd="sd", n="n"),
     "limits": lambda data: sw.means(data, estimate="far", ci=("lo", "hi")),
     "several": lambda data: sw.rates(data, successes=["rare", "hits"], trials="n", follow=False),
 }
@@ -43,6 +46,11 @@ def generate(rows=120):
     numbers = {"a": 3 * np.sin(i * i) ** 5 + np.cos(i // 6), "b": np.cos(3 * i), "se": 3 / n**0.5}
     far = numbers["a"] + 1e7
     numbers |= {"far": far, "lo": far - numbers["se"], "hi": far + numbers["se"]}
+    numbers |= {
+        "spend": np.exp(numbers["a"] / 2) * (i % 3),
+        "won": i * i % 11 < 3,
+        "sd": 3 + np.sin(i),
+    }
     counts = {"n": n, "hits": hits, "misses": n - hits, "rare": i * i % 7 // 3 * (i % 5 // 2)}
     return pd.DataFrame(
         numbers | counts | {"g": np.where(i % 2, "u", "v"), "pair": i // 2, "team": i // 6}
@@ -62,7 +70,7 @@ def test_a_loaded_model_predicts_as_the_original(tmp_path, kind):
     assert_allclose(results(model.predict(data)), results(fit), atol=1e-9)
     assert_allclose(
         results(model.predict(data[:12])),
-        results(fit)[:, : 2 if kind == "groups" else 12],
+        results(fit)[:, : 2 if model.layout.grouping else 12],
         atol=1e-9,
     )
     assert set(model.columns) <= set(data.columns)
@@ -147,7 +155,8 @@ def trim_draws(model):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::shrinkwise.ShrinkwiseWarning")
 @pytest.mark.parametrize(
-    "name", ["blend-1", "long-1", "blend-2", "robust-2", "long-2", "several-2", "groups-2"]
+    "name",
+    ["blend-1", "long-1", "blend-2", "robust-2", "long-2", "several-2", "groups-2", "skewed-2"],
 )
 def test_no_edit_of_one_field_gives_a_traceback(tmp_path, name):
     small = edited(FIXTURES / f"{name}.json", trim_draws, tmp_path).rename(tmp_path / "small.json")

@@ -61,9 +61,10 @@ def learn_rule(
     raw = units_of(read)
     census = raw.reduce(Census.of)
     _refuse_too_few(layout, census, 1, options)
-    likelihood = learn_likelihood(raw, census, options)
-    options = likelihood.options_used(options)
     layout, bases = _with_basis(layout, raw, census)
+    with_levels = raw.map(layout.factors.expanded) if layout.factors else raw
+    likelihood = learn_likelihood(with_levels, census, options)
+    options = likelihood.options_used(options)
 
     batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
     if likelihood.changes_estimates:

@@ -96,7 +96,7 @@ def learn_counts(
             "told from chance. If a row is one trial, first add up the successes and trials of "
             "each unit."
         )
-    if totals.is_nearly_empty or (totals.is_rare and options.chosen.is_blend):
+    if totals.need_exact_likelihood(options.chosen.is_blend):
         return BinomialLikelihood(c, totals.exhaustive)
     return ArcsineLikelihood(c, totals.exhaustive)
 

@@ -69,6 +69,10 @@ class CountTotals(NamedTuple):
         """Whether the arcsine would be of no use, because nearly all counts are at one end."""
         return bool((self.at_ends > _EMPTY_SHARE * self.observed).any())
 
+    def need_exact_likelihood(self, is_default: bool) -> bool:
+        """If events are rare, for the default; or far too rare for any method."""
+        return self.is_nearly_empty or (self.is_rare and is_default)
+
 
 @dataclass(frozen=True)
 class CountLikelihood(Likelihood):

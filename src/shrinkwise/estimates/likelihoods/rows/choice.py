@@ -67,8 +67,9 @@ def learn_summaries(
     """For means with their rows' spread and number. `groups` also knows the last two arguments."""
     totals, d = units.reduce(_RowTotals.of), len(census.observed)
     if d == 1 and totals.freedom.all() and not totals.not_yes_no.any():
-        is_rare = units.map(as_counts).reduce(CountTotals.of).is_rare
-        kind = YesNoBinomial if is_rare and options.chosen.is_blend else YesNoArcsine
+        counts = units.map(as_counts).reduce(CountTotals.of)
+        is_exact = counts.need_exact_likelihood(options.chosen.is_blend)
+        kind = YesNoBinomial if is_exact else YesNoArcsine
         return kind(DEFAULT_ADDED_COUNT, exhaustive=False)
     if not totals.squares.all():
         name = names[min(int(totals.squares.argmin()), len(names) - 1)]

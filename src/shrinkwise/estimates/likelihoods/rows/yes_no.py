@@ -43,7 +43,7 @@ def as_counts(units: Units) -> Units:
         )
     trials = np.where(units.seen, units.statistics["weight"], np.nan)
     counts = count_units(np.round(units.y * trials), trials)
-    return replace(counts, x=units.x, follow=units.follow)
+    return replace(units, y=counts.y, se=counts.se, statistics=counts.statistics)
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,16 @@ _LARGEST_RELATIVE_VARIANCE = 10  # so that one unit does not decide how much var
 _NEAR_A_BOUND, _MATERIAL_BOUND_SKEW, _SMALL_UNITS = 2.0, 0.3, 0.25
 
 # For standard errors alone, where precision may truly predict the truth.
-_CORRELATION_OF_SKEW = 0.45  # true trends seldom reach this, since noise dilutes them
+# Noise dilutes a true trend, which seldom reaches the first of these and hardly ever the second.
+_CORRELATION_OF_SKEW, _TELLING_CORRELATION = 0.45, 0.65
+_CORRELATION_OF_BOUNDS = 0.25
 _FEWEST_ERRORS = 10  # with fewer, no correlation is significant
 _MATERIAL_BIAS = 0.15  # in posterior sds, of the average estimate
 _IMPOSSIBLE_SCATTER = (
     0.7  # about the trend with the errors, in noise variances; known ones give ≥ 1
 )
 _NEAR_ZERO_ERRORS, _NEAR_ZERO_SHARE = 2.0, 0.1
-_AFFORDABLE_POOLING, _FEW_DISTINCT_ERRORS = 1.3, 10
+_AFFORDABLE_POOLING, _FEW_DISTINCT_ERRORS = 1.6, 10
 _EXPLAINED_LOG_VARIANCE = 1e-6  # errors that the sizes explain to within this are not estimated
 
 
@@ -75,8 +77,12 @@ def has_computed_errors(units: Units, outcome: int) -> bool:
         return False
     predictors = _predictors(units)
     residual = _residuals(y, predictors)
+    chance = _SIGNIFICANT_ERRORS / np.sqrt(len(y))
+    # With known errors the farthest units are the noisiest. Near two bounds they look the surest.
+    if -_rank_correlation(np.abs(residual), own) > max(_CORRELATION_OF_BOUNDS, chance):
+        return True
     correlation = abs(_rank_correlation(residual, own))
-    if correlation < _CORRELATION_OF_SKEW or correlation * np.sqrt(len(y)) < _SIGNIFICANT_ERRORS:
+    if correlation < max(_CORRELATION_OF_SKEW, chance):
         return False
 
     pooled = np.mean(variance * weight) / weight
@@ -91,7 +97,8 @@ def has_computed_errors(units: Units, outcome: int) -> bool:
     is_too_regular = np.mean(_residuals(y, trend) ** 2) < _IMPOSSIBLE_SCATTER * variance.mean()
     is_cheap = np.mean(signal * pooled / (pooled + signal)) < _AFFORDABLE_POOLING * risk
     is_varied = len(np.unique(se)) > _FEW_DISTINCT_ERRORS
-    return bool(is_too_regular or _stays_off_zero(y, se) or (is_cheap and is_varied))
+    is_likely = is_varied and (is_cheap or correlation > _TELLING_CORRELATION)
+    return bool(is_too_regular or _stays_off_zero(y, se) or is_likely)
 
 
 def _stays_off_zero(y: Floats, se: Floats) -> bool:

@@ -170,3 +170,41 @@ def test_the_demo_prints_both_analyses(run):
     assert result.code == 0
     assert "Jurisprudence" in result.out
     assert "s(nwifeinc)" in result.out
+
+
+@pytest.fixture
+def visits(rng, run):
+    store = np.repeat(np.arange(40), rng.integers(1, 30, 40))
+    rows = pd.DataFrame({"store": store, "hours": rng.integers(1, 9, len(store))})
+    rows["spend"] = rng.exponential(rng.gamma(4, 1, 40)[store]).round(2)
+    rows["bought"] = rng.random(len(store)) < rng.beta(3, 6, 40)[store]
+    rows.to_csv("visits.csv", index=False)
+    return rows
+
+
+def test_groups_takes_row_weights_and_still_sums_by_size(run, visits):
+    table = run("groups visits.csv --value spend --by store --weights hours --out -").table
+    expected = sw.groups(visits, value="spend", by="store", weights="hours")
+    np.testing.assert_allclose(table.spend_shrunk, expected.estimate)
+    table = run(
+        "groups visits.csv --value spend --by store --benchmark 900 --weights n --out -"
+    ).table
+    assert table.spend_benchmarked @ table.n == pytest.approx(900)
+
+
+@pytest.mark.parametrize("words", [("True", "False"), ("TRUE", "FALSE"), ("true", "false"), (1, 0)])
+def test_groups_reads_true_and_false(run, visits, words):
+    visits.assign(bought=np.where(visits.bought, *words)).to_csv("visits.csv", index=False)
+    table = run("groups visits.csv --value bought --by store --out -").table
+    totals = visits.groupby("store").bought.agg(["sum", "size"])
+    np.testing.assert_allclose(
+        table.bought_shrunk, sw.rates(totals, successes="sum", trials="size").estimate
+    )
+
+
+def test_means_takes_standard_deviations_and_counts(run, visits):
+    stores = visits.groupby("store").spend.agg(["mean", "std", "size"])
+    stores.to_csv("stores.csv")
+    table = run("means stores.csv --estimate mean --sd std --n size --out -").table
+    expected = sw.means(stores, estimate="mean", sd="std", n="size")
+    np.testing.assert_allclose(table.mean_shrunk, expected.estimate)

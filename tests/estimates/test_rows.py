@@ -85,7 +85,14 @@ def summarised(rows):
 
 @pytest.mark.parametrize(
     ("law", "most"),
-    [(revenue, 1.03), (stars, 1.04), (counts, 1.03), (delays, 1.03), (heavy_tails, 1.05), (unequal_spreads, 0.75)],
+    [
+        (revenue, 1.03),
+        (stars, 1.04),
+        (counts, 1.03),
+        (delays, 1.03),
+        (heavy_tails, 1.05),
+        (unequal_spreads, 0.75),
+    ],
 )
 def test_groups_match_or_beat_the_pooled_rule_cover_and_know_their_gain(law, most):
     seen = []
@@ -125,7 +132,7 @@ def test_reml_on_skewed_rows_is_the_random_intercept_model(rng, is_weighted):
     weight = rng.uniform(0.5, 3, len(rows)) if is_weighted else None
     fit = sw.groups(rows, value="y", by="g", weights=weight, method="reml")
     expected = random_intercepts(rows, 1.0 if weight is None else weight)
-    assert_allclose(fit.estimate, expected, atol=0.02 * expected.std())
+    assert_allclose(fit.estimate, expected, atol=1e-4)
 
 
 def test_weights_are_precisions(rng):
@@ -146,7 +153,9 @@ def test_a_weight_of_zero_leaves_a_row_out_and_a_missing_one_is_named():
     without = sw.groups(rows[rows.w > 0], value="y", by="g")
     assert_allclose(fit.estimate, without.estimate, atol=1e-5)
     assert "300 empty or weightless" in " ".join(fit.summary().notes)
-    with pytest.raises(sw.ShrinkwiseError, match="'w' has a missing, negative or extreme weight at row 4"):
+    with pytest.raises(
+        sw.ShrinkwiseError, match="'w' has a missing, negative or extreme weight at row 4"
+    ):
         sw.groups(rows.assign(w=rows.w.mask(rows.index == 4)), value="y", by="g", weights="w")
 
 
@@ -155,7 +164,9 @@ def test_a_weight_of_zero_leaves_a_row_out_and_a_missing_one_is_named():
 def test_yes_no_rows_give_what_rates_gives_on_their_totals(rng, rate, kind):
     group = np.repeat(np.arange(60), rng.integers(20, 80, 60))
     won = pd.Series(rng.random(len(group)) < rate * rng.uniform(0.5, 1.5, 60)[group]).astype(kind)
-    rows = pd.DataFrame({"g": group, "y": won.mask(won.index % 9 == 0) if kind == "boolean" else won})
+    rows = pd.DataFrame(
+        {"g": group, "y": won.mask(won.index % 9 == 0) if kind == "boolean" else won}
+    )
     totals = rows.astype(float).groupby("g").y.agg(["sum", "count", "mean", "std"])
     expected = sw.rates(totals, successes="sum", trials="count")
     for fit in (
@@ -186,8 +197,8 @@ def test_summaries_give_what_their_rows_give(law, method):
 
 
 def test_summaries_may_be_long_and_predict_from_arrays():
-    tables = [summarised(draw(law, 5, 80)[1]) for law in (revenue, counts)]
-    long = pd.concat(tables, keys=["spend", "visits"], names=["metric"]).reset_index()
+    tables = [summarised(draw(law, seed, 80)[1]) for seed, law in enumerate((counts, revenue))]
+    long = pd.concat(tables, keys=["visits", "spend"], names=["metric"]).reset_index()
     fit = sw.means(long, estimate="mean", sd="std", n="size", id="g", outcome="metric", corr=0)
     assert fit.lower.min() >= 0
     alone = sw.means(tables[0], estimate="mean", sd="std", n="size")
@@ -268,8 +279,8 @@ def test_one_tiny_group_does_not_own_the_reported_gain(seed):
 def test_row_order_and_the_units_of_measurement_change_nothing(seed, law, groups):
     _, rows = draw(law, seed, groups, least=6)
     fit = sw.groups(rows, value="y", by="g")
-    other = sw.groups(rows.assign(y=-64 * rows.y)[::-1], value="y", by="g")
-    assert_allclose(other.estimate[::-1] / -64, fit.estimate, atol=0.05 * fit.sd.min())
+    other = sw.groups(rows.assign(y=64 * rows.y)[::-1], value="y", by="g")
+    assert_allclose(other.estimate[::-1] / 64, fit.estimate, atol=1e-3 * fit.sd.min())
 
 
 @pytest.mark.parametrize("wrap", [pl.from_pandas, lambda rows: dd.from_pandas(rows, npartitions=3)])

@@ -90,7 +90,13 @@ class Ensemble:
             below, above = np.minimum(sides, self.zeros.sides(units, zero[:, 0], at_zero))
             return np.where(sign > 0, 1 - above, below), np.where(sign < 0, 1 - below, above)
 
-        return np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)
+        sides = np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)
+        # No true value lies beyond a bound, though a normal component may reach past it.
+        at_threshold = np.broadcast_to(threshold, units.y.shape)
+        nearest = self.likelihood.bounded(at_threshold, units)
+        if nearest is not at_threshold:
+            sides[:, nearest > threshold], sides[:, nearest < threshold] = [[0], [1]], [[1], [0]]
+        return sides
 
     def targets(self, units: Units) -> Floats:
         """(n, d): the prior's prediction for each unit, without its own data."""

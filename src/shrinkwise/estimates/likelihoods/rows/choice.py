@@ -30,7 +30,8 @@ from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrio
 from shrinkwise.estimates.sampling import even_sample, random_sample
 from shrinkwise.estimates.units import Census, Units
 
-_SIGNAL_RATIOS = np.geomspace(1e-5, 1e5, 101)  # of the variance between units to a mean's noise
+# Ever finer grids for the log ratio of the variance between units to a mean's noise.
+_LOG_RATIO_RANGE, _GRID_POINTS, _GRIDS = 14.0, 21, 4
 
 
 class _RowTotals(NamedTuple):
@@ -160,13 +161,16 @@ def _reml_variance(units: Units, outcome: int) -> float:
         units.statistics[key][:, outcome] for key in ("variance", "freedom", "weight")
     )
     y = units.y[:, outcome] - np.median(units.y[:, outcome])
-    precision = 1 / (1 / weight + _SIGNAL_RATIOS[:, None] / weight.mean())
-    total = precision.sum(axis=1)
-    residual = y - (precision @ y / total)[:, None]
-    squares = variance @ freedom + (precision * residual**2).sum(axis=1)
     rows = freedom.sum() + len(y) - 1
-    deviance = rows * np.log(squares) - np.log(precision).sum(axis=1) + np.log(total)
-    best = deviance.argmin()
-    if best == len(deviance) - 1:  # the means differ too much to say anything about the noise
-        return float(variance @ freedom / freedom.sum())
+    log_ratios = np.linspace(-_LOG_RATIO_RANGE, _LOG_RATIO_RANGE, _GRID_POINTS)
+    for _ in range(_GRIDS):
+        precision = 1 / (1 / weight + np.exp(log_ratios[:, None]) / weight.mean())
+        total = precision.sum(axis=1)
+        residual = y - (precision @ y / total)[:, None]
+        squares = variance @ freedom + (precision * residual**2).sum(axis=1)
+        best = (rows * np.log(squares) - np.log(precision).sum(axis=1) + np.log(total)).argmin()
+        if log_ratios[best] == _LOG_RATIO_RANGE:  # the means say nothing about so little noise
+            return float(variance @ freedom / freedom.sum())
+        step = log_ratios[1] - log_ratios[0]
+        log_ratios = log_ratios[best] + np.linspace(-step, step, _GRID_POINTS)
     return float(squares[best] / rows)

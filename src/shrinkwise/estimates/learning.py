@@ -21,7 +21,6 @@ from shrinkwise.estimates.fitting.options import MeansOptions, per_outcome
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
-from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.priors.family import CURVE, NOTHING
 from shrinkwise.estimates.priors.training import Goal, Toward, Training
 from shrinkwise.estimates.priors.tuning.effects import learn_effects
@@ -72,9 +71,8 @@ def learn_rule(
     goal = _goal(options, census, layout.basis, likelihood)
     if bases:
         training = Training(units_of(batches), census, goal)
-        layout, effects = _with_effects(layout, bases, training, likelihood, options.chosen)
+        layout, goal = _with_effects(layout, bases, training, likelihood, options)
         batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
-        goal = replace(_goal(options, census, layout.basis, likelihood), effects=effects)
     terms = goal.unshrunk_terms(_required_trend(options.chosen, goal))
     _refuse_too_few(layout, census, terms, options)
     blend = _blend(Training(units_of(batches), census, goal), likelihood, options.chosen)
@@ -112,14 +110,20 @@ def _with_basis(
 
 
 def _with_effects(
-    layout: Layout, bases: FactorBases, training: Training, likelihood: Likelihood, method: Method
-) -> tuple[Layout, EffectsPrior | None]:
+    layout: Layout,
+    bases: FactorBases,
+    training: Training,
+    likelihood: Likelihood,
+    options: MeansOptions,
+) -> tuple[Layout, Goal]:
     """Every method needs the levels' spread, for those with no data. Only the blend shrinks."""
     effects = learn_effects(training, bases.effect_rows, likelihood.link)
     layout = replace(layout, factors=bases.coding.with_new_variances(effects.new_variances()))
-    if not method.is_blend:
-        return replace(layout, basis=bases.unshrunk), None
-    return layout, effects if len(effects.rows) else None
+    if options.chosen.is_blend:
+        return layout, replace(training.goal, effects=effects if len(effects.rows) else None)
+    goal = _goal(options, training.census, bases.unshrunk, likelihood)
+    goal = replace(goal, held_at_zero=bases.unobserved_effects())
+    return replace(layout, basis=bases.unshrunk), goal
 
 
 def _refuse_circular(layout: Layout) -> None:

@@ -139,11 +139,10 @@ class Units:
         return replace(self, y=np.full_like(self.y, np.nan))
 
     def at_average_level(self) -> Units:
-        """The same units, with no `centre_variance` left on those that have no data."""
+        """The same units, with no `centre_variance` left on the outcomes that are missing."""
         if not self.centre_variance.shape[1]:
             return self
-        has_data = self.seen.any(axis=1, keepdims=True)
-        return replace(self, centre_variance=np.where(has_data, self.centre_variance, 0))
+        return replace(self, centre_variance=np.where(self.seen, self.centre_variance, 0))
 
     def design(self, terms: int) -> Floats:
         """The intercept and the first covariates: (n, terms)."""

@@ -114,8 +114,10 @@ class CrossFit:
 
     def _score(self, family: Family) -> Scores:
         loss, priors = self.training.goal.loss, family.priors(self._folds)
-        parts = zip(priors, self._held_out, strict=True)
-        by_fold = [Scores.of([self.guarded(prior)], units, loss) for prior, units in parts]
+        by_fold = [
+            Scores.of([self.guarded(prior)], self._folds.held_out(fold, prior, units), loss)
+            for fold, (prior, units) in enumerate(zip(priors, self._held_out, strict=True))
+        ]
         return _joined(by_fold, axis=1).take(np.argsort(np.argsort(self.fold, kind="stable")))
 
     @cached_property
@@ -125,7 +127,7 @@ class CrossFit:
 
     @cached_property
     def _held_out(self) -> list[Units]:
-        return [self.training.held_out(self.fold == fold) for fold in range(self._folds.weightings)]
+        return [self.units.take(self.fold == fold) for fold in range(self._folds.weightings)]
 
 
 def _joined(scores: list[Scores], axis: int) -> Scores:

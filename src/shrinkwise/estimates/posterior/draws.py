@@ -34,6 +34,8 @@ def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
         for family, share in _shares(blend, ensemble.likelihood).items()
     )
     per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, total))
+    if training.goal.effects:  # however many the units, a rare level's effect stays in doubt
+        per_unit = total
     zeros = find_zeros(blend, ensemble.likelihood)
     return replace(ensemble, zeros=zeros, draws=draws, draws_per_unit=per_unit)
 

@@ -18,6 +18,7 @@ from shrinkwise.estimates.priors.beta import (
     successes_and_failures,
 )
 from shrinkwise.estimates.priors.binomial.draws import BetaPosterior
+from shrinkwise.estimates.priors.binomial.events import FewEvents
 from shrinkwise.estimates.priors.binomial.link import pooled_log_odds
 from shrinkwise.estimates.priors.binomial.objective import (
     COEF,
@@ -44,6 +45,7 @@ _ROOT_SCAN = np.geomspace(0.03, 10, 12)
 _LEAST_FOLD_START = 0.1  # of √dispersion, which has no gradient at 0
 _LEAST_INFORMATION = 0.3  # over all units, in the guess at the curvature
 _FINAL_TOLERANCE, _FOLD_TOLERANCE, _POLISH_TOLERANCE = 1e-6, 1e-3, 1e-5
+_FEW_EVENTS_TOLERANCE = 5e-3  # the likelihood is so flat that rounding would hide a shorter step
 _CLUSTER_TOLERANCE = 3e-3  # passes over a cluster are dear, and its blend rests on a sample anyway
 
 
@@ -76,7 +78,7 @@ class BetaBinomial(Family[BetaMixture]):
             starts[:, effects.rows] = effects.mean[..., 0]
         inverse = self._inverse_curvature(training, starts[0], penalty)
         inverse = np.broadcast_to(inverse, (len(starts), *inverse.shape))
-        tolerance = _FOLD_TOLERANCE if training.parent else _FINAL_TOLERANCE
+        tolerance = _tolerance(training, _FOLD_TOLERANCE if training.parent else _FINAL_TOLERANCE)
         found = minimise(on_pilot, starts, tolerance, inverse)
         if len(pilot) < training.census.used:
             found = self._polish(training, found.point, penalty)
@@ -102,7 +104,7 @@ class BetaBinomial(Family[BetaMixture]):
         point[:, ROOT] = np.maximum(np.abs(point[:, ROOT]), _ROOT_SCAN[0])
         inverse = self._inverse_curvature(training, point[0], penalty)[None]
         in_memory = isinstance(training.source, InMemory)
-        tolerance = _POLISH_TOLERANCE if in_memory else _CLUSTER_TOLERANCE
+        tolerance = _tolerance(training, _POLISH_TOLERANCE if in_memory else _CLUSTER_TOLERANCE)
         on_all = objective(training.source, training.census.used, penalty)
         return minimise(on_all, point, tolerance, inverse)
 
@@ -126,6 +128,10 @@ class BetaBinomial(Family[BetaMixture]):
         return block_diag(np.linalg.inv(curvature), np.diag(inverse[ROOT:]))
 
 
+def _tolerance(training: Training, usual: float) -> float:
+    return _FEW_EVENTS_TOLERANCE if FewEvents.find(training) else usual
+
+
 def _first_centre(training: Training) -> float:
     """The log odds of the fixed rate, of the mean rate, or of the pooled one."""
 
@@ -137,6 +143,8 @@ def _first_centre(training: Training) -> float:
         return pooled_log_odds(training.pilot)
     if training.goal.toward is Toward.MEAN:
         rate = training.source.reduce(sum_of_rates) / training.census.used
+        if not 0 < rate < 1:  # a centre at the very end would leave no doubt
+            return pooled_log_odds(training.pilot)
     else:
         rate = training.goal.centre[0]
     return float(logit(np.clip(rate, _EXTREME_RATE, 1 - _EXTREME_RATE)))

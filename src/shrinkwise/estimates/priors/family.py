@@ -13,6 +13,7 @@ import numpy as np
 
 from shrinkwise.estimates.priors.prior import Prior, ProductPrior
 from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.effects import resampled
 
 Fitted = TypeVar("Fitted", bound=Prior, covariant=True)
 Groups = tuple[tuple[int, ...], ...]
@@ -96,7 +97,7 @@ class Family(ABC, Generic[Fitted]):
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
         """Priors that the data could also have come from: by default, a Bayesian bootstrap."""
-        return self.priors(training.resampled(count, rng))
+        return self.priors(resampled(training, count, rng))
 
     def is_usable(self, training: Training) -> bool:
         """Whether its fit is sound enough to take part in the blend."""

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.arrays import TINY, Bools, Floats
+from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.priors.effects.prior import EffectsPrior
+from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.sampling import even_sample, random_sample
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 
@@ -48,6 +49,8 @@ class Goal:
     diagonal: bool  # whether true outcomes are taken to be uncorrelated
     seed: int
     effects: EffectsPrior | None = None  # if the effects of factors are shrunk
+    # If they are not: for each outcome, the sums of coefficients (k, terms) that no data inform.
+    held_at_zero: tuple[Floats, ...] = ()
 
     @property
     def fits_centre(self) -> bool:
@@ -76,6 +79,11 @@ class Goal:
         """The degrees of freedom that all of them use up, which is fewer if some are shrunk."""
         return self.terms(follows) - (self.effects.terms_saved if self.effects else 0)
 
+    def along(self, combination: Floats, coef: Floats) -> Goal:
+        """The goal for one combination (d,) of the outcomes' residuals about `coef`."""
+        effects = self.effects and self.effects.along(combination, coef)
+        return replace(self, loss=np.eye(1), centre=np.zeros(1), effects=effects, held_at_zero=())
+
     def outcomes(self, columns: list[int]) -> Goal:
         """The goal for some of the outcomes."""
         return replace(
@@ -83,6 +91,7 @@ class Goal:
             loss=self.loss[np.ix_(columns, columns)],
             centre=self.centre[columns],
             effects=self.effects and self.effects.outcomes(columns),
+            held_at_zero=self.held_at_zero and tuple(self.held_at_zero[at] for at in columns),
         )
 
 
@@ -141,19 +150,12 @@ class Training:
         units = replace(self.refit_sample, weights=np.ascontiguousarray(weights))
         return Training(InMemory(units), Census.of(units), self.goal, weights.shape[1], self)
 
-    def resampled(self, count: int, rng: np.random.Generator) -> Training:
-        """A Bayesian bootstrap. It cannot vary a level of few units, so effects are drawn."""
-        resamples = self.weighted(rng.exponential(size=(len(self.refit_sample), count)))
-        if not (effects := self.goal.effects):
-            return resamples
-        return replace(resamples, goal=replace(self.goal, effects=effects.pinned(count, rng)))
-
-    def held_out(self, picks: Bools) -> Units:
-        """Some of the refit sample, as a prior that is fitted to the rest should see them."""
-        units, effects = self.refit_sample, self.goal.effects
-        if not effects:
-            return units.take(picks)
-        return effects.held_out(units.take(~picks), units.take(picks))
+    def held_out(self, weighting: int, prior: Prior, units: Units) -> Units:
+        """Units that a weighting left out, with the doubt that remains about their effects."""
+        if not self.goal.effects:
+            return units
+        fitted = self.sample.take(self.weights(weighting) > 0)
+        return self.goal.effects.held_out(fitted, units, np.diag(prior.moments()[1]))
 
     def outcomes(self, columns: tuple[int, ...]) -> Training:
         """The same units with only some of their outcomes."""

@@ -35,7 +35,7 @@ class Batch:
     ids: pd.DataFrame  # a row per unit; no columns if there is no id
     cells: Cells | None  # for a long table
     lacks_covariates: Bools | None  # for each unit, if there are covariates
-    has_new_level: Bools | None = None  # likewise, if there are factors: whether one had no data
+    has_new_level: Bools | None = None  # (n, d), if there are factors: whether one had no data
 
     def with_units(self, units: Units) -> Batch:
         """The same rows, with their units transformed."""

@@ -52,7 +52,7 @@ def _statuses(rule: ShrinkageRule, batch: Batch) -> np.ndarray:
     for reason, where in rule.likelihood.reasons_for_no_data(units).items():
         applies[f"{reason}: predicted"] = where
     if batch.has_new_level is not None:
-        is_new = batch.has_new_level[:, None]
+        is_new = batch.has_new_level
         applies["level with no data: predicted at the average of the levels"] = is_new
         applies["new level: shrunk toward the average of the levels"] = is_new & seen
     if batch.lacks_covariates is not None:
@@ -67,6 +67,6 @@ def _statuses(rule: ShrinkageRule, batch: Batch) -> np.ndarray:
     else:
         is_partial = seen.any(axis=1) & ~seen.all(axis=1)
         if batch.has_new_level is not None:
-            is_partial &= ~batch.has_new_level
+            is_partial &= ~batch.has_new_level.all(axis=1)
         codes = np.where(is_partial, statuses.index(_PARTLY_OBSERVED), codes.max(axis=1))
     return pd.array(statuses, "str").take(codes)

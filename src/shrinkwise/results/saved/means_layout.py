@@ -91,6 +91,7 @@ def _write_factors(coding: FactorCoding, basis: CovariateBasis) -> Json:
         "components": [
             {
                 "cells": levels.cells,
+                "without_outcome": [levels.cells[~each] for each in levels.observed.T],
                 "origin": levels.origin,
                 "scale": levels.scale,
                 "new_level_variances": levels.new_variance,
@@ -111,7 +112,9 @@ def _read_factors(saved: Field, layout: Layout) -> FactorCoding:
         part["cells"].require(0 < len(cells) == len(set(cells)), "name some cells, each once")
         variances = part["new_level_variances"].array([len(layout.outcomes)], 0, LARGEST_CENTRE**2)
         origin, scale = part["origin"].number(), part["scale"].positive()
-        levels.append(Levels(np.array(cells), origin, scale, variances))
+        gaps = part["without_outcome"].items(len(layout.outcomes))
+        observed = np.column_stack([~np.isin(cells, each.array([None])) for each in gaps])
+        levels.append(Levels(np.array(cells), observed, origin, scale, variances))
     return FactorCoding(terms, tuple(levels))
 
 

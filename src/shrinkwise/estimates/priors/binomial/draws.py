@@ -35,6 +35,10 @@ _PRIOR_KNEE = 0.1
 _DRAWN_SLOPE_PRECISION, _DRAWN_COEFFICIENT_PRECISION = 4, 0.5  # what is left with no events at all
 # With few events: grids of √dispersion, and of the intercept about the fit's. Both cover the prior.
 _ROOTS, _OFFSETS = np.sinh(np.linspace(0, 4.5, 28)), 2 * np.sinh(np.linspace(-2.8, 2.8, 61))
+# Under two events say nothing of the dispersion. With more of it than this for each unit, a high
+# rate could hide in units never seen, and would swamp the mean of the draws.
+_UNSEEN_DISPERSION = 0.5
+_PLASTIC_NUMBER = 1.324717957244746  # which does for a square what the golden ratio does for a line
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,11 @@ class BetaPosterior:
 
         With few events the intercept comes last, from a grid of its own.
         """
-        fit, few, shares = self.fit, FewEvents.find(self.training), stratified(count, 1, rng)[:, 0]
-        dispersions = self._few_dispersions(few, shares) if few else self._dispersions(shares)
+        fit, few = self.fit, FewEvents.find(self.training)
+        if few:
+            dispersions = self._few_dispersions(few, _lattice(count)[0])
+        else:
+            dispersions = self._dispersions(stratified(count, 1, rng)[:, 0])
         normals, slope_sd = balanced_normals(count, len(fit.coef) + 1, rng), self._slope_sd()
         draws = [
             BetaMixture.single(fit.coef[:, 0], fit.slope + slope_sd * normal, dispersion)
@@ -62,7 +69,7 @@ class BetaPosterior:
         if not self.training.goal.has_fixed_centre:
             draws = list(map(self._with_centre, draws, normals[:, :-1]))
         if few:
-            pairs = zip(draws, stratified(count, 1, rng)[:, 0], strict=True)
+            pairs = zip(draws, _lattice(count)[1], strict=True)
             draws = [self._with_intercept(draw, few, share) for draw, share in pairs]
         return draws
 
@@ -123,17 +130,38 @@ class BetaPosterior:
         return (np.linalg.slogdet(precision)[1] - gain) / 2
 
     def _few_dispersions(self, few: FewEvents, shares: Floats) -> Floats:
-        priors = [replace(self.fit, dispersion=np.array([root**2])) for root in _ROOTS]
+        roots = _ROOTS
+        if few.count <= 1:
+            widest = np.sqrt(self.training.census.used * _UNSEEN_DISPERSION)
+            roots = np.sinh(np.linspace(0, np.arcsinh(min(widest, _ROOTS[-1])), len(_ROOTS)))
+        priors = [replace(self.fit, dispersion=np.array([root**2])) for root in roots]
         log_density = np.array([self._on_intercepts(prior, few) for prior in priors])
         evidence = np.trapezoid(np.exp(log_density - log_density.max()), _OFFSETS)
-        return grid_quantiles(_ROOTS, np.log(evidence + TINY), shares) ** 2
+        return grid_quantiles(roots, np.log(evidence + TINY), shares) ** 2
 
     def _with_intercept(self, draw: BetaMixture, few: FewEvents, share: Floats) -> BetaMixture:
+        if self.fit.coef[0, 0] > 0:  # so that few failures mirror few successes
+            share = 1 - share
         offset = grid_quantiles(_OFFSETS, self._on_intercepts(draw, few), share)
-        return replace(draw, coef=np.vstack([self.fit.coef[0] + offset, draw.coef[1:]]))
+        draw = replace(draw, coef=np.vstack([self.fit.coef[0] + offset, draw.coef[1:]]))
+        if self._scale_up == 1:
+            return draw
+        # Each of very many units gets too few draws to show the rate's tail, so all draws carry it.
+        return replace(
+            draw, dispersion=draw.dispersion + 1 / (few.count + self._penalty.pseudo_events)
+        )
 
     def _on_intercepts(self, prior: BetaMixture, few: FewEvents) -> Floats:
         """The log posterior on the intercept's grid."""
         points = np.tile(point_of(prior), (len(_OFFSETS), 1))
         points[:, 0] = self.fit.coef[0, 0] + _OFFSETS
         return -self._minus_log_posterior(few.units, points)[0]
+
+
+def _lattice(count: int) -> Floats:
+    """(2, count): points spread evenly over the unit square, as are the first few of them.
+
+    With few events the limits rest on how the two are paired, which must not be left to chance.
+    """
+    sequences = (0.5 + np.outer(_PLASTIC_NUMBER ** -np.array([1.0, 2.0]), np.arange(count))) % 1
+    return (sequences.argsort().argsort() + 0.5) / count

@@ -23,6 +23,7 @@ class FewEvents:
     """Under ten events, and none in at least half of the units."""
 
     units: Units  # a few, weighted to stand for all
+    count: float  # of the events
 
     @classmethod
     def find(cls, training: Training) -> FewEvents | None:
@@ -34,7 +35,7 @@ class FewEvents:
 
     @classmethod
     def _found(cls, training: Training) -> FewEvents | None:
-        if not training.goal.fits_centre or _totals(training.pilot).min() >= _FEW_EVENTS:
+        if training.goal.has_fixed_centre or _totals(training.pilot).min() >= _FEW_EVENTS:
             return None
         totals = training.source.reduce(_totals)
         if totals.min() >= _FEW_EVENTS:
@@ -45,7 +46,7 @@ class FewEvents:
             return None
         struck = struck.take(canonical_order([*struck.y.T, *struck.se.T, *struck.x.T]))
         empty = _empty_units(training.refit_sample, side, totals.sum() - _totals(struck).sum())
-        return cls(replace(struck, weights=np.ones((len(struck), 1))).join(empty))
+        return cls(replace(struck, weights=np.ones((len(struck), 1))).join(empty), totals.min())
 
 
 def _totals(units: Units) -> Floats:

@@ -15,8 +15,8 @@ from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD
 # Weak priors, which keep the fit finite when nothing succeeded for a covariate.
 _PSEUDO_EVENTS, _COEFFICIENT_SD, _ROOT_SD = 0.1, 3.0, 10.0
 # A few events decide nothing, so the priors must be ones to believe: Jeffreys's for the rate, a
-# half-Cauchy for √dispersion, and odds that change by a factor of about 1.6 for a covariate's sd.
-_JEFFREYS_EVENTS, _CAUCHY_POWER, _LIKELY_COEFFICIENT_SD = 0.5, 1.0, 0.5
+# half-t₃ for √dispersion, and odds that change by a factor of about 1.6 for a covariate's sd.
+_JEFFREYS_EVENTS, _STUDENT_POWER, _LIKELY_COEFFICIENT_SD = 0.5, 2.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Penalty:
             mean[:, effects.rows] = effects.mean[..., 0]
             sds[effects.rows] = np.sqrt(effects.variance[:, 0])
         if is_few:
-            return cls(mean, sds, _JEFFREYS_EVENTS, _CAUCHY_POWER)
+            return cls(mean, sds, _JEFFREYS_EVENTS, _STUDENT_POWER)
         return cls(mean, sds, _PSEUDO_EVENTS)
 
     def restricted(self, training: Training) -> Penalty:

@@ -157,8 +157,10 @@ class MixedModel:
             signal = variances[at] / marginal
             squares, count = (1 - outlying) @ (signal * raw) ** 2, (1 - outlying) @ signal
             variances[at] = min(self._updated(variances[at], squares, count), widest)
+            # The one normal that shrinks a level as far as the mixture of the two kinds would.
+            shrinkage = (1 - outlying) / marginal + outlying / np.maximum(raw**2, marginal)
+            wanted = np.clip(1 / shrinkage - marginal, 0, widest)
             # Half a step, since levels that share units would otherwise overshoot together.
-            wanted = np.clip(outlying * (raw**2 - marginal), 0, widest)
             excess[rows] = (excess[rows] + wanted) / 2
         return replace(self, variances=variances, excess=excess)
 

@@ -58,25 +58,23 @@ class EffectsPrior:
         mean = (self.mean - coef[self.rows]) @ combination[:, None]
         return replace(self, mean=mean, variance=self.variance @ combination[:, None] ** 2)
 
-    def pinned(self, count: int, rng: np.random.Generator) -> EffectsPrior:
-        """For each of `count` weightings, the effects held at a draw from their posterior.
-
-        The draws come in mirrored pairs.
-        """
-        means, variances = [], []
-        for model in self.models:
-            cov = model.cov[np.ix_(self.rows, self.rows)]
-            normals = rng.standard_normal((math.ceil(count / 2), 1, len(cov))) * [[1], [-1]]
-            errors = normals.reshape(-1, len(cov))[:count] @ np.linalg.cholesky(cov).T
-            means.append(model.coef[self.rows] + errors)
-            variances.append(_PINNED_VARIANCE / np.diag(np.linalg.inv(cov)))
-        mean, variance = np.stack(means, axis=-1), np.column_stack(variances)
+    def pinned(self, normals: Floats) -> EffectsPrior:
+        """The effects held at draws from their posterior, given normals (weightings, rows, d)."""
+        mean, variance = np.empty_like(normals), np.empty_like(self.variance)
+        for outcome, model in enumerate(self.models):
+            precision = np.linalg.inv(model.cov[np.ix_(self.rows, self.rows)])
+            errors = np.linalg.solve(np.linalg.cholesky(precision).T, normals[..., outcome].T)
+            mean[..., outcome] = model.coef[self.rows] + errors.T
+            variance[:, outcome] = _PINNED_VARIANCE / np.diag(precision)
         return replace(self, mean=mean, variance=variance, is_pinned=True)
 
-    def held_out(self, fitted: Units, others: Units) -> Units:
-        """The others, with the doubt that `fitted` leaves about their centres."""
+    def held_out(self, fitted: Units, others: Units, spreads: Floats) -> Units:
+        """The others, with the doubt that `fitted` leaves about their centres.
+
+        That depends on `spreads` (d,), the variances of the true values about theirs.
+        """
         variances = [
-            model.centre_variance(fitted.outcomes([outcome]), others)
-            for outcome, model in enumerate(self.models)
+            replace(model, unit_variance=spread).centre_variance(fitted.outcomes([at]), others)
+            for at, (model, spread) in enumerate(zip(self.models, spreads, strict=True))
         ]
         return replace(others, centre_variance=np.column_stack(variances))

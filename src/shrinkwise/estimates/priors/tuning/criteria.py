@@ -20,6 +20,7 @@ from shrinkwise.estimates.units import Units, block_rows
 SLOPE_SD = 1.5
 # Enough to make solvable a coefficient that a fold cannot see, and no more.
 RIDGE = 1e-8
+_HOLDING_RIDGES = 1e10  # as firm as a hundred units' data
 
 _STARTS_PER_OUTCOME = 8
 # SURE on few units has by far the most local minima.
@@ -86,6 +87,12 @@ class Criterion:
             self.start[:, self.effects.rows] = self.effects.mean
             precision = self.effects.precision(goal.terms(follows)) * self.effect_weight
             self.ridge += np.diag(precision.ravel())
+        for outcome, sums in enumerate(goal.held_at_zero):
+            own, used = (
+                self.ridge[outcome :: training.d, outcome :: training.d],
+                goal.terms(follows),
+            )
+            own += _HOLDING_RIDGES * own[0, 0] * sums[:, :used].T @ sums[:, :used]
 
     @classmethod
     def suited_to(
@@ -136,7 +143,8 @@ class Criterion:
         """The result of a call, from the kernel's sums at the best centre."""
         if information is not None:
             moved = (coef - self.start[priors.weighting]).reshape(len(coef), -1)
-            value = value + self._restriction(information) + moved**2 @ np.diag(self.ridge)
+            penalty = (moved @ self.ridge * moved).sum(axis=1)
+            value = value + self._restriction(information) + penalty
         gradient = _mirror(gradient) * self.factor
         in_slope = 2 * priors.slope / SLOPE_SD**2 * self.factor
         in_slope += (gradient[:, 1:] * priors.cov[:, None]).sum(axis=(1, 2, 3))

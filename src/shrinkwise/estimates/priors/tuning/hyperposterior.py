@@ -159,9 +159,7 @@ def _axis_posterior(
         follow=units.follow[informed],
     )
     toward = Toward.FIXED if training.goal.has_fixed_centre else Toward.MEAN
-    goal = replace(training.goal, loss=np.eye(1), centre=np.zeros(1), toward=toward)
-    if goal.effects:
-        goal = replace(goal, effects=goal.effects.along(np.linalg.inv(axes.frame)[axis], axes.coef))
+    goal = replace(training.goal.along(np.linalg.inv(axes.frame)[axis], axes.coef), toward=toward)
     line = Training(InMemory(projected), Census.of(projected), goal)
     criterion = Reml(line, line.source, len(projected), follows)
 

@@ -74,6 +74,15 @@ class FactorBases:
         columns = np.union1d(np.arange(width), kept)
         return self._basis(columns, transform[columns], self._on_design.aliased)
 
+    def unobserved_effects(self) -> tuple[Floats, ...]:
+        """For each outcome, the effects that only other outcomes have data on.
+
+        Each is a row of weights on the centre's coefficients in the `unshrunk` basis.
+        """
+        width = self.coding.width
+        effects = np.pad(self.unshrunk.transform[:width], ((0, 0), (1, 0)))
+        return tuple(effects[~observed] for observed in self.coding.observed[:width].T)
+
     def coefficients(self, basis: CovariateBasis, coef: Floats) -> tuple[tuple[str, ...], Floats]:
         """The same centre on the design's own columns, baselines left out: names and values."""
         design, kept = self._on_design, list(basis.kept)

@@ -19,6 +19,7 @@ class Levels:
     """What the units with data showed of one component."""
 
     cells: Ints  # those with data, in the order of their columns
+    observed: Bools  # (cells, d) the outcomes that each has data on
     origin: float  # of the multiplier, which is standardised
     scale: float
     new_variance: Floats  # (d,) of the effect of a cell with no data
@@ -43,23 +44,32 @@ class FactorCoding:
         """The number of columns."""
         return self.spans[-1].stop
 
+    @cached_property
+    def observed(self) -> Bools:
+        """(columns + 1, d): the outcomes that each has data on. The last row serves `UNKNOWN`."""
+        observed = np.ones((self.width + 1, len(self.levels[0].new_variance)), bool)
+        observed[self.spans[0].start : UNKNOWN] = np.vstack([each.observed for each in self.levels])
+        observed[UNKNOWN] = False
+        return observed
+
     def expanded(self, units: Units) -> Units:
-        """With the columns as `x`, and the variance of the effects that have none."""
+        """With the columns as `x`, and the variance of the effects that have no data."""
         compact = units.x
         x, variance = np.zeros((len(units), self.width)), np.zeros_like(units.y)
         for column, product in enumerate(self.terms.free_products):
             x[:, column] = multiply(compact, product)
         for component, levels, columns in self._located(compact):
             multiplier = (multiply(compact, component.multiplier) - levels.origin) / levels.scale
-            is_new = columns == UNKNOWN
-            x[~is_new, columns[~is_new]] = multiplier[~is_new]
-            variance[is_new] += np.nan_to_num(multiplier[is_new, None] ** 2) * levels.new_variance
+            has_column = columns != UNKNOWN
+            x[has_column, columns[has_column]] = multiplier[has_column]
+            if_new = np.nan_to_num(multiplier[:, None] ** 2) * levels.new_variance
+            variance += np.where(self.observed[columns], 0, if_new)
         x[np.isnan(compact[:, 0])] = np.nan
         return replace(units, x=x, centre_variance=variance)
 
     def has_new_level(self, compact: Floats) -> Bools:
-        """The rows in a cell that had no data."""
-        return np.any([columns == UNKNOWN for *_, columns in self._located(compact)], axis=0)
+        """(n, d): where a row is in a cell that had no data on an outcome."""
+        return ~np.all([self.observed[columns] for *_, columns in self._located(compact)], axis=0)
 
     def with_new_variances(self, variances: Floats) -> FactorCoding:
         """From an array (components, d)."""

@@ -16,7 +16,7 @@ from shrinkwise.estimates.reading.factors.coding import FactorCoding, Levels
 from shrinkwise.estimates.reading.factors.terms import Component, FactorTerms, multiply
 from shrinkwise.estimates.units import Census, Units
 
-_COUNT, _MULTIPLIER, _SQUARE = range(3)  # the first columns of a cell's sums
+_COUNT, _MULTIPLIER, _SQUARE, _ERRORS = range(4)  # where these start among a cell's sums
 _KEPT_BITS = 36  # of a sum, so that the order in which rows were added breaks no tie
 _MOST_REFINEMENTS = 2  # each is a pass; the ties that survive two are nearly always symmetries
 
@@ -75,4 +75,5 @@ def _levels(terms: FactorTerms, d: int, component: Component, rank: Ints, sums: 
     is_centred = bool(component.multiplier) and Component(component.factors, ()) in terms.components
     origin = float(mean) if is_centred else 0.0
     scale = max(float(square) - origin**2, 0.0) ** 0.5 or 1.0
-    return Levels(order[sums[order, _COUNT] > 0], origin, scale, np.zeros(d))
+    cells = order[sums[order, _COUNT] > 0]
+    return Levels(cells, sums[cells, _ERRORS : _ERRORS + d] > 0, origin, scale, np.zeros(d))

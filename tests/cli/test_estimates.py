@@ -120,6 +120,14 @@ def test_a_saved_prior_applies_to_new_rows_with_decisions(run, schools):
     assert "shrinkwise predict prior.json" in Path("new.html").read_text(encoding="utf-8")
 
 
+def test_a_saved_prior_takes_a_new_level(run, schools):
+    run(f"{MEANS} --covariates '~ region' --save prior.json")
+    schools.head(2).assign(region="West", y=[np.nan, 1.0]).to_csv("new.csv", index=False)
+    result = run("predict prior.json new.csv --out -")
+    assert list(result.table.status.str.split(":").str[0]) == ["level with no data", "new level"]
+    assert "'West'" in result.err
+
+
 def test_a_fit_is_scored_against_a_later_file(run, schools):
     later = schools.assign(y=schools.z, se=schools.z_se)
     later.to_csv("later.csv", index=False)

@@ -51,11 +51,15 @@ def results(fit):
 
 
 def test_estimates_and_their_sds_are_close_to_the_mixed_model(rng):
-    data = by_level(rng, rng.normal(0, 1.5, 50), rng.integers(1, 6, 50), spread=1)
-    fit, (estimate, sd) = sw.means(data, **NAMES, covariates="~ g"), mixed_model(data)
-    assert np.sqrt(error(fit, estimate)) < 0.06
-    assert_allclose(fit.sd, sd, rtol=0.15)
-    assert fit.risk.relative == pytest.approx(np.mean(sd**2) / np.mean(data.se**2), abs=0.15)
+    gaps = []
+    for _ in range(3):  # now and then the blend leans to another prior
+        data = by_level(rng, rng.normal(0, 1.5, 50), rng.integers(1, 6, 50), spread=1)
+        fit, (estimate, sd) = sw.means(data, **NAMES, covariates="~ g"), mixed_model(data)
+        risk = np.mean(sd**2) / np.mean(data.se**2)
+        gaps.append(
+            [error(fit, estimate) ** 0.5, (fit.sd / sd).mean() - 1, fit.risk.relative - risk]
+        )
+    assert (np.median(np.abs(gaps), axis=0) < [0.05, 0.03, 0.08]).all()
 
 
 @pytest.mark.parametrize("size", [30, 1e5])

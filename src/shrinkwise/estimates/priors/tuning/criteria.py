@@ -264,7 +264,8 @@ class Sure(Criterion):
         self.factor *= training.d / np.trace(self.loss @ training.noise)
         shrinkage = np.diag(training.noise) / _marginal_variances(training)
         self.ridge = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
-        self.effect_weight = np.diag(self.loss) * np.diag(training.noise) * shrinkage
+        noise, scatter = np.diag(training.noise), np.diag(training.scatter)
+        self.effect_weight = np.diag(self.loss) * noise**2 / np.maximum(scatter, noise)
         if training.goal.toward is Toward.MEAN:
             # A grand mean moves with each estimate, which takes a little from the divergence.
             kept = 1 - 1 / np.maximum(training.census.observed, 1)

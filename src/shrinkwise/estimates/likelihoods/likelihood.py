@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.crossfit import CrossFit
@@ -114,7 +115,7 @@ class Likelihood(ABC):
 
     def adapted(self, family: Family, outcomes: int) -> Family:
         """A named method's family, as it must be fitted to these data."""
-        return family
+        raise ShrinkwiseError(f"The {family.name} prior is for normal noise. Leave out method=.")
 
     @property
     def fits_outcomes_jointly(self) -> bool:

@@ -44,6 +44,9 @@ class NormalNoise(Likelihood):
     def contenders(self, crossfit: CrossFit) -> list[Family]:
         return contenders(self.candidates(crossfit.training), crossfit)
 
+    def adapted(self, family: Family, outcomes: int) -> Family:
+        return family
+
     @property
     def fits_outcomes_jointly(self) -> bool:
         return True

@@ -18,6 +18,7 @@ from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.crossfit import CrossFit
 from shrinkwise.estimates.fitting.methods import Method
 from shrinkwise.estimates.fitting.options import MeansOptions, per_outcome
+from shrinkwise.estimates.fitting.outliers import Outliers, without_outliers
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
@@ -117,6 +118,7 @@ def _with_effects(
     options: MeansOptions,
 ) -> tuple[Layout, Goal]:
     """Every method needs the levels' spread, for those with no data. Only the blend shrinks."""
+    training, _ = _screened(training, likelihood, method)
     effects = learn_effects(training, bases.effect_rows, likelihood.link)
     layout = replace(layout, factors=bases.coding.with_new_variances(effects.new_variances()))
     if options.chosen.is_blend:
@@ -181,8 +183,18 @@ def _required_trend(method: Method, goal: Goal) -> int:
     return CURVE if goal.can_follow and not method.is_blend else NOTHING
 
 
+def _screened(
+    training: Training, likelihood: Likelihood, method: Method
+) -> tuple[Training, Outliers | None]:
+    """Only a guarded prior can let go of gross outliers, and so be fitted without them."""
+    if method.is_linear or not likelihood.sets_outliers_aside:
+        return training, None
+    return without_outliers(training)
+
+
 def _blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
-    crossfit, goal = CrossFit(training, is_guarded=not method.is_linear), training.goal
+    training, outliers = _screened(training, likelihood, method)
+    crossfit, goal = CrossFit(training, not method.is_linear, outliers), training.goal
     if method.family is None:
         return Blend(crossfit, likelihood.contenders(crossfit), likelihood.weigh)
     family = replace(method.family(goal.diagonal), follows=_required_trend(method, goal))
@@ -203,7 +215,7 @@ def _rule(
         families=tuple(member.family.label for member in blend.members),
         prior=prior,
         level=float(options.level),
-        fitted_units=training.census.used,
+        fitted_units=blend.crossfit.census.used,
         seed=int(options.seed),
         robust=robust,
     )

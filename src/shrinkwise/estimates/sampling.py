@@ -8,6 +8,14 @@ from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import InMemory, Partitioned, Source
 from shrinkwise.estimates.units import Units
 
+# Up to this many units, folds and draws follow one fixed design, since chance would show.
+FEW_UNITS = 1_000
+
+
+def seed_for(units: int, seed: int) -> int:
+    """The seed of the folds and draws of so many units."""
+    return 0 if units <= FEW_UNITS else seed
+
 
 def canonical_order(keys: list[Floats]) -> Ints:
     """An order that depends on the values alone: by the first key, with ties by the others."""
@@ -26,7 +34,8 @@ def random_sample(source: Source[Units], size: int, seed: int) -> Units:
     parts = [units.y, units.se, units.follow, units.x, units.corr, *units.statistics.values()]
     order = canonical_order([key for part in parts if len(part) == len(units) for key in part.T])
     order = order[_has_data(units)[order]]
-    picks = np.random.default_rng(seed).choice(len(order), min(size, len(order)), replace=False)
+    rng = np.random.default_rng(seed_for(len(order), seed))
+    picks = rng.choice(len(order), min(size, len(order)), replace=False)
     return units.take(order[picks])
 
 

@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import TINY, Bools, Floats, Ints
+from shrinkwise.estimates.fitting.outliers import Outliers
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import Census, Units
 
 # Small samples have more folds, so that little is held out at a time, unless each is costly.
 _FOLDS, _FOLDS_IF_SMALL, _SMALL_UNITS, _CHEAP_OUTCOMES = 5, 10, 100, 4
+_LEAVE_ONE_OUT_UNITS = 20  # up to here, a fold for each unit costs at most twice as much
 _FEWEST_SPARE_UNITS = 3
 # The heavy tails of a guarded prior hold this many units, up to a share of the prior.
 _GUARD_UNITS, _MOST_GUARD_SHARE = 0.1, 0.002
@@ -80,7 +82,13 @@ class CrossFit:
 
     training: Training
     is_guarded: bool  # whether heavy tails are added to each prior
+    outliers: Outliers | None = None  # that the training goes without
     _scores: dict[Family, Scores] = field(default_factory=dict)
+
+    @property
+    def census(self) -> Census:
+        """Of all units, outliers included."""
+        return self.outliers.census if self.outliers else self.training.census
 
     @property
     def units(self) -> Units:
@@ -96,6 +104,8 @@ class CrossFit:
     def fold(self) -> Ints:
         """Each unit's fold."""
         is_small = len(self.units) < _SMALL_UNITS and self.units.d <= _CHEAP_OUTCOMES
+        if is_small and len(self.units) <= _LEAVE_ONE_OUT_UNITS:
+            return np.arange(len(self.units))
         return np.arange(len(self.units)) % (_FOLDS_IF_SMALL if is_small else _FOLDS)
 
     def guarded(self, prior: Prior) -> Prior:
@@ -103,7 +113,13 @@ class CrossFit:
         if not self.is_guarded:
             return prior
         share = min(_GUARD_UNITS / len(self.training.sample), _MOST_GUARD_SHARE)
-        return prior.guarded(np.diag(self.training.noise + self.training.scatter), share)
+        variances = np.diag(self.training.noise + self.training.scatter)
+        prior = prior.guarded(variances, share)
+        if not self.outliers:
+            return prior
+        # Tails that reach the outliers, and are so rare that they add no more variance.
+        reach = np.maximum(self.outliers.squares, variances)
+        return prior.guarded(reach, share * float(np.min(variances / reach)))
 
     def scores(self, families: Sequence[Family]) -> Scores:
         """The held-out scores of each family."""

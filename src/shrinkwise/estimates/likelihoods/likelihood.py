@@ -40,6 +40,8 @@ class Likelihood(ABC):
     link: ClassVar[Link] = Link()  # from the data to the scale of the prior's centre
     # Whether `y` and `se` are the user's own numbers, and not a transform of the data.
     is_untransformed: ClassVar[bool] = False
+    # Whether a `y` far beyond all others is a true value for the guard, and no guide to the prior.
+    sets_outliers_aside: ClassVar[bool] = False
 
     # The data.
 

@@ -37,6 +37,7 @@ class NormalNoise(Likelihood):
     """What every likelihood shares under which `y` is normal about the truth, with sd `se`."""
 
     prior_types: ClassVar[tuple[type[Prior], ...]] = (GaussianMixture, CommonFactor, ProductPrior)
+    sets_outliers_aside = True
 
     def candidates(self, training: Training) -> list[Family]:
         return normal_candidates(training)

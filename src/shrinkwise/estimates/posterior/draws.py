@@ -14,10 +14,13 @@ from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
 from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.tuning.stratified import stratified
+from shrinkwise.estimates.sampling import seed_for
 
 # Draws in all, and for each unit's interval: as many as these budgets allow, within these limits.
 _DRAWING_WORK, _FEWEST_DRAWS, _MOST_DRAWS = 2**18, 16, 64
 _INTERVAL_WORK, _FEWEST_DRAWS_PER_UNIT = 2**20, 4
+# Few units leave a normal prior's parameters with long tails, which take more points to integrate.
+_VAGUE_SPARE_UNITS, _VAGUE_NODES = 30, 128
 _RESERVE_UNITS = 15  # the simplest prior's share of the draws is this over itself plus the units
 _LEAST_SHARE = 0.01  # a family with less is not drawn from
 _VARIANCE_ERROR = 1.4  # √2: the relative standard error of a variance, times √N
@@ -28,14 +31,16 @@ def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
     """The ensemble, ready for intervals and decisions."""
     training, used = blend.training, blend.training.census.used
     total = int(np.clip(_DRAWING_WORK // (used * training.d**2), _FEWEST_DRAWS, _MOST_DRAWS))
-    rng = np.random.default_rng([training.goal.seed, _STREAM])
+    is_vague = total == _MOST_DRAWS and training.spare_units <= _VAGUE_SPARE_UNITS
+    nodes = _VAGUE_NODES if is_vague else total
+    rng = np.random.default_rng([seed_for(used, training.goal.seed), _STREAM])
     draws = tuple(
-        _draw(blend, family, share, total, rng)
+        _draw(blend, family, share, total if family.is_bootstrapped else nodes, rng)
         for family, share in _shares(blend, ensemble.likelihood).items()
     )
-    per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, total))
+    per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, nodes))
     if training.goal.effects:  # however many the units, a rare level's effect stays in doubt
-        per_unit = total
+        per_unit = nodes
     zeros = find_zeros(blend, ensemble.likelihood)
     return replace(ensemble, zeros=zeros, draws=draws, draws_per_unit=per_unit)
 

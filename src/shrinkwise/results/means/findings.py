@@ -33,6 +33,7 @@ def findings(rule: ShrinkageRule, blend: Blend) -> list[str]:
     """Those that apply, the most pressing first."""
     sentences = [
         _only_significant(rule, blend),
+        _outliers(rule, blend),
         _seldom_together(rule, blend),
         _no_spread(rule, blend),
         _shape(rule, blend),
@@ -66,6 +67,16 @@ def _only_significant(rule: ShrinkageRule, blend: Blend) -> str | None:
         "many are just past 1.96 standard errors from zero and hardly any fall short. A prior "
         "fitted to winners cannot undo the winner's curse. Fit on all rows, significant or not, "
         "then apply fit.predict(these)."
+    )
+
+
+def _outliers(rule: ShrinkageRule, blend: Blend) -> str | None:
+    if not (outliers := blend.crossfit.outliers):
+        return None
+    return (
+        f"{outliers.values:,} value(s) of {_named(rule, outliers.squares > 0)} lie far beyond all "
+        "others. They are hardly shrunk, and the prior and the gain are those of the rest. Check "
+        "that they are not errors."
     )
 
 

@@ -352,7 +352,7 @@ class MeansFit(Decisions):
     @cached_property
     def _census(self) -> Census:
         if self._blend:
-            return self._blend.training.census
+            return self._blend.crossfit.census
         return units_of(self._batches).reduce(Census.of)
 
     @cached_property

@@ -41,6 +41,7 @@ class PooledLikelihood(NormalLikelihood):
     """
 
     kind = "pooled"
+    sets_outliers_aside = False  # a far mean of skewed rows is noise, and belongs to the total
     prior_types = (*NormalLikelihood.prior_types, CredibilityPrior)
 
     bounds: Bounds

@@ -20,8 +20,11 @@ from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD, NormalPriors, 
 from shrinkwise.estimates.priors.tuning.stratified import (
     balanced_normals,
     grid_quantiles,
+    lattice,
+    mirrored_normals,
     stratified,
 )
+from shrinkwise.estimates.sampling import FEW_UNITS
 from shrinkwise.estimates.units import Census, Units
 
 _EXACT_UNITS = 4_096  # with more, the likelihood is as good as quadratic
@@ -33,6 +36,7 @@ _GRID_DECADES, _LARGEST_MULTIPLE, _GRID_ERRORS = 12, 1e4, 12
 # The prior density is the marginal variance to minus this power: flat in the marginal sd, or with
 # very few spare units, steep enough to keep the posterior proper.
 _FLAT_POWER, _STEEP_POWER, _FEW_SPARE_UNITS = 0.5, 1.5, 4
+_FEWEST_LATTICE_DRAWS = 32  # a lattice's draws share variances in pairs, which fewer cannot afford
 _TIE_BREAK = 1e-4  # settles the axes of equal variances, such as several zeros
 _NEGLIGIBLE = 1e-12
 
@@ -48,6 +52,14 @@ class _Axes(NamedTuple):
     coef: Floats  # of the centre that the residuals r are about
 
 
+class _Design(NamedTuple):
+    """The numbers that draws are made from, with a row for each."""
+
+    shares: Floats  # uniform: for each axis's variance, and last for the slope
+    centre: Floats  # normal, for each coefficient
+    rotation: Floats  # normal, for each entry of Λ's factor
+
+
 def draw_normal_priors(
     training: Training,
     fit: GaussianMixture,
@@ -61,19 +73,20 @@ def draw_normal_priors(
     axes = _principal_axes(units, fit, training, diagonal)
     information = axes.precision.T @ axes.precision * used / len(units) + _NEGLIGIBLE
     is_exact = len(units) >= used
+    design = _design(count, d, fit.coef.size, used, rng)
     if is_exact:
-        variances, slopes = _on_grids(training, units, fit, axes, follows, count, rng)
+        variances, slopes = _on_grids(training, units, fit, axes, follows, design.shares)
     else:
         se = np.sqrt(2 / np.diag(information))
         below_zero = ndtr(-axes.variances / se)
-        shares = below_zero + (1 - below_zero) * stratified(count, d, rng)
+        shares = below_zero + (1 - below_zero) * design.shares[:, :d]
         variances, slopes = axes.variances + se * ndtri(shares), np.full(count, fit.slope)
     roots = np.sqrt(np.maximum(variances, 0))
     triangles = roots[:, :, None] * np.eye(d)
     if not diagonal and d > 1:
         # Λ_jk = L_jk L_kk has variance 1 / information; the second term bounds L_jk near 0.
         sd = (information * roots[:, None, :] ** 2 + d * np.sqrt(information)) ** -0.5
-        triangles += np.tril(balanced_normals(count, d * d, rng).reshape(-1, d, d), -1) * sd
+        triangles += np.tril(design.rotation.reshape(-1, d, d), -1) * sd
     factors = axes.frame @ triangles
     priors = NormalPriors(np.zeros(count, int), factors @ factors.mT, slopes)
     coefs = np.repeat(fit.coef[None], count, axis=0)
@@ -83,10 +96,22 @@ def draw_normal_priors(
         else:
             fitted = NormalPriors(np.zeros(1, int), fit.cov, np.array([fit.slope]))
             profile = Reml(training, training.source, used, follows).profile(fitted)
-        normals = balanced_normals(count, fit.coef.size, rng)[:, :, None]
+        normals = design.centre[:, :, None]
         errors = np.linalg.solve(np.linalg.cholesky(profile.information).mT, normals)
         coefs = profile.coef + errors.reshape(coefs.shape)
     return list(map(GaussianMixture.normal, coefs, priors.slope, priors.cov))
+
+
+def _design(count: int, d: int, coefficients: int, units: int, rng: np.random.Generator) -> _Design:
+    """With few units the centre's error hangs on the variance, so they are integrated jointly."""
+    if units > FEW_UNITS or count < _FEWEST_LATTICE_DRAWS:
+        normals = [balanced_normals(count, size, rng) for size in (coefficients, d * d)]
+        return _Design(stratified(count, d + 1, rng), *normals)
+    points = lattice((count + 1) // 2, d + 1 + coefficients + d * d, rng)
+    # The columns that matter most come first: the variances, the intercepts, then the slope.
+    variances, intercepts, slope, rest = np.split(points, [d, 2 * d, 2 * d + 1], axis=1)
+    normals = np.split(mirrored_normals(np.hstack([intercepts, rest]))[:count], [coefficients], 1)
+    return _Design(np.hstack([variances, slope]).repeat(2, axis=0)[:count], *normals)
 
 
 def _principal_axes(
@@ -115,8 +140,7 @@ def _on_grids(
     fit: GaussianMixture,
     axes: _Axes,
     follows: int,
-    count: int,
-    rng: np.random.Generator,
+    shares: Floats,
 ) -> tuple[Floats, Floats]:
     """Draws of each axis's variance (count, d) and of the slope (count,)."""
     slopes = np.array([fit.slope])
@@ -134,10 +158,9 @@ def _on_grids(
     for grid, log_density in grids:
         peak = log_density.max(axis=1, keepdims=True)
         evidence += peak[:, 0] + np.log(np.trapezoid(np.exp(log_density - peak), grid))
-    shares = stratified(count, units.d + 1, rng)
     mass = np.cumsum(np.exp(evidence - evidence.max()))
     picks = np.searchsorted(mass, shares[:, -1] * mass[-1])
-    variances = np.empty((count, units.d))
+    variances = np.empty((len(shares), units.d))
     for pick in np.unique(picks):
         chosen = picks == pick
         for axis, (grid, log_density) in enumerate(grids):

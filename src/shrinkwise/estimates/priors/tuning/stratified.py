@@ -1,9 +1,14 @@
 """Random numbers spread evenly, so that a few draws stand for a distribution."""
 
+from functools import cache
+
 import numpy as np
 from scipy.special import ndtri
 
-from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.core.arrays import TINY, Floats, Ints
+
+_LATTICE_COLUMNS = 8  # a hundred points cannot fill more dimensions better than chance does
+_TIE_DECIMALS = 8  # so that rounding does not choose among equally good generators
 
 
 def stratified(count: int, columns: int, rng: np.random.Generator) -> Floats:
@@ -25,3 +30,35 @@ def grid_quantiles(grid: Floats, log_density: Floats, shares: Floats) -> Floats:
     density = np.exp(log_density - log_density.max()) + TINY
     mass = np.concatenate([[0], np.cumsum((density[1:] + density[:-1]) * np.diff(grid))])
     return np.interp(shares * mass[-1], mass, grid)
+
+
+def lattice(count: int, columns: int, rng: np.random.Generator) -> Floats:
+    """Uniform numbers whose first columns are evenly spread jointly too: a shifted lattice rule."""
+    slices = rng.permuted(np.tile(np.arange(count), (columns, 1)), axis=1).T
+    generators = _generators(count)[:columns]
+    shifts = rng.integers(count, size=len(generators))
+    slices[:, : len(generators)] = (np.outer(np.arange(count), generators) + shifts) % count
+    return (slices + 0.5) / count
+
+
+def mirrored_normals(shares: Floats) -> Floats:
+    """The normal quantiles of each row and then their negatives, with mean squares of 1."""
+    normals = ndtri(shares)
+    normals /= np.sqrt((normals**2).mean(axis=0))
+    return np.stack([normals, -normals], axis=1).reshape(2 * len(shares), shares.shape[1])
+
+
+@cache
+def _generators(count: int) -> Ints:
+    """Chosen one by one to minimise the worst-case error (Sloan and Reztsov), and distinct."""
+    steps = np.arange(1, count // 2 + 1)
+    unused = list(steps[np.gcd(steps, count) == 1])
+    chosen: list[int] = []
+    product = np.ones(count)
+    while unused and len(chosen) < _LATTICE_COLUMNS:
+        places = np.outer(unused, np.arange(count)) % count / count
+        factors = 1 + 2 * np.pi**2 * (places**2 - places + 1 / 6) / (1 + len(chosen))
+        best = int(np.round(factors @ product, _TIE_DECIMALS).argmin())
+        product = product * factors[best]
+        chosen.append(unused.pop(best))
+    return np.array(chosen, int)

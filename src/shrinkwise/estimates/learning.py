@@ -118,7 +118,7 @@ def _with_effects(
     options: MeansOptions,
 ) -> tuple[Layout, Goal]:
     """Every method needs the levels' spread, for those with no data. Only the blend shrinks."""
-    training, _ = _screened(training, likelihood, method)
+    training, _ = _screened(training, likelihood, options.chosen)
     effects = learn_effects(training, bases.effect_rows, likelihood.link)
     layout = replace(layout, factors=bases.coding.with_new_variances(effects.new_variances()))
     if options.chosen.is_blend:

@@ -47,7 +47,8 @@ class Npmle(Family[GaussianMixture]):
         priors = []
         normals = Normal(diagonal=self.diagonal, follows=self.follows).priors(training)
         for weighting, normal in enumerate(normals):
-            units, weight = standardise(training.sample, training.weights(weighting), normal)
+            weight = training.weights(weighting)
+            units, weight = standardise(training.sample, weight, normal, training.leverage)
             if training.d == 1:
                 found = _fit_grid(units, weight, float(normal.cov[0, 0, 0]))
             else:

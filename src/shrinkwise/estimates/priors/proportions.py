@@ -49,13 +49,22 @@ def best_proportions(density: Floats, weight: Floats) -> Proportions:
     return Proportions(shares, float(weight @ (np.log(shares @ likelihood) + peak)))
 
 
-def standardise(units: Units, weight: Floats, prior: GaussianMixture) -> tuple[Units, Floats]:
-    """The weighted units as observations of the prior's η, free of covariates and `follow`."""
+def standardise(
+    units: Units, weight: Floats, prior: GaussianMixture, leverage: Floats | None = None
+) -> tuple[Units, Floats]:
+    """The weighted units as observations of the prior's η, free of covariates and `follow`.
+
+    A unit with `leverage` (n, d) drew the centre toward itself, and its residual is studentised.
+    """
     kept = (weight > 0) & units.seen.any(axis=1)
     units, scale = units.take(kept), np.sqrt(prior.spread(units)[kept])
     residual = (units.y - units.centre(prior.coef)) / scale
+    weight = weight[kept]
+    if leverage is not None:
+        residual /= np.sqrt(1 - leverage[kept])
+        weight = weight * (1 - leverage[kept].mean(axis=1, where=units.seen))
     standard = Units.of(residual, units.se / scale, corr=units.corr, statistics=units.statistics)
-    return standard, weight[kept]
+    return standard, weight
 
 
 def about_zero(prior: GaussianMixture) -> GaussianMixture:

@@ -71,7 +71,7 @@ class ScaleMixture(Family[GaussianMixture]):
         base = normal.cov[0] + _SMALLEST_SIZE * noise
 
         def with_best_shares(prior: GaussianMixture) -> GaussianMixture:
-            units, mass = standardise(training.sample, weight, prior)
+            units, mass = standardise(training.sample, weight, prior, training.leverage)
             sizes = _sizes(units, base, noise, effort.most_sizes)
             shift, cov = np.zeros((len(sizes), units.d)), sizes[:, None, None] * base
             prior = replace(prior, shares=np.ones(len(sizes)), shift=shift, cov=cov)

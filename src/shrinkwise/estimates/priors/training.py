@@ -150,6 +150,12 @@ class Training:
         units = replace(self.refit_sample, weights=np.ascontiguousarray(weights))
         return Training(InMemory(units), Census.of(units), self.goal, weights.shape[1], self)
 
+    @cached_property
+    def leverage(self) -> Floats | None:
+        """(n, d): each of the sample's share in its own centre, if effects are being fitted."""
+        effects = self.goal.effects
+        return effects.leverage(self.sample) if effects and not effects.is_pinned else None
+
     def held_out(self, weighting: int, prior: Prior, units: Units) -> Units:
         """Units that a weighting left out, with the doubt that remains about their effects."""
         if not self.goal.effects:

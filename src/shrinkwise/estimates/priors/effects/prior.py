@@ -11,6 +11,7 @@ from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.estimates.priors.effects.mixed_model import MixedModel
 from shrinkwise.estimates.units import Units
 
+_MOST_LEVERAGE = 0.99  # past this, a residual is mostly the prior's pull, and must not be inflated
 _PINNED_VARIANCE = 1e-4  # of the posterior's: so small that no refit moves an effect
 
 
@@ -67,6 +68,13 @@ class EffectsPrior:
             mean[..., outcome] = model.coef[self.rows] + errors.T
             variance[:, outcome] = _PINNED_VARIANCE / np.diag(precision)
         return replace(self, mean=mean, variance=variance, is_pinned=True)
+
+    def leverage(self, units: Units) -> Floats:
+        """(n, d): each unit's share in its own centre, and 0 where an outcome is missing."""
+        leverage = np.zeros_like(units.y)
+        for at, model in enumerate(self.models):
+            leverage[units.seen[:, at], at] = model.leverages(units.outcomes([at]))[0]
+        return np.minimum(leverage, _MOST_LEVERAGE)
 
     def held_out(self, fitted: Units, others: Units, spreads: Floats) -> Units:
         """The others, with the doubt that `fitted` leaves about their centres.

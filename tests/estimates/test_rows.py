@@ -275,12 +275,17 @@ def test_one_tiny_group_does_not_own_the_reported_gain(seed):
 
 
 @settings(max_examples=8)
-@given(st.integers(0, 2**32 - 1), st.sampled_from([revenue, stars, delays]), st.integers(3, 60))
-def test_row_order_and_the_units_of_measurement_change_nothing(seed, law, groups):
+@given(
+    st.integers(0, 2**32 - 1),
+    st.sampled_from([revenue, stars, delays]),
+    st.integers(3, 60),
+    st.sampled_from([2.0**-40, 2.0**40]),
+)
+def test_row_order_and_the_units_of_measurement_change_nothing(seed, law, groups, factor):
     _, rows = draw(law, seed, groups, least=6)
     fit = sw.groups(rows, value="y", by="g")
-    other = sw.groups(rows.assign(y=64 * rows.y)[::-1], value="y", by="g")
-    assert_allclose(other.estimate[::-1] / 64, fit.estimate, atol=1e-3 * fit.sd.min())
+    other = sw.groups(rows.assign(y=factor * rows.y)[::-1], value="y", by="g")
+    assert_allclose(other.estimate[::-1] / factor, fit.estimate, atol=1e-3 * fit.sd.min())
 
 
 @pytest.mark.parametrize("wrap", [pl.from_pandas, lambda rows: dd.from_pandas(rows, npartitions=3)])
@@ -289,3 +294,13 @@ def test_other_frames_give_the_same(wrap):
     rows["w"] = 1.0 + rows.index % 3
     fits = [sw.groups(each, value="y", by="g", weights="w") for each in (rows, wrap(rows))]
     assert_allclose(fits[0].upper, fits[1].upper, atol=1e-5)
+
+
+def test_positive_means_of_rows_of_both_signs_are_not_bounded(rng):
+    fit = sw.means(estimate=rng.uniform(0.05, 3, 40), sd=np.full(40, 4.0), n=25)
+    assert fit.lower.min() < 0
+
+
+def test_no_rows_give_no_groups():
+    _, rows = draw(revenue, 0, 40)
+    assert sw.groups(rows, value="y", by="g").predict(rows[:0]).table().empty

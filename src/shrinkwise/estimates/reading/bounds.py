@@ -12,7 +12,7 @@ from shrinkwise.estimates.reading.numbers import LARGEST
 
 # An extreme is the end of a scale if so many values, and so large a share of them, sit on it.
 _LEAST_PILE, _LEAST_PILE_SHARE = 3, 0.002
-_VALUES_FOR_A_SIGN = 30  # so many values of one sign are no accident
+_VALUES_FOR_A_SIGN = 10  # so many values of one sign are no accident
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrio
 from shrinkwise.estimates.sampling import even_sample, random_sample
 from shrinkwise.estimates.units import Census, Units
 
+_LESS_ROUNDING = 0.9  # of a standard error that an export may have rounded up
 # Ever finer grids for the log ratio of the variance between units to a mean's noise.
 _LOG_RATIO_RANGE, _GRID_POINTS, _GRIDS = 14.0, 21, 4
 
@@ -46,9 +47,11 @@ class _RowTotals(NamedTuple):
     def of(cls, units: Units) -> _RowTotals:
         seen, statistics = units.seen, units.statistics
         variance, freedom = (np.where(seen, statistics[key], 0) for key in ("variance", "freedom"))
-        # Only where a unit has no spread are its rows known to equal its mean.
-        means = np.where(seen, units.y, np.nan)
-        extremes = Extremes.of(means, copies=np.where(variance == 0, freedom + 1, 0))
+        # Some row lies a standard error or more to each side of the mean. Only where a unit has no
+        # spread are its rows known.
+        means, reach = np.where(seen, units.y, np.nan), _LESS_ROUNDING * units.se
+        copies = np.where(variance == 0, (freedom + 1) / 2, 0)
+        extremes = Extremes.of(means - reach, copies) + Extremes.of(means + reach, copies)
         return cls(
             (variance * freedom).sum(axis=0),
             freedom.sum(axis=0),
@@ -82,11 +85,9 @@ def learn_summaries(
 
     sample = random_sample(units, VARIANCE_SAMPLE, seed=0)
     pooled, origin = totals.squares / totals.freedom, find_origin(units, census)
-    bounds = (extremes or totals.extremes).bounds()
-    is_skewed = any(
-        has_skewed_rows(sample, outcome, pooled[outcome], bounds.low[outcome], bounds.high[outcome])
-        for outcome in range(d)
-    )
+    extremes = extremes or totals.extremes
+    bounds = extremes.bounds()
+    is_skewed = any(has_skewed_rows(sample, at, pooled[at], extremes) for at in range(d))
     if not is_skewed and not options.is_robust:
         variance, freedom = sample.statistics["variance"], sample.statistics["freedom"]
         priors = map(VariancePrior.of_rows, variance.T, np.where(sample.seen, freedom, 0).T)

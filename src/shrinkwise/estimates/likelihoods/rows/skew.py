@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.summaries import SUMMARY_STATISTICS
 from shrinkwise.estimates.units import Units
 
@@ -21,6 +22,8 @@ _FEWEST_UNITS = 4
 # For summaries of rows. These were set on real populations.
 _MATERIAL_SKEW = 0.1  # of a mean, as its correlation with its variance implies it
 _LARGEST_RELATIVE_VARIANCE = 10  # so that one unit does not decide how much variances vary
+# With too few units for a correlation to show, one tail of the values this much longer decides.
+_UNITS_FOR_CORRELATION, _LOPSIDED_TAILS = 36, 2.0
 # Rows must be skewed if their mean is within so many sds of a bound. That matters if it leaves the
 # means of the smallest quarter of the units this skewed.
 _NEAR_A_BOUND, _MATERIAL_BOUND_SKEW, _SMALL_UNITS = 2.0, 0.3, 0.25
@@ -39,8 +42,8 @@ _AFFORDABLE_POOLING, _FEW_DISTINCT_ERRORS = 1.6, 10
 _EXPLAINED_LOG_VARIANCE = 1e-6  # errors that the sizes explain to within this are not estimated
 
 
-def has_skewed_rows(units: Units, outcome: int, pooled: float, low: float, high: float) -> bool:
-    """Whether the means of these summaries, with values between the bounds, are skewed."""
+def has_skewed_rows(units: Units, outcome: int, pooled: float, extremes: Extremes) -> bool:
+    """Whether the means of these summaries of rows are skewed, given their pooled variance."""
     units = units.take(units.seen[:, outcome])
     if not len(units):
         return False
@@ -48,7 +51,12 @@ def has_skewed_rows(units: Units, outcome: int, pooled: float, low: float, high:
     variance, freedom, weight = (units.statistics[key][:, outcome] for key in SUMMARY_STATISTICS)
     row_sd = np.sqrt(pooled * (freedom + 1).sum() / weight.sum())
     mean = np.average(y, weights=weight)
-    if (sds_from_bound := min(mean - low, high - mean) / row_sd) < _NEAR_A_BOUND:
+    tails = mean - extremes.low[outcome], extremes.high[outcome] - mean
+    if len(units) < _UNITS_FOR_CORRELATION and max(tails) > _LOPSIDED_TAILS * min(tails):
+        return True
+    bounds = extremes.bounds()
+    distance = min(mean - bounds.low[outcome], bounds.high[outcome] - mean)
+    if (sds_from_bound := distance / row_sd) < _NEAR_A_BOUND:
         # As for a gamma, whose skewness is 2 sd / mean.
         few_rows = np.quantile(freedom + 1, _SMALL_UNITS)
         if _MATERIAL_BOUND_SKEW * sds_from_bound * np.sqrt(few_rows) < 2:

@@ -28,8 +28,10 @@ def is_yes_no(units: Units) -> Bools:
     successes = np.round(units.y * count)
     share = successes / count
     sd = np.sqrt(np.abs(share * (1 - share)) * count / np.maximum(freedom, 1))
-    has_that_sd = (freedom == 0) | (np.abs(sd - np.sqrt(units.statistics["variance"])) < _ROUNDING)
-    is_share = (share >= 0) & (share <= 1) & (np.abs(units.y - share) < _ROUNDING)
+    # At the ends nothing is rounded, and tiny values must not pass for zeros.
+    tolerance = np.where((share > 0) & (share < 1), _ROUNDING, 0)
+    has_that_sd = (freedom == 0) | (np.abs(sd - np.sqrt(units.statistics["variance"])) <= tolerance)
+    is_share = (share >= 0) & (share <= 1) & (np.abs(units.y - share) <= tolerance)
     is_unweighted = (count == freedom + 1) | ((freedom == 0) & (count == np.round(count)))
     return ~units.seen | (is_share & has_that_sd & is_unweighted)
 

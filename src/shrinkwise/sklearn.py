@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.table import free_name
+from shrinkwise.data.table import Table, free_name
+from shrinkwise.formula.bases import Number
 from shrinkwise.formula.expressions import quote
-from shrinkwise.results.regression import regress
+from shrinkwise.results.regression import RegressionModel, regress
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils import Tags, check_array
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("Install scikit-learn first: pip install 'shrinkwise[sklearn]'") from error
@@ -26,9 +30,8 @@ __all__ = ["ShrinkageRegressor"]
 class ShrinkageRegressor(RegressorMixin, BaseEstimator):
     """`shrinkwise.regress` for pipelines and grid searches.
 
-    The columns of an array are named x0, x1, …, as scikit-learn names them. A pandas frame keeps
-    its names, and its text columns are factors. There is no `sample_weight`, since scikit-learn's
-    are counts of repeated rows and those of `regress` are precisions.
+    The columns of an array are named x0, x1, …, as scikit-learn names them. A pandas, polars or
+    Arrow frame keeps its names, and its text columns are factors. Sparse input is made dense.
 
     Parameters
     ----------
@@ -36,7 +39,10 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         As in `regress`.
     terms : str, default "."
         The right-hand side of the formula, such as ". + s(x0)".
-    sub, select, keep, test, alpha, penalty, folds, seed
+    missing : {"impute", "drop"}, optional
+        By default a missing value in X is an error, in `fit` and in `predict`. With "drop", its
+        row is left out of the fit and is predicted as NaN.
+    sub, restrict, select, keep, test, alpha, penalty, time, date_order, folds, seed
         As in `regress`. `alpha` is the pretest's level; the λ of lasso and ridge is `penalty`.
 
     Attributes
@@ -44,7 +50,8 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
     model_ : RegressionModel
         The fitted model. It holds no training rows.
     coef_ : ndarray
-        A coefficient for each column of the design; 0 for an aliased one.
+        The slope on each column of X: 0 if it is not used, and NaN if it has no slope of its own,
+        as with a factor or a spline. `model_.coef` has every coefficient by name.
     intercept_ : float
     sub_terms_ : list of str
         The terms of the sub-model.
@@ -62,32 +69,50 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         *,
         terms: str = ".",
         sub: str | None = None,
+        restrict: str | None = None,
         select: str | None = None,
         keep: str | None = None,
         test: str | None = None,
         alpha: float | None = None,
         penalty: float | None = None,
+        time: str | None = None,
+        date_order: str | None = None,
+        missing: str | None = None,
         folds: int = 10,
         seed: int = 0,
     ) -> None:
         self.estimator = estimator
         self.terms = terms
         self.sub = sub
+        self.restrict = restrict
         self.select = select
         self.keep = keep
         self.test = test
         self.alpha = alpha
         self.penalty = penalty
+        self.time = time
+        self.date_order = date_order
+        self.missing = missing
         self.folds = folds
         self.seed = seed
 
-    def fit(self, X: ArrayLike | pd.DataFrame, y: ArrayLike) -> Self:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing is not None
+        return tags
+
+    def fit(
+        self, X: ArrayLike | pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit the model.
 
         Parameters
         ----------
-        X : (n, p) array or DataFrame
+        X : (n, p) array, sparse matrix or frame
         y : (n,) array
+        sample_weight : (n,) array, optional
+            The `weights` of `regress`. Least squares takes a weight of 2 as two copies of the
+            row, but cross-validation holds the row out whole, and tests count it once.
 
         Returns
         -------
@@ -97,36 +122,95 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         frame = self._frame(X, reset=True)
         if len(values) != len(frame):
             raise ShrinkwiseError(f"X has {len(frame):,} rows but y has {len(values):,}.")
-        response = free_name("y", frame.columns)
+        features, response = list(frame.columns), free_name("y", frame.columns)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(frame))
+        frame, weights = _merged_if_wide(frame.assign(**{response: values}), response, weights)
         options = self.get_params()
         formula = f"{quote(response)} ~ {options.pop('terms').strip().removeprefix('~')}"
-        fit = regress(formula, frame.assign(**{response: values}), **options)
+        fit = regress(formula, frame, weights=weights, **options)
         self.model_, self.sub_terms_ = fit.model, fit.sub_terms
-        self.coef_ = fit.coef.reindex(fit.model.design.names, fill_value=0.0).to_numpy(copy=True)
+        self.coef_ = _slopes(fit.model, features)
         self.intercept_ = float(fit.coef.iloc[0]) if fit.model.design.has_intercept else 0.0
         return self
 
-    def predict(self, X: ArrayLike | pd.DataFrame) -> Floats:
+    def predict(
+        self, X: ArrayLike | pd.DataFrame, *, interval: bool = False, level: float = 0.95
+    ) -> Floats | pd.DataFrame:
         """Predict the response.
 
         Parameters
         ----------
-        X : (n, p) array or DataFrame
+        X : (n, p) array, sparse matrix or frame
+        interval : bool, default False
+            Whether to add an interval for each new observation.
+        level : float, default 0.95
 
         Returns
         -------
-        (n,) ndarray
+        (n,) ndarray or DataFrame
+            With `interval`, a frame of `prediction`, `lower` and `upper`.
         """
         check_is_fitted(self)
-        return self.model_.predict(self._frame(X, reset=False))
+        return self.model_.predict(self._frame(X, reset=False), interval=interval, level=level)
 
-    def _frame(self, X: ArrayLike | pd.DataFrame, reset: bool) -> pd.DataFrame:
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        if isinstance(nw.from_native(X, pass_through=True), nw.DataFrame):
+            X = Table.of(X).to_pandas()
         if isinstance(X, pd.DataFrame) and X.select_dtypes(["number", "bool"]).shape != X.shape:
             checked = validate_data(self, X, reset=reset, skip_check_array=True)  # it has text
         else:
-            fewest_rows = 2 if reset else 1
             checked = validate_data(
-                self, X, reset=reset, dtype=np.float64, ensure_min_samples=fewest_rows
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csr",
+                dtype=np.float64,
+                ensure_all_finite="allow-nan",
+                ensure_min_samples=2 if reset else 1,
             )
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(checked.shape[1])])
-        return pd.DataFrame(checked, copy=False).set_axis(names, axis=1)
+        dense = checked.toarray() if sparse.issparse(checked) else checked
+        frame = pd.DataFrame(dense, copy=False).set_axis(names, axis=1)
+        if self.missing is None:
+            fix = "Pass missing='impute' to keep such rows, or missing='drop' to leave them out."
+            for name in frame.columns[frame.isna().any()]:
+                Table(frame).refuse(frame[name].isna().to_numpy(), name, "NaN or no value", fix)
+        return frame
+
+
+def _checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise ShrinkwiseError(f"X has {rows:,} rows but sample_weight has shape {weights.shape}.")
+    if (weights < 0).any() or not weights.any():
+        raise ShrinkwiseError(
+            "sample_weight must not be negative, and not every weight may be zero."
+        )
+    return weights
+
+
+def _merged_if_wide(
+    frame: pd.DataFrame, response: str, weights: Floats | None
+) -> tuple[pd.DataFrame, Floats | None]:
+    """Turn copies of a row into its weight, if they hide that there are fewer rows than columns.
+
+    Cross-validation would otherwise reward a fit that passes through every row.
+    """
+    if frame[response].nunique() > frame.shape[1]:
+        return frame, weights
+    copies = frame.groupby(list(frame.columns), sort=False, dropna=False).ngroup().to_numpy()
+    firsts = np.unique(copies, return_index=True)[1]
+    if len(firsts) == len(frame) or len(firsts) > frame.shape[1]:
+        return frame, weights
+    return frame.iloc[firsts], np.bincount(copies, weights).astype(np.float64)
+
+
+def _slopes(model: RegressionModel, features: list[str]) -> Floats:
+    design, coef = model.design, model.coef
+    slopes = dict.fromkeys(features, 0.0) | dict.fromkeys(design.variables, np.nan)
+    for label, (part, *others) in zip(design.labels, design.terms, strict=True):
+        basis = design.bases[part.basis]
+        if not others and type(basis) is Number and basis.argument.is_column:
+            slopes[label] = coef.get(label, 0.0)
+    return np.array([slopes[name] for name in features])

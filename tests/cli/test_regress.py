@@ -69,7 +69,7 @@ def test_predict_counts_its_rows_and_spares_the_spline_coefficients(run, wages):
     wages.head(4).assign(a=[0, 0, 0, None], age=[0, 0, 99, 0]).to_csv("new.csv", index=False)
     summary = run("predict model.json new.csv --json").json
     assert summary["facts"]["Rows"] == (
-        "3 predicted, 1 of them beyond a spline's range; 1 left empty for a missing value"
+        "3 predicted, 1 of them beyond the training range; 1 left empty for a missing value"
     )
     shown = {row["term"] for row in summary["tables"]["Coefficients"]}
     assert shown == {name for name in summary["coef"] if not name.startswith("s(age)")}

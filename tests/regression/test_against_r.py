@@ -23,7 +23,11 @@ def test_least_squares(data, from_r, name, weights):
 @pytest.mark.parametrize(("name", "weights"), [("plain", None), ("weighted", "w")])
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [("hc3", {}), ("classical", {"se": "classical"}), ("clustered", {"cluster": "firm"})],
+    [
+        ("hc3", {}),
+        ("classical", {"se": "classical"}),
+        ("clustered", {"cluster": "firm", "se": "cr1"}),
+    ],
 )
 def test_standard_errors(data, from_r, name, weights, kind, options):
     table = sw.regress(FORMULA, data, estimator="full", weights=weights, **options).table()

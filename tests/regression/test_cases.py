@@ -21,11 +21,6 @@ def test_a_spline_extends_as_a_line_with_a_warning(data):
     assert_allclose(np.diff(beyond), slope, rtol=1e-4)
 
 
-def test_an_unseen_level_is_named(data):
-    with pytest.raises(sw.ShrinkwiseError, match=r"'g' has a level unseen.*row 1 \('z'\).*'a'"):
-        sw.regress(FORMULA, data).predict(data[:2].assign(g=["a", "z"]))
-
-
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_the_baseline_changes_no_prediction_even_with_a_level_in_one_fold(data, estimator):
     data.loc[5, "g"] = "rare"

@@ -17,6 +17,10 @@ from shrinkwise.data.files.request import ColumnKind, InputTable, ReadRequest
 _option = panel("Reading the file")
 _CONNECT_SECONDS = 10  # a scheduler that is up answers well within this
 
+DateOrder = Annotated[
+    str | None, _option("dmy|mdy|ymd", "The order in dates such as 01/02/2024, if in doubt.")
+]
+
 
 class DecimalMark(StrEnum):
     POINT = "point"

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.errors import listing
 from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.formula.columns import Columns, RowsLeftOut
@@ -38,6 +38,15 @@ class Number:
 
 
 @dataclass(frozen=True)
+class MissingIndicator(Number):
+    """1 in the rows that lack a column, and 0 in the others."""
+
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
+        """The (1, rows) values."""
+        return np.where(rows.missing(self.argument.columns), 1.0, 0.0)[None]
+
+
+@dataclass(frozen=True)
 class Factor:
     """An indicator for each level. The first level is the baseline."""
 
@@ -52,13 +61,16 @@ class Factor:
         """What follows the label in each column's name."""
         return [f"[{level}]" for level in self.levels]
 
+    def places(self, rows: Columns, scalings: Scalings) -> tuple[Ints, Bools]:
+        """Each row's level, -1 if it is missing or unseen; and the rows in which it is unseen."""
+        codes, labels = factorize(level_values(self.argument, rows, scalings), self.label)
+        places = np.array([*find_levels(labels, self.levels), -1])[codes]
+        return places, (places < 0) & (codes >= 0)
+
     def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (levels, rows) indicators. An unseen level is an error in a row that is used."""
-        codes, labels = factorize(level_values(self.argument, rows, scalings), self.label)
-        found = find_levels(labels, self.levels)
-        places = np.array([*found, -1])[codes]
-        if -1 in found:
-            unseen = (places < 0) & (codes >= 0)
+        places, unseen = self.places(rows, scalings)
+        if unseen.any():
             rows.table.refuse(
                 unseen & ~left_out(rows) if left_out else unseen,
                 self.argument.columns[0],

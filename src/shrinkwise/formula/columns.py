@@ -13,6 +13,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, spans
+from shrinkwise.data.dates import has_date_type
 from shrinkwise.data.source import is_dask, open_source
 from shrinkwise.data.table import FIX_CELLS, Table
 
@@ -92,6 +93,10 @@ class Columns:
         if series.dtype == object:
             return pd.api.types.infer_dtype(self.series(name)) not in _NUMBER_OBJECTS
         return series.dtype.kind not in "fiubmMc"
+
+    def is_date(self, name: str) -> bool:
+        """Whether the column's own type is a date."""
+        return name not in self.views and has_date_type(self.rows(0, 1).series(name))
 
     def missing(self, names: Iterable[str]) -> Bools:
         """The rows in which any of the columns has no value."""

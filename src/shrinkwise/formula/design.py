@@ -6,17 +6,19 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.data.dates import as_moments
 from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, Factor
 from shrinkwise.formula.columns import Columns, RowsLeftOut
@@ -47,6 +49,8 @@ class Design:
     has_intercept: bool
     scalings: Scalings
     notes: tuple[str, ...] = ()
+    dates: Mapping[str, str | None] = field(default_factory=dict)  # each with its text's order
+    fills: tuple[tuple[float, ...], ...] | None = None  # each basis's columns where it is missing
 
     def __post_init__(self) -> None:
         if sum(self.widths) > MAX_DESIGN_COLUMNS:
@@ -168,7 +172,23 @@ class Design:
 
         Infinities are not looked for. Rows that are left out may hold unseen levels.
         """
-        values = [basis.columns(rows, self.scalings, left_out) for basis in self.bases]
+        return self.products(self.filled(self.basis_values(rows, left_out)))
+
+    def basis_values(self, rows: Columns, left_out: RowsLeftOut) -> list[Floats]:
+        """Each basis's (columns, rows) values."""
+        return [basis.columns(rows, self.scalings, left_out) for basis in self.bases]
+
+    def filled(self, values: list[Floats]) -> list[Floats]:
+        """The bases' values with the missing ones filled in, if the design imputes."""
+        if self.fills is None:
+            return values
+        return [
+            np.where(np.isnan(own), np.array(fill)[:, None], own)
+            for own, fill in zip(values, self.fills, strict=True)
+        ]
+
+    def products(self, values: list[Floats]) -> list[Floats]:
+        """Each term's (columns, rows) values, from those of the bases."""
         return [
             functools.reduce(_row_products, [values[at][first:] for at, first in term])
             for term in self._first_columns
@@ -195,9 +215,14 @@ class Design:
             beyond = (values < low) | (values > high)
             anywhere |= beyond
             if warning and beyond.any():
+                label, limits = spline.argument.label, f"{low:g} to {high:g}"
+                shown: Floats | pd.Series = values
+                if label in self.dates:
+                    limits = " to ".join(as_moments(np.array(spline.limits)).astype(str))
+                    shown = rows.series(label).astype(str)
                 warn(
-                    f"{spline.argument.label!r} is beyond the range that {spline.label} was "
-                    f"fitted on, {low:g} to {high:g}, at {rows.table.name_rows(beyond, values)}"
+                    f"{label!r} is beyond the range that {spline.label} was "
+                    f"fitted on, {limits}, at {rows.table.name_rows(beyond, shown)}"
                     ". The curve is extended there as a straight line: treat it with care."
                 )
         return anywhere

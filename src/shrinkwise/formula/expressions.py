@@ -16,6 +16,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.data.dates import DATE_PARTS, day_of
 from shrinkwise.formula.columns import Columns
 
 # The mean and standard deviation behind each center() or scale(), by the code of its argument.
@@ -28,6 +29,7 @@ _FUNCTIONS: dict[str, tuple[Any, int]] = {  # each with its number of arguments
     **{name: (getattr(np, name), 1) for name in _UFUNCS.split()},
     **{name: (getattr(np, name), 1) for name in ("arcsin", "arctan", "arcsinh")},
     **{name: (getattr(np, name), 2) for name in ("power", "minimum", "maximum")},
+    **{name: (part, 1) for name, part in DATE_PARTS.items()},
     **dict.fromkeys(_SCALINGS, (None, 1)),
     "I": (lambda values: values, 1),
     "clip": (np.clip, 3),
@@ -140,6 +142,18 @@ class Expression:
         pairs = () if self.is_column else map(_text_comparison, ast.walk(self.node))
         return [pair[0] for pair in pairs if pair]
 
+    def used_as_dates(self) -> list[str]:
+        """The columns that are given to month() and its like, or compared with a date."""
+        names = []
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.Call) and function_name(node) in DATE_PARTS:
+                names += [each.id for each in node.args if isinstance(each, ast.Name)]
+            elif isinstance(node, ast.Compare) and not _text_comparison(node):
+                sides = [node.left, *node.comparators]
+                if any(map(_is_date, sides)):
+                    names += [each.id for each in sides if isinstance(each, ast.Name)]
+        return names
+
     def evaluate(self, rows: Columns, scalings: Scalings) -> Floats:
         """The value in each row, NaN where an input is missing. Only results are checked."""
         if self.is_column:
@@ -217,6 +231,13 @@ def _text_comparison(node: ast.AST) -> tuple[str, str, bool] | None:
     return None
 
 
+def _is_date(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(str(text)):
+            return not np.isnan(day_of(text))
+    return False
+
+
 def _allowed_columns(node: ast.expr, code: str) -> Iterator[str]:
     """Yield the columns in a tree, and refuse whatever is not on the allow-list."""
     children: Sequence[ast.expr] = []
@@ -228,7 +249,7 @@ def _allowed_columns(node: ast.expr, code: str) -> Iterator[str]:
         case ast.Compare(left) if _text_comparison(node):
             children = [left]
         case ast.Compare(left, tests, others) if all(type(test) in _OPERATORS for test in tests):
-            children = [left, *others]
+            children = [side for side in (left, *others) if not _is_date(side)]
         case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
             children = [left, right]
         case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
@@ -265,7 +286,7 @@ def _evaluate(node: Any, rows: Columns, scalings: Scalings) -> Floats:
     if isinstance(node, ast.Name):
         result = rows.numbers(node.id)
     elif isinstance(node, ast.Constant):
-        result = node.value
+        result = day_of(node.value) if isinstance(node.value, str) else node.value
     elif comparison := _text_comparison(node):
         column, text, equal = comparison
         result = (rows.series(column).astype(str) == text).to_numpy() == equal

@@ -23,7 +23,15 @@ from shrinkwise.data.levels import (
     level_label,
 )
 from shrinkwise.data.table import FIX_CELLS
-from shrinkwise.formula.bases import MAX_POWER, Basis, Factor, Number, Polynomial, level_values
+from shrinkwise.formula.bases import (
+    MAX_POWER,
+    Basis,
+    Factor,
+    MissingIndicator,
+    Number,
+    Polynomial,
+    level_values,
+)
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings, quote
 from shrinkwise.formula.parse import Atom, Formula
@@ -53,11 +61,12 @@ def learn_bases(
     left_out: RowsLeftOut,
     gather: Callable[[Columns, Bools], Any] | None = None,
     penalise: bool = True,
+    remedy: str = "",
 ) -> Learned:
     """Learn each atom's basis, in one pass unless center(), scale() or poly() needs more.
 
     Rows that `left_out` marks give no level or knot. `gather(rows, used)` rides on the same
-    pass, and its results are added up.
+    pass, and its results are added up. `remedy` ends the error for having no complete row.
     """
     first = header(source)
     factors = [atom for atom in formula.atoms if _is_factor(atom, first)]
@@ -80,7 +89,7 @@ def learn_bases(
     if factors or splines or gather:
         count, seen_levels, seen_values, gathered = source.reduce(survey)
         if count == 0 or not all(len(sample.values) for sample in seen_values):
-            raise no_rows_error(first, formula.columns)
+            raise no_rows_error(first, formula.columns, remedy)
         for atom, seen in zip(factors, seen_levels, strict=True):
             bases[atom] = _factor(atom, seen, count, first)
         for atom, sample in zip(splines, seen_values, strict=True):
@@ -91,6 +100,8 @@ def learn_bases(
     for atom in formula.atoms:
         if atom.is_polynomial:
             bases[atom] = _polynomial(atom, source, scalings)
+        elif atom.is_indicator:
+            bases[atom] = MissingIndicator(atom.label, atom.argument)
         elif atom not in bases:
             bases[atom] = Number(atom.label, atom.argument)
     return Learned(bases, scalings, notes, gathered)
@@ -101,13 +112,13 @@ def _penalised_size(rows: int, splines: int) -> int:
     return min(max(affordable, _FEWEST_B_SPLINES), _MOST_B_SPLINES)
 
 
-def no_rows_error(rows: Columns, names: Sequence[str]) -> ShrinkwiseError:
+def no_rows_error(rows: Columns, names: Sequence[str], remedy: str = "") -> ShrinkwiseError:
     """The error for data in which no row can be used."""
     empty = [repr(name) for name in names if len(rows) and rows.missing([name]).all()]
     cause = f"There are no values in {listing(empty)}. " if empty else ""
     return ShrinkwiseError(
         f"There are no complete rows to fit. {cause}A row needs a value in each of "
-        f"{listing([repr(name) for name in names], shown=12)}."
+        f"{listing([repr(name) for name in names], shown=12)}. {remedy}".rstrip()
     )
 
 

@@ -48,6 +48,16 @@ class Atom:
         """An expression with no function around it."""
         return cls(expression.label, expression)
 
+    @classmethod
+    def indicator(cls, name: str) -> Atom:
+        """The atom that marks the rows in which a column is missing."""
+        return cls(f"missing({name})", Expression.column(name), "missing")
+
+    @property
+    def is_indicator(self) -> bool:
+        """Whether it marks missing values."""
+        return self.function == "missing"
+
     @property
     def is_spline(self) -> bool:
         """Whether it is written s()."""
@@ -109,6 +119,14 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
 def parse_part(text: str, whole: Formula) -> Formula:
     """Read a formula for some of the terms of `whole`. Its `.` stands for them all."""
     return _expand(text, whole.terms if uses_all_columns(text) else ())
+
+
+def response_of(text: str) -> Expression:
+    """The response of a formula that must have one."""
+    response = _read(_checked(text)).response
+    if response is None:
+        raise ShrinkwiseError(f"The formula {text!r} has no response. Write it as 'y ~ a + b'.")
+    return response
 
 
 def columns_named(text: str) -> list[str]:

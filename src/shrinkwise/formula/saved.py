@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkwise.core.schema import Field, Json, SchemaError
-from shrinkwise.formula.bases import MAX_POWER, Basis, Factor, Number, Polynomial
+from shrinkwise.formula.bases import MAX_POWER, Basis, Factor, MissingIndicator, Number, Polynomial
 from shrinkwise.formula.design import Design, Part
 from shrinkwise.formula.expressions import Expression
 from shrinkwise.formula.splines import CUBIC, CURVATURE, DIFFERENCES, MAX_DEGREE, Spline
@@ -33,6 +33,8 @@ def write_design(design: Design) -> Json:
 def _write_basis(basis: Basis) -> Json:
     shared = {"label": basis.label, "expression": basis.argument.code}
     match basis:
+        case MissingIndicator():
+            return {"kind": "missing", **shared}
         case Number():
             return {"kind": "number", **shared}
         case Factor():
@@ -102,6 +104,10 @@ def _read_number(saved: Field, label: str, argument: Expression) -> Number:
     return Number(label, argument)
 
 
+def _read_indicator(saved: Field, label: str, argument: Expression) -> MissingIndicator:
+    return MissingIndicator(label, argument)
+
+
 def _read_factor(saved: Field, label: str, argument: Expression) -> Factor:
     levels = saved["levels"].names()
     saved["levels"].require(levels, "have a level")
@@ -131,6 +137,7 @@ def _read_spline(saved: Field, label: str, argument: Expression) -> Spline:
 
 _BASIS_READERS: dict[str, Callable[[Field, str, Expression], Basis]] = {
     "number": _read_number,
+    "missing": _read_indicator,
     "factor": _read_factor,
     "polynomial": _read_polynomial,
     "spline": _read_spline,

@@ -8,27 +8,35 @@ from typing import Any
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.regression.estimators.catalogue import Estimator
+from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter, Line
 from shrinkwise.regression.estimators.paths import PenaltyPaths
-from shrinkwise.regression.estimators.recipes import held_out_products
+from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.estimators.selectors import LASSO_SUPPORT, GivenSubModel
 from shrinkwise.regression.estimators.validation import CrossValidation
-from shrinkwise.regression.inference.covariance import Covariance, FullCovariances
+from shrinkwise.regression.inference.calibration import calibrate
+from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
+from shrinkwise.regression.inference.error_law import ErrorLaw
+from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.prediction import (
     PredictionError,
     Predictor,
     fitted_and_residuals,
 )
-from shrinkwise.regression.loss import NONE_HELD, Loss
+from shrinkwise.regression.inference.support import Support
+from shrinkwise.regression.loss import NONE_HELD, Held, Loss
 from shrinkwise.regression.options import RegressionOptions
+from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
 
 # With a smaller share of the rows left as degrees of freedom, the full model's variance says
 # little about a shrunk fit's.
 _LEAST_DF_SHARE = 0.25
+_PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
 
 
 class FittedRegression:
@@ -51,7 +59,7 @@ class FittedRegression:
         self.options, self.estimator = options, options.estimator
         validation = CrossValidation(rows, loss, may_thread=not options.test.is_robust)
         self.whole = validation.whole
-        self.covariances = FullCovariances(rows, loss, self.whole)
+        self.covariances = FullCovariances(rows, loss, self.whole, options.errors, options.lags)
         self.fitter = Fitter(
             PenaltyPaths(validation, options.given_penalties),
             options.searches if given is None else (GivenSubModel(given),),
@@ -79,14 +87,30 @@ class FittedRegression:
                 f"columns, but there are {working.unpenalised:,} columns and {working.count:,} "
                 f"rows{where}. Use estimator='lasso', 'ridge' or 'blend', or fewer terms."
             )
-        if kind.fixed_weight is None and self.rows.reader.roles.cluster is not None:
-            rule = self.fitter.main_line().rule
-            if rule.restrictions > rule.df:
+        if kind.fixed_weight is None and self.options.test.is_robust:
+            line = self.fitter.main_line()
+            if not line.is_tested:
                 return (
-                    f"Testing {rule.restrictions} doubtful columns needs more clusters than that, "
-                    f"but there are {rule.df + 1:.0f}. Doubt fewer terms, or use estimator='blend'."
+                    f"{self.why_untestable(line.rule.restrictions)} Doubt fewer terms, or use "
+                    "estimator='full' or 'blend'."
                 )
         return None
+
+    def why_untestable(self, restrictions: int) -> str:
+        """Why the robust covariance gives no test of so many equations."""
+        covariance, start = self.covariances.robust, f"Testing these {restrictions} restriction(s)"
+        if covariance.clusters:
+            return (
+                f"{start} needs more clusters than the {covariance.clusters:,} in "
+                f"{self.rows.reader.roles.cluster!r}, or terms that vary in more of them: the "
+                "effects of single clusters can never be tested with clustered errors."
+            )
+        return f"{start} needs more rows: their {covariance.kind.label} covariance is too poor."
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the full model leaves no more than rounding error."""
+        return self.whole.error <= _PERFECT_FIT * self.loss.null_deviance() + LEAST_ERROR
 
     def _sub_terms(self) -> frozenset[int]:
         if self.line:
@@ -108,7 +132,7 @@ class FittedRegression:
         """That of the sub-model, which is valid only if it was not chosen from the data."""
         if self.line is None or self.fitter.selector.is_searched or not self.line.rule.restrictions:
             return None
-        return self.line.rule.p_value(self.line.statistic)
+        return self.line.rule.p_value(self.line.statistic) if self.line.is_tested else None
 
     @property
     def penalty(self) -> float | None:
@@ -120,20 +144,38 @@ class FittedRegression:
         """The full model's, of the kind asked for. None if there are too few rows for it."""
         if self.whole.is_wide:
             return None
-        return (
-            self.covariances.robust if self.options.errors.is_robust else self.covariances.classical
-        )
+        is_classical = self.options.errors is CLASSICAL
+        return self.covariances.classical if is_classical else self.covariances.robust
 
     def predictor(self) -> Predictor:
-        """What predicts new rows, and needs none of the training rows."""
-        working = self.working
-        return Predictor(
-            design=working.design,
-            centre=working.shift[:-1],
-            coefficients=working.about_centre(self.coefficients),
-            error=self._prediction_error(),
-        )
+        """What predicts new rows, and needs none of the training rows. Its errors are normal."""
+        working, error = self.working, self._prediction_error
+        coefficients = working.about_centre(self.coefficients)
+        noise = error.noise_variance / error.typical_weight
+        support = Support.of(working, self.rows.limits, coefficients, noise)
+        return Predictor(working.design, working.shift[:-1], coefficients, error, support)
 
+    def error_law(self) -> ErrorLaw | None:
+        """How held-out errors depart from normal ones of one variance, if they do."""
+        rows, error = self.rows, self._prediction_error
+        if self.options.errors is CLASSICAL or not error.noise_variance > 0:
+            return None
+        if self.whole.is_wide:
+            by_folds = True
+        elif self.is_perfect:
+            return None
+        elif rows.reader.roles.time:
+            by_folds = not self.obstacle(self.estimator, folds_held=1)
+        else:  # a model with the clusters' effects predicts new rows of the same clusters
+            by_folds = self.options.folds.is_needed and not rows.cluster_effects
+        by_folds = by_folds and len(rows.by_fold.counts) >= FEWEST_FOLDS
+        return calibrate(self.fitter.validation, self._refit, error, by_folds)
+
+    def _refit(self, held: Held) -> Floats:
+        """The estimator as it was tuned on all rows, fitted to those outside `held`."""
+        return fit_average(self.fitter, self.estimator.tune(self.fitter), held)
+
+    @cached_property
     def _prediction_error(self) -> PredictionError:
         working, whole = self.working, self.whole
         has_enough_df = whole.df >= _LEAST_DF_SHARE * working.count
@@ -144,7 +186,7 @@ class FittedRegression:
             root = noise_sd * working.coordinates.lift(whole.inverse_root).T
         else:
             # Held-out error covers noise and estimation at once, with no need of the full model.
-            variance, df = self._held_out_deviance() / working.count, max(working.count - 1, 1)
+            variance, df = self._held_out_variance(), max(working.count - 1, 1)
             root = np.zeros((0, len(working.shift) - 1))
         return PredictionError(
             noise_variance=variance,
@@ -154,11 +196,12 @@ class FittedRegression:
             typical_weight=working.total_weight / working.count,
         )
 
-    def _held_out_deviance(self) -> float:
-        tuned = self.estimator.tune(self.fitter)
-        weights = np.array([weight for _, weight in tuned])
-        products = held_out_products(self.fitter, [recipe for recipe, _ in tuned], NONE_HELD)
-        return max(float(weights @ products @ weights), 0.0)
+    def _held_out_variance(self) -> float:
+        by_fold = self.rows.by_fold
+        deviances = self.fitter.validation.each_fold(
+            lambda held: self._refit(held)[:, None], self.loss.fold_deviances, NONE_HELD
+        )
+        return float(np.sum(deviances) / by_fold.counts[by_fold.scored(NONE_HELD)].sum())
 
     @cached_property
     def row_results(self) -> tuple[Any, Any]:

@@ -9,9 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
 
-Held = frozenset[int]  # the folds that are held out
 NONE_HELD: Held = frozenset()
 
 
@@ -58,9 +58,7 @@ class SquaredLoss:
         working = self.rows.working
         if not held:
             return Quadratic(working.gram, working.count, is_exact=True, triangle=working.triangle)
-        grams, counts = self.rows.by_fold
-        gram = working.gram - sum(grams[fold] for fold in held)
-        return Quadratic(gram, working.count - counts[list(held)].sum(), is_exact=True)
+        return Quadratic(*self.rows.by_fold.without(held), is_exact=True)
 
     def deviance(self, coefficients: Floats) -> float:
         """The residual sum of squares."""

@@ -8,13 +8,16 @@ from numbers import Integral, Real
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
 from shrinkwise.data.arguments import ColumnArgument
+from shrinkwise.data.dates import DATE_ORDERS
+from shrinkwise.formula.equations import Equations
 from shrinkwise.regression.estimators.catalogue import BLEND, ESTIMATORS, POSITIVE_PART, Estimator
 from shrinkwise.regression.estimators.penalties import Penalty
 from shrinkwise.regression.estimators.selectors import AIC, BIC, SELECTORS, Selector
-from shrinkwise.regression.inference.covariance import CLUSTERED, HC3, STANDARD_ERRORS, ErrorKind
+from shrinkwise.regression.inference.covariance import STANDARD_ERRORS, ErrorKind
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS, MOST_FOLDS, FoldPlan
 from shrinkwise.theory.stein import F_TEST, ROBUST_TEST, TESTS, SubModelTest
 
+IMPUTE, DROP = "impute", "drop"
 _AUTO = "auto"
 _DEFAULT_ALPHA = 0.05  # the customary level of a test
 
@@ -24,6 +27,7 @@ class RegressionRequest:
     """The keyword arguments of `regress`, as the user gave them."""
 
     sub: str | list[str] | None
+    restrict: Equations | None
     estimator: str
     select: str | None
     keep: str | list[str] | None
@@ -32,6 +36,10 @@ class RegressionRequest:
     penalty: float | None
     weights: ColumnArgument | None
     cluster: ColumnArgument | None
+    time: ColumnArgument | None
+    lags: int | None
+    date_order: str | None
+    missing: str | None
     se: str | None
     level: float
     folds: int
@@ -48,7 +56,8 @@ class RegressionOptions:
     test: SubModelTest
     alpha: float
     given_penalties: dict[str, float]
-    errors: ErrorKind
+    errors: ErrorKind | None  # None for the robust kind that suits the rows
+    lags: int | None
     level: float
     folds: FoldPlan
 
@@ -56,7 +65,7 @@ class RegressionOptions:
     def of(cls, request: RegressionRequest) -> RegressionOptions:
         """Check a request, refusing any option that the estimator would ignore."""
         _check_values(request)
-        has_sub, is_clustered = request.sub is not None, request.cluster is not None
+        has_sub = request.sub is not None or request.restrict is not None
         estimator: Estimator
         if request.estimator == _AUTO:
             estimator = POSITIVE_PART if has_sub else BLEND
@@ -73,11 +82,10 @@ class RegressionOptions:
         needs_folds = estimator.is_blend or (tuned is not None and not given_penalties)
         asks_for_sub_model = has_sub or request.select is not None
         uses_sub_model = not (estimator.penalty or estimator.keeps_every_term)
-        if is_clustered:
-            test, errors = ROBUST_TEST, CLUSTERED
+        if request.cluster is not None or request.time is not None:
+            test = ROBUST_TEST
         else:
             test = TESTS[request.test] if request.test else F_TEST
-            errors = STANDARD_ERRORS[request.se] if request.se else HC3
         return cls(
             estimator=estimator,
             searches=searches,
@@ -85,7 +93,8 @@ class RegressionOptions:
             test=test,
             alpha=float(request.alpha or _DEFAULT_ALPHA),
             given_penalties=given_penalties,
-            errors=errors,
+            errors=STANDARD_ERRORS[request.se] if request.se else None,
+            lags=None if request.lags is None else int(request.lags),
             level=float(request.level),
             folds=FoldPlan(int(request.folds), int(request.seed), needs_folds),
         )
@@ -99,6 +108,13 @@ def _check_values(request: RegressionRequest) -> None:
         check_choice("test", request.test, TESTS)
     if request.se is not None:
         check_choice("se", request.se, STANDARD_ERRORS)
+    if request.missing is not None:
+        check_choice("missing", request.missing, (IMPUTE, DROP))
+    if request.date_order is not None:
+        check_choice("date_order", request.date_order, DATE_ORDERS)
+    lags = request.lags
+    if lags is not None and (not isinstance(lags, Integral) or int(lags) < 0):
+        raise ShrinkwiseError(f"lags={lags!r} must be a whole number, 0 or more.")
     if request.alpha is not None:
         check_fraction("alpha", request.alpha, _DEFAULT_ALPHA)
     check_fraction("level", request.level, 0.95)
@@ -119,6 +135,7 @@ def _refuse_ignored(
     if estimator.penalty:
         for_sub_model = {
             "sub": request.sub,
+            "restrict": request.restrict,
             "select": request.select,
             "test": request.test,
             "alpha": request.alpha,
@@ -137,17 +154,29 @@ def _refuse_ignored(
 
 
 def _refuse_conflicts(request: RegressionRequest) -> None:
-    if request.sub is not None and request.select is not None:
+    if request.sub is not None and request.restrict is not None:
         raise ShrinkwiseError(
-            f"sub= gives the sub-model and select={request.select!r} would search for one. "
-            "Pass one."
+            "sub= and restrict= each give the sub-model. Pass one: in restrict=, 'c = 0' drops "
+            "the term c."
         )
-    if request.cluster is None:
-        return
-    if request.test is not None and not TESTS[request.test].is_robust:
+    for option, value in {"sub": request.sub, "restrict": request.restrict}.items():
+        if value is not None and request.select is not None:
+            raise ShrinkwiseError(
+                f"{option}= gives the sub-model and select={request.select!r} would search for "
+                "one. Pass one."
+            )
+    is_clustered, is_timed = request.cluster is not None, request.time is not None
+    if request.lags is not None and (is_clustered or not is_timed):
+        raise ShrinkwiseError("lags= is for Newey–West errors, which need time= and no cluster=.")
+    if request.se is not None and STANDARD_ERRORS[request.se].is_clustered:
+        if not is_clustered:
+            raise ShrinkwiseError(f"se={request.se!r} is a clustered standard error. Add cluster=.")
+    elif request.se is not None and (is_clustered or is_timed):
+        gives = "cluster= gives clustered" if is_clustered else "time= gives Newey–West"
+        raise ShrinkwiseError(f"{gives} standard errors. Remove se=.")
+    if (is_clustered or is_timed) and request.test and not TESTS[request.test].is_robust:
+        option = "cluster" if is_clustered else "time"
         raise ShrinkwiseError(
-            f"test={request.test!r} takes the rows as independent, but cluster= says that they "
-            "are not. Use test='robust', the default with cluster=."
+            f"test={request.test!r} takes the rows as independent, but {option}= says that they "
+            f"are not. Use test='robust', the default with {option}=."
         )
-    if request.se is not None:
-        raise ShrinkwiseError("cluster= gives clustered standard errors. Remove se=.")

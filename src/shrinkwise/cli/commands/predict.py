@@ -1,13 +1,13 @@
 """`shrinkwise predict`: apply a saved model to new rows."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.decisions import DecisionOptions
-from shrinkwise.cli.inputs import InputOptions
+from shrinkwise.cli.inputs import DateOrder, InputOptions
 from shrinkwise.cli.means_job import MeansJob
 from shrinkwise.cli.named_columns import of_kind
 from shrinkwise.cli.outputs import CommandResult, OutputOptions, for_command_line
@@ -30,6 +30,7 @@ def predict(
     level: Annotated[
         float | None, panel("Output")("P", "Of a regression's prediction intervals; 0.95.")
     ] = None,
+    date_order: DateOrder = None,
 ) -> None:
     """Apply a saved model to new rows, which have the columns that it was fitted on.
 
@@ -49,12 +50,14 @@ def predict(
             raise ShrinkwiseError(
                 f"{model!r} is a regression, which takes no --report or decisions."
             )
-        _predict_response(saved, source, outputs, level)
+        _predict_response(saved, source, outputs, given(level=level, date_order=date_order))
     else:
         makes_groups = saved.layout.grouping is not None
         outputs.check([model, source.file], None, source.is_streamed and not makes_groups)
         if level is not None:
             raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
+        if date_order is not None:
+            raise ShrinkwiseError("--date-order is for a regression, and this model is not one.")
         job = MeansJob(source, decisions, outputs)
         job.run(context.obj, _request(saved), saved.predict, makes_groups)
 
@@ -67,13 +70,13 @@ def _request(model: "MeansModel | RegressionModel") -> ReadRequest:
 
 
 def _predict_response(
-    model: "RegressionModel", source: InputOptions, outputs: OutputOptions, level: float | None
+    model: "RegressionModel", source: InputOptions, outputs: OutputOptions, options: dict[str, Any]
 ) -> None:
     from shrinkwise.cli.result_table import as_typed
 
     with source.open(_request(model), repeats_input=True) as table:
         with console.progress("Predicting"):
-            rows = as_typed(model.predict_table(table.data, **given(level=level)), table)
+            rows = as_typed(model.predict_table(table.data, **options), table)
         # Counting a streamed table would cost another pass.
         facts = {} if source.is_streamed else {"Rows": _statuses(rows.iloc[:, -1])}
         result = CommandResult(for_command_line(model.summary(), facts), lambda: rows, table)
@@ -81,9 +84,17 @@ def _predict_response(
 
 
 def _statuses(status: "pd.Series") -> str:
+    from shrinkwise.results.regression.predictions import EXTRAPOLATED, IMPUTED, MISSING, UNSEEN
+
     counts = status.value_counts()
-    extrapolated, missing = counts.get("extrapolated", 0), counts.get("missing value", 0)
+    missing = counts.get(MISSING, 0)
     text = f"{len(status) - missing:,} predicted"
-    if extrapolated:
-        text += f", {extrapolated:,} of them beyond a spline's range"
+    phrases = {
+        EXTRAPOLATED: "beyond the training range",
+        UNSEEN: "with an unseen level",
+        IMPUTED: "with an imputed value",
+    }
+    for name, phrase in phrases.items():
+        if name in counts:
+            text += f", {counts[name]:,} of them {phrase}"
     return f"{text}; {missing:,} left empty for a missing value"

@@ -8,7 +8,7 @@ from typer import Argument, Context
 
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
-from shrinkwise.cli.inputs import InputOptions
+from shrinkwise.cli.inputs import DateOrder, InputOptions
 from shrinkwise.cli.named_columns import formula_columns, of_kind
 from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, for_command_line
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
@@ -25,12 +25,15 @@ class ModelOptions:
     """The keywords of `shrinkwise.regress`."""
 
     sub: Annotated[str | None, _option("TERMS", 'The terms you trust, as "~ a + b".')] = None
+    restrict: Annotated[
+        list[str] | None, _option("EQUATIONS", 'A sub-model as equations, such as "a + b = 1".')
+    ] = None
     estimator: Annotated[
         str | None,
         _option(
             "NAME",
-            "auto (positive with --sub, blend without), full, sub, stein, positive, pretest, "
-            "improved-pretest, lasso, ridge or blend.",
+            "auto (positive with --sub or --restrict, else blend), full, sub, stein, positive, "
+            "pretest, improved-pretest, lasso, ridge or blend.",
         ),
     ] = None
     select: Annotated[str | None, _option("NAME", "Find a sub-model: aic, bic or lasso.")] = None
@@ -40,7 +43,17 @@ class ModelOptions:
     penalty: Annotated[float | None, _option("X", "A fixed penalty for lasso or ridge.")] = None
     weights: Annotated[str | None, _option("COLUMN", "Precision weights.")] = None
     cluster: Annotated[str | None, _option("COLUMN", "Groups of dependent rows.")] = None
-    se: Annotated[str | None, _option("NAME", "hc3 (the default) or classical.")] = None
+    time: Annotated[
+        str | None, _option("COLUMN", "Dates or numbers: forward folds and Newey–West errors.")
+    ] = None
+    lags: Annotated[int | None, _option("N", "Of Newey–West errors; chosen from the data.")] = None
+    date_order: DateOrder = None
+    missing: Annotated[
+        str | None, _option("impute|drop", "Keep rows that lack a predictor, or leave them out.")
+    ] = None
+    se: Annotated[
+        str | None, _option("NAME", "hc3 (the default) or classical; with --cluster, cr2 or cr1.")
+    ] = None
     level: Annotated[float | None, _option("P", "Of intervals; 0.95.")] = None
     folds: Annotated[int | None, _option("N", "For cross-validation; 10.")] = None
     seed: Annotated[int | None, _option("N", "For dealing the folds; 0.")] = None
@@ -54,6 +67,12 @@ def regress(
     outputs: OutputOptions,
     save: Save = None,
     compare: Compare = False,
+    hypothesis: Annotated[
+        list[str] | None, panel("Output")("EQUATIONS", 'Test "a = b" in the full model.')
+    ] = None,
+    vcov: Annotated[
+        bool, panel("Output")(None, "Add the full model's covariance matrix.", "--vcov")
+    ] = False,
 ) -> None:
     """Fit a regression, shrinking the terms that are in doubt.
 
@@ -63,7 +82,10 @@ def regress(
     Examples:
       shrinkwise regress wages.csv "wage ~ ." --compare
       shrinkwise regress wages.csv "wage ~ educ + region + s(age)" --sub "~ educ"
+      shrinkwise regress days.csv "demand ~ s(temp) + C(weekday(date))" --time date
     """
+    import pandas as pd
+
     from shrinkwise.formula.parse import uses_all_columns
     from shrinkwise.results.regression import regress as fit_regression
 
@@ -71,13 +93,20 @@ def regress(
     columns = {
         **of_kind(ColumnKind.LABEL, options.cluster),
         **formula_columns(formula),
-        **of_kind(ColumnKind.NUMBER, options.weights),
+        **of_kind(ColumnKind.NUMBER, options.weights, options.time),
     }
     request = ReadRequest(columns, all_columns=uses_all_columns(formula))
     with source.open(request, repeats_input=False) as table:
         with console.progress("Fitting"):
             fit = fit_regression(formula, table.data, **given(**asdict(options)))
             tables = {"Cross-validated error": fit.compare()} if compare else {}
+            if hypothesis:
+                tests = [fit.test(equations) for equations in hypothesis]
+                tables["Tests of the full model"] = pd.DataFrame(
+                    tests, pd.Index(hypothesis, name="hypothesis")
+                )
+            if vcov:
+                tables["Covariance of the full model"] = fit.vcov
             summary = for_command_line(fit.summary(), tables=tables)
         result = CommandResult(
             summary,

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
+from shrinkwise.data.dates import spells_dates
 from shrinkwise.data.files.header import locate
 from shrinkwise.data.files.numerals import (
     LARGEST_EXACT_WHOLE,
@@ -56,6 +57,8 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
             data[name] = _labels(column, kind)
         elif not _has_text(column):
             data[name] = column.infer_objects()
+        elif spells_dates(_without_missing_marks(column.iloc[:_FIRST_LOOK_ROWS])):
+            data[name] = _without_missing_marks(column)
         elif (booleans := _booleans(column)) is not None:
             data[name] = booleans
         elif _holds_numbers(column, candidate := Numerals(_text_cells(column)), kind):
@@ -119,6 +122,11 @@ def _text_cells(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.where([isinstance(cell, str) for cell in column])
     return column.astype("str")
+
+
+def _without_missing_marks(column: pd.Series) -> pd.Series:
+    text = column.astype("str").str.strip()
+    return text.mask(text.str.lower().isin(MISSING))
 
 
 def _booleans(column: pd.Series) -> pd.Series | None:

@@ -7,10 +7,12 @@ in noise variances, so they fade beside real differences. They were set by simul
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.simplex import simplex_weights
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter
@@ -22,17 +24,21 @@ from shrinkwise.regression.estimators.recipes import (
     OnPath,
     Recipe,
     WeightedRecipes,
-    held_out_products,
+    fit_average,
+    fit_each,
 )
 from shrinkwise.regression.estimators.smoothing import GRAM_ERROR_RESOLUTION
 from shrinkwise.regression.loss import Held
-from shrinkwise.theory.stein import POSITIVE, SUB
+from shrinkwise.theory.stein import F_TEST, POSITIVE, SUB, WeightRule
 
 _PRIOR_PRECISION = 4.0  # times the squared distance from the prior weights
 _SEARCH_PRICE = 4.0  # a searched sub-model jumps with the data, so its error is the noisiest
 _MINIMAL_CREDIT = 6.0  # a tuned penalty can always match the minimal model, so would always win
 _FEW_COLUMNS = 2.5  # up to here nothing can be relied on to beat least squares
 _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has the rest
+# The full model's noise alone takes it so far from a sound blend once in this many fits.
+_IMPLAUSIBLE = 1 / 1000
+_MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within its interval
 
 
 class _BlendCandidate(NamedTuple):
@@ -48,13 +54,69 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     prior_weights = np.array([candidate.prior_weight for candidate in candidates])
     prices = np.array([candidate.price for candidate in candidates])
 
-    products = held_out_products(fitter, recipes, held)
+    validation, by_fold = fitter.validation, fitter.validation.rows.by_fold
+    fit = partial(fit_each, fitter, recipes)
+    products = np.sum(validation.each_fold(fit, validation.tuning_products, held), axis=0)
     errors = products.diagonal()
     least_error = max(errors.min(), GRAM_ERROR_RESOLUTION * errors.max(), LEAST_ERROR)
-    noise_variance = least_error / fitter.validation.solver(held).count
+    noise_variance = least_error / by_fold.counts[by_fold.scored(held)].sum()
     quadratic = products / noise_variance + _PRIOR_PRECISION * np.eye(len(recipes))
+    if FullModel() in recipes:
+        squared_bias, saved_variance = _risk_where_discounted(fitter, recipes, held)
+        quadratic, prices = quadratic + squared_bias, prices - 2 * saved_variance
     weights = simplex_weights(quadratic, prices / 2 - _PRIOR_PRECISION * prior_weights)
+    if FullModel() in recipes:
+        share = _plausible_share(fitter, list(zip(recipes, weights, strict=True)), held)
+        weights *= share
+        weights[recipes.index(FullModel())] += 1 - share
     return list(zip(recipes, weights.tolist(), strict=True))
+
+
+def _risk_where_discounted(
+    fitter: Fitter, recipes: list[Recipe], held: Held
+) -> tuple[Floats, Floats]:
+    """Mallows's Cp in the directions that cross-validation discounts, in noise variances.
+
+    It is the products of the recipes' steps from the full model, less twice the degrees of
+    freedom that each saves: its share of the way to the minimal model, in each direction.
+    """
+    validation, solver = fitter.validation, fitter.validation.solver(held)
+    fits = fit_each(fitter, [*recipes, MinimalModel(), FullModel()], held)
+    products, saved = np.zeros((len(recipes), len(recipes))), np.zeros(len(recipes))
+    for fold in validation.rows.by_fold.scored(held):
+        residuals = validation.discounted(fits, fold)
+        if count := len(residuals):
+            steps = (residuals[:, :-1] - residuals[:, -1:]) / np.sqrt(solver.error / solver.df)
+            steps, whole_way = steps[:, :-1], steps[:, -1]
+            products += steps.T @ steps
+            saved += count * np.clip(whole_way @ steps / max(whole_way @ whole_way, count), 0, 1)
+    return products, saved
+
+
+def _plausible_share(fitter: Fitter, recipes: WeightedRecipes, held: Held) -> float:
+    """How much of the step from the full model to the blend the rows themselves allow.
+
+    It is Stein's positive-part rule with a test's critical value for its constant, so it acts
+    only when cross-validation has been misled.
+    """
+    solver = fitter.validation.solver(held)
+    working, columns = solver.working, np.count_nonzero(solver.usable)
+    step = fit_average(fitter, recipes, held) - fitter.validation.full(held)
+    statistic = float(((solver.root[:, :-1] @ step) ** 2).sum()) * solver.df / solver.error
+    share = 1.0
+    # In time, a fit may be far from the full model's on past rows and still forecast better.
+    if columns and statistic > 0 and not fitter.validation.rows.reader.roles.time:
+        limit = WeightRule(int(columns), F_TEST, solver.df, _IMPLAUSIBLE).critical_value()
+        share = min(limit / statistic, 1.0)
+
+    # Shrinking a control biases the effect that it controls for.
+    for term in fitter.validation.rows.wanted.keep:
+        kept = np.flatnonzero(working.coordinates.terms[:-1] == term)
+        if len(kept) and not working.design.spline_of(term):
+            shift = np.sqrt(fitter.wald(np.eye(working.size)[kept], step[kept]) / len(kept))
+            if share * shift > _MOST_KEPT_SHIFT:
+                share = _MOST_KEPT_SHIFT / shift
+    return share
 
 
 def _candidates(fitter: Fitter, held: Held) -> list[_BlendCandidate]:

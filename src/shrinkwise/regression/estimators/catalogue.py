@@ -11,7 +11,13 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.estimators.blend import blend
 from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.estimators.penalties import LASSO, RIDGE, Penalty
-from shrinkwise.regression.estimators.recipes import FullModel, OnLine, OnPath, WeightedRecipes
+from shrinkwise.regression.estimators.recipes import (
+    FullModel,
+    OnLine,
+    OnPath,
+    WeightedRecipes,
+    fit_average,
+)
 from shrinkwise.regression.loss import NONE_HELD, Held
 from shrinkwise.theory import stein
 
@@ -31,9 +37,7 @@ class Estimator(ABC):
 
     def fit(self, fitter: Fitter, held: Held = NONE_HELD) -> Floats:
         """The working coefficients, tuned and fitted without the folds `held`."""
-        recipes = self.tune(fitter, held)
-        parts = [weight * recipe.fit(fitter, held) for recipe, weight in recipes if weight]
-        return sum(parts[1:], parts[0])
+        return fit_average(fitter, self.tune(fitter, held), held)
 
 
 class _FullEstimator(Estimator):
@@ -92,8 +96,7 @@ def nested_deviances(fitter: Fitter, estimators: Sequence[Estimator]) -> Floats:
     """(folds, estimators): the deviance of rows that played no part in fitting or tuning."""
     validation = fitter.validation
 
-    def on_fold(fold: int) -> Floats:
-        fits = [estimator.fit(fitter, frozenset([fold])) for estimator in estimators]
-        return validation.loss.fold_deviances(np.column_stack(fits), fold)
+    def fit(held: Held) -> Floats:
+        return np.column_stack([estimator.fit(fitter, held) for estimator in estimators])
 
-    return validation.each_fold(on_fold, NONE_HELD)
+    return np.array(validation.each_fold(fit, validation.loss.fold_deviances, NONE_HELD))

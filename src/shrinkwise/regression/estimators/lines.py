@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.estimators.paths import PenaltyPaths
@@ -17,7 +20,7 @@ class RobustWald(Protocol):
     """The source of a robust test, which takes a pass over the rows."""
 
     def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
-        """Wald's statistic for contrasts that miss their values by `gaps`, and its df."""
+        """ψ for contrasts that miss their values by `gaps`, and its df. NaN if they have none."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,15 @@ class Line:
     statistic: float
     rule: WeightRule
 
+    @property
+    def is_tested(self) -> bool:
+        """False if the robust covariance is too poor to test the sub-model."""
+        return not math.isnan(self.statistic)
+
     def weight(self, kind: SteinType) -> float:
         """The weight of one of the six estimators on the full model."""
+        if kind.fixed_weight is None and not self.is_tested:
+            return 1.0
         return self.rule.weight(kind, self.statistic)
 
     def at(self, kind: SteinType) -> Floats:
@@ -61,6 +71,14 @@ class Fitter:
     def tuned_point(self, selector: Selector, held: Held = NONE_HELD) -> int:
         """Where on its penalty's path a selector selects, or 0 if it has no penalty."""
         return self.paths.best_point(selector.penalty, held) if selector.penalty else 0
+
+    def wald(self, contrasts: Floats, gaps: Floats) -> float:
+        """ψ for the full model's contrasts, with the covariance that the test uses."""
+        if self._test.is_robust:
+            return self._robust.robust_wald(contrasts, gaps)[0]
+        whole = self.validation.whole
+        step = np.linalg.lstsq(contrasts @ whole.inverse_root, gaps)[0]
+        return float(step @ step) * whole.df / whole.error
 
     def main_line(self) -> Line:
         """The line of the six estimators, on all rows."""

@@ -12,6 +12,10 @@ from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, S
 from shrinkwise.regression.estimators.validation import CrossValidation
 from shrinkwise.regression.loss import NONE_HELD, Held
 
+# Without a full model nothing says where a path stops changing. While its last penalty is the
+# best, its end is lowered by this factor, which three times over reaches rounding error.
+_LOWER_END, _MOST_LOWERINGS = 1e-2, 3
+
 
 @dataclass(frozen=True)
 class PenaltyPaths:
@@ -22,10 +26,16 @@ class PenaltyPaths:
 
     def grid(self, penalty: Penalty) -> Floats:
         """The values of λ that cross-validation tries."""
+        return self.validation.once(("grid", penalty.name), lambda: self._long_enough(penalty))
+
+    def _long_enough(self, penalty: Penalty) -> Floats:
         whole = self.validation.whole
-        return self.validation.once(
-            ("grid", penalty.name), lambda: penalty.grid(Standardised(whole))
-        )
+        grid = penalty.grid(Standardised(whole))
+        for _ in range(_MOST_LOWERINGS if whole.is_wide else 0):
+            if self._deviances(penalty, grid, NONE_HELD).sum(axis=0).argmin() < len(grid) - 1:
+                break
+            grid = np.geomspace(grid[0], _LOWER_END * grid[-1], len(grid))
+        return grid
 
     def choices(self, penalty: Penalty) -> Floats:
         """The values of λ that a fit may use. A "point" is a place among them."""
@@ -43,14 +53,18 @@ class PenaltyPaths:
 
     def deviances(self, penalty: Penalty, held: Held = NONE_HELD) -> Floats:
         """(folds, grid): the deviance of each fold outside `held`, fitted without it."""
-        validation, grid = self.validation, self.grid(penalty)
+        return self._deviances(penalty, self.grid(penalty), held)
 
-        def on_fold(fold: int) -> Floats:
-            fits = self._solve(penalty, grid, held | {fold}).coefficients
-            return validation.loss.fold_deviances(fits, fold)
+    def _deviances(self, penalty: Penalty, grid: Floats, held: Held) -> Floats:
+        validation = self.validation
 
-        key = ("deviances", penalty.name, held)
-        return validation.once(key, lambda: validation.each_fold(on_fold, held))
+        def fit(unseen: Held) -> Floats:
+            return self._solve(penalty, grid, unseen).coefficients
+
+        return validation.once(
+            ("deviances", penalty.name, held, grid[-1]),
+            lambda: np.array(validation.each_fold(fit, validation.tuning_deviances, held)),
+        )
 
     def best_point(self, penalty: Penalty, held: Held = NONE_HELD) -> int:
         """The point with the least cross-validated deviance."""
@@ -64,6 +78,6 @@ class PenaltyPaths:
 
     def _solve(self, penalty: Penalty, values: Floats, held: Held) -> PathSolutions:
         return self.validation.once(
-            ("path", penalty.name, held, len(values)),
+            ("path", penalty.name, held, len(values), values[-1]),
             lambda: Standardised(self.validation.solver(held)).solve(penalty, values),
         )

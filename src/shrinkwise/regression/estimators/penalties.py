@@ -17,8 +17,9 @@ from shrinkwise.regression.estimators.lasso import lasso_path
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 
 GRID_POINTS = 100  # as in glmnet
-# A grid ends where the penalty is this share of the noise, and so barely shrinks.
-_NEGLIGIBLE_SHARE = 0.01
+# A grid ends where it barely shrinks even the least certain direction: the lasso by this many
+# of its standard errors, and ridge by this share of what the signal and the noise call for.
+_NEGLIGIBLE_SHARE = 0.05
 _SMALLEST_END = 1e-12  # for a perfect fit, which has no noise
 _DEFAULT_END = 1e-3  # when there are too few rows to measure the noise; the lasso's is never higher
 _RIDGE_START = 1e3  # times the largest eigenvalue of uncorrelated columns: it leaves a thousandth
@@ -68,6 +69,11 @@ class Standardised:
         self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / weight)
         self.response_sd = np.sqrt(max(reduced[-1, -1], 0) / weight)
 
+    def inflation(self) -> float:
+        """How far collinearity raises the variance of the least certain direction."""
+        values = np.linalg.eigvalsh(self.inner)
+        return 1 / values[values > _PIVOT_RESOLUTION * values.max(initial=0)].min(initial=1.0)
+
     def solve(self, penalty: Penalty, grid: Floats) -> PathSolutions:
         """The solution at each of the falling penalties."""
         scaled = penalty.solve(self, grid) if len(self.target) else np.zeros((0, len(grid)))
@@ -89,7 +95,12 @@ class Penalty:
 def _lasso_grid(columns: Standardised) -> Floats:
     start, end = float(abs(columns.target).max(initial=0)) or 1.0, _DEFAULT_END
     if not columns.solver.is_wide:
-        end = np.clip(_NEGLIGIBLE_SHARE * columns.noise_sd / start, _SMALLEST_END, _DEFAULT_END)
+        negligible = (
+            _NEGLIGIBLE_SHARE
+            * columns.noise_sd
+            / np.sqrt(columns.solver.count * columns.inflation())
+        )
+        end = np.clip(negligible / start, _SMALLEST_END, _DEFAULT_END)
     return start * np.geomspace(1, end, GRID_POINTS)
 
 
@@ -101,7 +112,9 @@ def _ridge_grid(columns: Standardised) -> Floats:
     start, end = _RIDGE_START * max(len(columns.target) / columns.solver.count, 1), _DEFAULT_END
     if not columns.solver.is_wide:
         noise_share = (columns.noise_sd / columns.response_sd) ** 2 if columns.response_sd else 1.0
-        end = max(_NEGLIGIBLE_SHARE * noise_share, _SMALLEST_END)
+        columns_per_row = min(np.count_nonzero(columns.per_sd) / columns.solver.count, 1)
+        usual = noise_share * columns_per_row / columns.inflation()
+        end = max(_NEGLIGIBLE_SHARE * usual, _SMALLEST_END)
     return np.geomspace(start, end, GRID_POINTS)
 
 

@@ -78,12 +78,12 @@ Recipe = FullModel | MinimalModel | OnLine | OnPath
 WeightedRecipes = list[tuple[Recipe, float]]
 
 
-def held_out_products(fitter: Fitter, recipes: Sequence[Recipe], held: Held) -> Floats:
-    """Q such that w'Qw is the cross-validated deviance of the recipes, averaged with weights w."""
-    validation = fitter.validation
+def fit_each(fitter: Fitter, recipes: Sequence[Recipe], held: Held) -> Floats:
+    """(working columns, recipes): their coefficients on the rows outside `held`."""
+    return np.column_stack([recipe.fit(fitter, held) for recipe in recipes])
 
-    def on_fold(fold: int) -> Floats:
-        fits = [recipe.fit(fitter, held | {fold}) for recipe in recipes]
-        return validation.loss.fold_products(np.column_stack(fits), fold)
 
-    return validation.each_fold(on_fold, held).sum(axis=0)
+def fit_average(fitter: Fitter, recipes: WeightedRecipes, held: Held) -> Floats:
+    """The weighted average of the recipes' coefficients on the rows outside `held`."""
+    parts = [weight * recipe.fit(fitter, held) for recipe, weight in recipes if weight]
+    return sum(parts[1:], parts[0])

@@ -38,6 +38,9 @@ class Restriction(Protocol):
     def equations(self, solver: LeastSquares) -> tuple[Floats, Floats]:
         """R and r, as independent equations that the solver's rows can test."""
 
+    def involved(self) -> Bools:
+        """Which working columns the equations involve."""
+
     def restricted_last(self, values: Floats, columns: Ints) -> Floats:
         """Rotate the last axis, which runs over `columns`, to put the free directions first.
 
@@ -70,6 +73,12 @@ class DroppedTerms:
         goes = solver.usable & ~self._stays(self.working.candidate_terms)
         columns = self.working.fixed + np.flatnonzero(goes)
         return np.eye(self.working.size)[columns], np.zeros(len(columns))
+
+    def involved(self) -> Bools:
+        """The columns that go."""
+        return np.append(
+            np.zeros(self.working.fixed, bool), ~self._stays(self.working.candidate_terms)
+        )
 
     def restricted_last(self, values: Floats, columns: Ints) -> Floats:
         """Put the columns that go after those that stay."""
@@ -131,6 +140,10 @@ class LinearRestriction:
         _, left, singular, _ = self._on_null_space(solver)
         testable = left[:, len(singular) :].T
         return testable @ self.matrix, testable @ self.values
+
+    def involved(self) -> Bools:
+        """The columns whose multipliers are more than rounding error."""
+        return abs(self.matrix / _column_scales(self.working)).max(axis=0) > _EQUATION_RESOLUTION
 
     def restricted_last(self, values: Floats, columns: Ints) -> Floats:
         """Rotate to an orthonormal basis of the null space of R, and then of its rows."""

@@ -17,6 +17,7 @@ from shrinkwise.core.threads import in_threads
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.loss import NONE_HELD, Held, Loss
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
+from shrinkwise.regression.sums.leverage import discounts
 from shrinkwise.regression.sums.passes import TrainingRows
 
 Value = TypeVar("Value")
@@ -59,22 +60,46 @@ class CrossValidation:
         """The full model's coefficients, which outlive a solver that is too large to keep."""
         return self.once(("full", held), lambda: self.solver(held).full)
 
-    def each_fold(self, function: Callable[[int], Floats], held: Held) -> Floats:
-        """The stacked results of `function` on each fold outside `held`."""
-        count = len(self.rows.by_fold.counts)
-        if count < FEWEST_FOLDS:
-            unit = "rows" if self.rows.reader.roles.cluster is None else "clusters"
+    def each_fold(
+        self, fit: Callable[[Held], Floats], score: Callable[[Floats, int], Value], held: Held
+    ) -> list[Value]:
+        """For each fold that is scored outside `held`: `score` of the fits made without it."""
+        by_fold, roles = self.rows.by_fold, self.rows.reader.roles
+        if len(by_fold.counts) < FEWEST_FOLDS:
+            unit = "times" if roles.time else "clusters" if roles.cluster else "rows"
             raise ShrinkwiseError(
-                f"Cross-validation needs at least {FEWEST_FOLDS} {unit}, but there are {count}. "
-                "Use estimator='full', or give sub= or penalty=."
+                f"Cross-validation needs at least {FEWEST_FOLDS} {unit}, but there are "
+                f"{len(by_fold.counts)}. Use estimator='full', or give sub= or penalty=."
             )
-        folds = [fold for fold in range(count) if fold not in held]
+
+        def on_fold(fold: int) -> Value:
+            unseen = by_fold.unseen(held, fold)
+            return score(by_fold.with_common_fills(fit(unseen), unseen), fold)
+
         run = in_threads if self._is_threaded else map
-        return np.array(list(run(function, folds)))
+        return list(run(on_fold, by_fold.scored(held)))
+
+    def tuning_deviances(self, fits: Floats, fold: int) -> Floats:
+        """(k,): each fit's deviance on a fold, less what the other folds cannot predict."""
+        discounted = (self.discounted(fits, fold) ** 2).sum(axis=0)
+        return np.maximum(self.loss.fold_deviances(fits, fold) - discounted, 0)
+
+    def tuning_products(self, fits: Floats, fold: int) -> Floats:
+        """(k, k): the same for any weighted average of the fits."""
+        discounted = self.discounted(fits, fold)
+        return self.loss.fold_products(fits, fold) - discounted.T @ discounted
+
+    def discounted(self, fits: Floats, fold: int) -> Floats:
+        """(directions, k): the fits' residuals where the other folds cannot predict this one."""
+        whole, gram = self.whole, self.rows.by_fold.grams[fold]
+        whitening = None if whole.is_wide else whole.inverse_root
+        rows = self.once(
+            ("discounts", fold), lambda: discounts(self.working, gram, whole.penalties, whitening)
+        )
+        return rows[:, :-1] @ fits - rows[:, -1:]
 
     def can_fit_full_model(self, folds_held: int) -> bool:
-        """Whether there are more rows than columns with that many of the largest folds held out."""
+        """Whether there are more rows than columns, however that many folds are held out."""
         if not folds_held:
             return not self.whole.is_wide
-        counts = np.sort(self.rows.by_fold.counts)
-        return bool(counts[: len(counts) - folds_held].sum() > self.working.unpenalised)
+        return self.rows.by_fold.fewest_rows(folds_held) > self.working.unpenalised

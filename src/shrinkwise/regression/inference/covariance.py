@@ -1,21 +1,20 @@
-"""The covariance of the full model's coefficients: classical, HC3 or clustered."""
+"""A covariance of the full model's coefficients, and the intervals and tests that it gives."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.formula.columns import Columns
-from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.loss import Loss
-from shrinkwise.regression.sums.passes import TrainingRows
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.triangles import solve_upper
+from shrinkwise.regression.inference.cluster_leverage import ClusterLeverage
+from shrinkwise.theory.stein import F_TEST, WeightRule
 
-_LEAST_RESIDUAL_SHARE = 1e-8  # a row whose leverage is nearer to 1 alone decides a coefficient
-_LEAST_VARIANCE = 1e-300  # so that a contrast with none can still be standardised
+# Shares of a contrast's variance that are no more than rounding error.
+_BLIND_SHARE, _VANISHING_SHARE = 1e-6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,39 @@ class ErrorKind:
     """A kind of standard error."""
 
     label: str
-    is_robust: bool
+    is_robust: bool = True
+    is_clustered: bool = False
 
 
-HC3, CLUSTERED = ErrorKind("HC3", is_robust=True), ErrorKind("clustered", is_robust=True)
-STANDARD_ERRORS = {"hc3": HC3, "classical": ErrorKind("classical", is_robust=False)}
+HC3, NEWEY_WEST = ErrorKind("HC3"), ErrorKind("Newey–West")
+CR1, CR2 = (
+    ErrorKind("clustered CR1", is_clustered=True),
+    ErrorKind("clustered CR2", is_clustered=True),
+)
+CLASSICAL = ErrorKind("classical", is_robust=False)
+STANDARD_ERRORS = {"hc3": HC3, "classical": CLASSICAL, "cr1": CR1, "cr2": CR2}
+
+
+class WaldTest(NamedTuple):
+    """The test of some linear equations in the full model's coefficients.
+
+    Attributes
+    ----------
+    statistic : float
+        Wald's, (Rb − r)' (R V R')⁻¹ (Rb − r).
+    f : float
+        What is compared with F(restrictions, df): `statistic` over `restrictions`, times
+        Hotelling's correction for CR2 and Newey–West errors.
+    restrictions : int
+        The number of independent equations.
+    df, p_value : float
+    """
+
+    statistic: float
+    f: float
+    restrictions: int
+    df: float
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -37,144 +64,76 @@ class Covariance:
     `root` whitens the design, so that ill-conditioned columns cost `middle` no digits.
     """
 
+    kind: ErrorKind
     root: Floats
     middle: Floats  # the covariance of the whitened design's scores
     prior: Floats  # what the splines' penalties add to it, to allow for smoothing bias
     df: float
+    noise_variance: float
     clusters: int | None = None
+    lags: int | None = None
+    # Orthonormal rows: the directions that one cluster decides, in which no residual varies.
+    blind: Floats | None = None
+    leverage: ClusterLeverage | None = None
 
     def of(self, contrasts: Floats) -> Floats:
-        """The covariance of contrasts @ coefficients."""
-        whitened = contrasts @ self.root
-        return whitened @ (self.middle + self.prior) @ whitened.T
+        """The covariance of contrasts @ coefficients, NaN for those that have none."""
+        whitened, is_known = contrasts @ self.root, ~np.isnan(self.sd(contrasts))
+        covariance = whitened @ (self.middle + self.prior) @ whitened.T
+        return np.where(np.outer(is_known, is_known), covariance, np.nan)
 
     def sd(self, contrasts: Floats) -> Floats:
-        """The standard error of each of contrasts @ coefficients."""
+        """The standard error of each of contrasts @ coefficients, or NaN if it has none."""
         whitened = contrasts @ self.root
-        variances = ((whitened @ (self.middle + self.prior)) * whitened).sum(axis=1)
-        return np.sqrt(np.maximum(variances, 0))
+        variances = np.maximum(((whitened @ (self.middle + self.prior)) * whitened).sum(axis=1), 0)
+        is_unknown = self._is_blind(whitened)
+        if self.clusters or self.lags is not None:
+            classical = self.noise_variance * (whitened**2).sum(axis=1)
+            is_unknown |= variances < _VANISHING_SHARE * classical
+        return np.where(is_unknown, np.nan, np.sqrt(variances))
 
-    def wald(self, contrasts: Floats, gaps: Floats) -> float:
-        """The statistic for contrasts @ coefficients that miss their values by `gaps`."""
-        covariance = self.of(contrasts)
-        scales = np.sqrt(np.maximum(covariance.diagonal(), _LEAST_VARIANCE))
-        values = gaps / scales
-        return float(values @ np.linalg.lstsq(covariance / scales / scales[:, None], values)[0])
+    def half_widths(self, contrasts: Floats, level: float) -> Floats:
+        """Those of the contrasts' central t intervals."""
+        sds = self.sd(contrasts)
+        dfs = np.full(len(sds), self.df, dtype=float)
+        if self.leverage is not None:
+            for at in np.flatnonzero(sds > 0):
+                whitened = contrasts[at] @ self.root
+                dfs[at] = self.leverage.df(whitened[None] / np.linalg.norm(whitened))
+        return t_quantile(dfs, level) * sds
+
+    def test(self, contrasts: Floats, gaps: Floats) -> WaldTest:
+        """That of independent contrasts that miss their values by `gaps`. NaN if there is none."""
+        count = len(gaps)
+        untestable = WaldTest(math.nan, math.nan, count, self.df, math.nan)
+        if self.clusters and count >= self.clusters:
+            return untestable
+        basis, triangle = np.linalg.qr((contrasts @ self.root).T)
+        variances, axes = np.linalg.eigh(basis.T @ (self.middle + self.prior) @ basis)
+        least = _VANISHING_SHARE * max(variances[-1], self.noise_variance)
+        if variances[0] <= least or self._is_blind(basis.T).any():
+            return untestable
+        standardised = axes.T @ solve_upper(triangle, gaps, transposed=True)
+        statistic, df = float(standardised**2 @ (1 / variances)), self.df
+        scaled = statistic
+        if self.leverage is not None or self.lags is not None:
+            wishart_df = self.leverage.df(basis.T) if self.leverage else df
+            df = wishart_df - count + 1
+            if df <= 0:
+                return untestable
+            scaled *= df / wishart_df
+        p_value = WeightRule(count, F_TEST, df).p_value(scaled)
+        return WaldTest(statistic, scaled / count, count, df, p_value)
+
+    def _is_blind(self, whitened: Floats) -> Bools:
+        if self.blind is None:
+            return np.zeros(len(whitened), dtype=bool)
+        unseen = ((whitened @ self.blind.T) ** 2).sum(axis=1)
+        return unseen > _BLIND_SHARE * (whitened**2).sum(axis=1)
 
 
-def t_quantile(df: float, level: float) -> float:
+def t_quantile(df: float | Floats, level: float) -> Floats:
     """The half-width of a central t interval, in standard errors."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(df, 0.5 + level / 2))
-
-
-@dataclass
-class FullCovariances:
-    """The full model's covariances, each worked out when it is first needed."""
-
-    rows: TrainingRows
-    loss: Loss
-    whole: LeastSquares
-
-    @cached_property
-    def noise_variance(self) -> float:
-        """The full model's estimate of the variance of a row of weight 1."""
-        return self.loss.deviance(self.whole.full) / self.whole.df
-
-    @property
-    def classical(self) -> Covariance:
-        """For independent rows whose variance is in inverse proportion to their weight."""
-        root, prior = self.whole.inverse_root, self._prior()
-        return Covariance(
-            root, self.noise_variance * np.eye(len(root)) - prior, prior, self.whole.df
-        )
-
-    @cached_property
-    def robust(self) -> Covariance:
-        """One pass for HC3, or for the clustered covariance CR1 if the rows have clusters."""
-        whole, coordinates = self.whole, self.whole.working.coordinates
-        whitening = np.ascontiguousarray(coordinates.lift(whole.inverse_root).T)
-        to_residual = np.append(-coordinates.lift(whole.full), 1.0)
-        if self.rows.reader.roles.cluster is None:
-            middle = _hc3_middle(self.rows, whitening, to_residual, np.sqrt(self.noise_variance))
-            return Covariance(whole.inverse_root, middle, self._prior(), whole.df)
-        scores = _cluster_scores(self.rows, to_residual) @ whitening.T
-        clusters = len(scores)
-        correction = clusters / (clusters - 1) * (whole.count - 1) / whole.df
-        middle = correction * scores.T @ scores
-        return Covariance(whole.inverse_root, middle, self._prior(), clusters - 1, clusters)
-
-    def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
-        """Wald's statistic for contrasts that miss their values by `gaps`, and its df."""
-        return self.robust.wald(contrasts, gaps), self.robust.df
-
-    def _prior(self) -> Floats:
-        root = self.whole.inverse_root
-        return self.noise_variance * (root.T * self.whole.penalties[:-1]) @ root
-
-
-def _hc3_middle(
-    training: TrainingRows, whitening: Floats, to_residual: Floats, noise_sd: float
-) -> Floats:
-    reader, shift = training.reader, training.working.shift
-
-    def of_block(block: Columns) -> Floats:
-        middle = np.zeros((len(whitening), len(whitening)))
-        for rows in reader.chunks(block):
-            values = reader.read(rows, shift)[0]
-            scores = whitening @ values[:-1]
-            residual_share = 1 - np.einsum("ij,ij->j", scores, scores)
-            inflated = to_residual @ values / np.maximum(residual_share, _LEAST_RESIDUAL_SHARE)
-            # A row that alone decides a coefficient has no residual: it gets a typical one.
-            scores *= np.where(residual_share > _LEAST_RESIDUAL_SHARE, inflated, noise_sd)
-            middle += scores @ scores.T
-        return middle
-
-    return training.source.reduce(of_block)
-
-
-def _cluster_scores(training: TrainingRows, to_residual: Floats) -> Floats:
-    """(clusters, columns): each cluster's sum of residual times (1, design)."""
-    reader, shift = training.reader, training.working.shift
-
-    def of_block(block: Columns) -> _ClusterScores:
-        parts = []
-        for rows in reader.chunks(block):
-            values, used, _ = reader.read(rows, shift)
-            scores = values[:-1] * (to_residual @ values)
-            parts.append(_sum_by_id(reader.roles.cluster_ids(rows)[used], scores.T[used]))
-        return _ClusterScores(tuple(parts)).merged()
-
-    ((_, scores),) = training.source.reduce(of_block).merged().parts
-    if len(scores) < 2:
-        raise ShrinkwiseError(
-            f"Column {reader.roles.cluster!r} puts every row in one cluster, and clustered "
-            "standard errors need several. Remove cluster=, or name a finer grouping."
-        )
-    return scores
-
-
-@dataclass(frozen=True)
-class _ClusterScores:
-    """Pairs of cluster ids and their sums of scores. A cluster may appear in several pairs."""
-
-    parts: tuple[tuple[Floats, Floats], ...]
-
-    def merged(self) -> _ClusterScores:
-        if len(self.parts) == 1:
-            return self
-        ids, scores = zip(*self.parts, strict=True)
-        return _ClusterScores((_sum_by_id(np.concatenate(ids), np.concatenate(scores)),))
-
-    def __add__(self, other: _ClusterScores) -> _ClusterScores:
-        both = _ClusterScores(self.parts + other.parts)
-        # Merging only once the backlog matches the first part keeps the total work near linear.
-        sizes = [len(ids) for ids, _ in both.parts]
-        return both.merged() if sum(sizes[1:]) >= sizes[0] else both
-
-
-def _sum_by_id(ids: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    order = np.argsort(ids, kind="stable")
-    starts = np.flatnonzero(np.diff(ids[order], prepend=-1))
-    return ids[order[starts]], np.add.reduceat(scores[order], starts) if len(ids) else scores
+    return stdtrit(df, 0.5 + level / 2)

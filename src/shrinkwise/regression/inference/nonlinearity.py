@@ -14,8 +14,7 @@ from shrinkwise.regression.estimators.smoothing import (
     remove_unpenalised,
     spline_places,
 )
-from shrinkwise.regression.inference.covariance import FullCovariances
-from shrinkwise.theory.stein import F_TEST, WeightRule
+from shrinkwise.regression.inference.full_covariances import FullCovariances
 
 _BATCHES, _DRAWS = 10, 2_000  # a p-value of 0.05 then has a standard error of 0.0015
 _SEED = 0  # fixed, so that a p-value repeats
@@ -35,8 +34,7 @@ def nonlinearity_p_value(
     count = int(np.count_nonzero(working.coordinates.terms == term)) - 1
     if count < len(bends) or count < 1 or count > covariance.df:
         return np.nan
-    statistic = covariance.wald(bends, bends @ whole.full)
-    return WeightRule(count, F_TEST, covariance.df).p_value(statistic)
+    return covariance.test(bends, bends @ whole.full).p_value
 
 
 def _likelihood_ratio_p_value(covariances: FullCovariances, term: int, robust: bool) -> float:
@@ -55,7 +53,7 @@ def _likelihood_ratio_p_value(covariances: FullCovariances, term: int, robust: b
     if observed > -_LEAST_GAIN:
         return 1.0
 
-    sandwich, clusters = None, None
+    sandwich, sandwich_df = None, None
     if robust:
         covariance, columns = covariances.robust, smooths[which]
         smoothing = whole.penalties[columns[0]] / roughness[columns[0]]
@@ -65,16 +63,20 @@ def _likelihood_ratio_p_value(covariances: FullCovariances, term: int, robust: b
         values, vectors = np.linalg.eigh(to_scores @ covariance.middle @ to_scores.T)
         noise_variance = max(covariances.noise_variance, LEAST_ERROR)
         sandwich = vectors * np.sqrt(np.maximum(values, 0) / noise_variance)
-        clusters = covariance.clusters
+        if covariance.clusters or covariance.lags is not None:
+            sandwich_df = covariance.df
     random, as_extreme = np.random.default_rng(_SEED), 0
     for _ in range(_BATCHES):
-        simulated = spectrum.deviance(_LOGS, _null_draws(spectrum, sandwich, clusters, random))
+        simulated = spectrum.deviance(_LOGS, _null_draws(spectrum, sandwich, sandwich_df, random))
         as_extreme += int(np.count_nonzero(simulated.min(axis=1) <= observed))
     return (1 + as_extreme) / (1 + _BATCHES * _DRAWS)
 
 
 def _null_draws(
-    spectrum: Spectrum, sandwich: Floats | None, clusters: int | None, random: np.random.Generator
+    spectrum: Spectrum,
+    sandwich: Floats | None,
+    sandwich_df: float | None,
+    random: np.random.Generator,
 ) -> Floats:
     """Squared scores over the error, if the truth is a line. `sandwich` is a covariance's root."""
     squares = random.standard_normal((_DRAWS, len(spectrum.data))) ** 2
@@ -84,6 +86,6 @@ def _null_draws(
         errors += random.chisquare(other_df, _DRAWS)
     if sandwich is None:
         return squares * np.where(seen, spectrum.data, 0.0) / errors[:, None]
-    if clusters:  # the sandwich is itself estimated, from few pieces
-        errors *= random.chisquare(clusters - 1, _DRAWS) / (clusters - 1)
+    if sandwich_df:  # the sandwich is itself estimated, from few pieces
+        errors *= random.chisquare(sandwich_df, _DRAWS) / sandwich_df
     return (random.standard_normal(squares.shape) @ sandwich.T) ** 2 / errors[:, None]

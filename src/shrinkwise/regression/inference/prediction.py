@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import InMemory, spans
 from shrinkwise.core.threads import in_threads, single_blas_thread
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.imputation import any_level
+from shrinkwise.formula.inverse import Inverse
 from shrinkwise.regression.inference.covariance import t_quantile
+from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
+from shrinkwise.regression.inference.support import Support
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import read_weights
+
+_SCORE_WEIGHTS = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
 
 
 @dataclass(frozen=True)
@@ -29,15 +36,49 @@ class PredictionError:
     covariance_root: Floats  # root.T @ root is the covariance of the coefficients
     weights: str | None  # the column that holds them
     typical_weight: float  # for a new row that has none
+    law: ErrorLaw | None = None  # None for normal errors
 
-    def sd(self, rows: Columns, values: Floats) -> Floats:
-        """That of each new observation about its prediction, given the rows' packed `values`."""
-        weights: Floats | float = self.typical_weight
-        if self.weights is not None and self.weights in rows.whole.columns:
-            given = read_weights(rows, self.weights)
-            weights = np.where(given > 0, given, self.typical_weight)
-        estimation = ((self.covariance_root @ values) ** 2).sum(axis=0)
-        return np.sqrt(self.noise_variance / weights + estimation)
+    def noise(self, rows: Columns) -> Floats | float:
+        """The variance of each new observation about its mean, were all of one scale."""
+        if self.weights is None or self.weights not in rows.whole.columns:
+            return self.noise_variance / self.typical_weight
+        given = read_weights(rows, self.weights)
+        return self.noise_variance / np.where(given > 0, given, self.typical_weight)
+
+    def interval(
+        self, predictions: Floats, values: Floats, noise: Floats, level: float
+    ) -> list[Floats]:
+        """The ends for rows with these packed `values`. They always enclose the prediction."""
+        sd = np.sqrt(noise + ((self.covariance_root @ values) ** 2).sum(axis=0))
+        ends = self.law.ends(level) if self.law else None
+        low, high = t_quantile(self.df, level) * np.array([-1, 1]) if ends is None else ends
+        location, scale = self._location_and_scale(predictions, values)
+        return [
+            predictions + sd * np.minimum(location + scale * low, 0),
+            predictions + sd * np.maximum(location + scale * high, 0),
+        ]
+
+    def mean(self, inverse: Inverse, predictions: Floats, values: Floats, noise: Floats) -> Floats:
+        """That of the original response: the inverse, averaged over the noise."""
+        sd = np.sqrt(noise) * (self.law.noise_share if self.law else 1.0)
+        location, scale = self._location_and_scale(predictions, values)
+        centre, spread = predictions + sd * location, sd * scale
+        nodes = self.law.nodes() if self.law else SCORES
+        return _SCORE_WEIGHTS @ inverse(centre + nodes[:, None] * spread)
+
+    def _location_and_scale(
+        self, predictions: Floats, values: Floats
+    ) -> tuple[Floats | float, Floats | float]:
+        return self.law.location_and_scale(predictions, values) if self.law else (0.0, 1.0)
+
+
+class Predictions(NamedTuple):
+    """What is known of each new row."""
+
+    values: Floats  # the predictions, then the ends of their intervals if a level was given
+    original: Floats  # the same with the response's transform undone, if that was asked for
+    is_unseen: Bools
+    far_column: Ints  # one of (1, design) in which the row is far out, or else 0
 
 
 @dataclass(frozen=True)
@@ -48,27 +89,71 @@ class Predictor:
     centre: Floats  # the point from which the ones (0) and each design column are measured
     coefficients: Floats  # the prediction at `centre`, then the slopes
     error: PredictionError
+    support: Support | None  # None in a model of format 1, which refuses an unseen level
 
-    def predict(self, rows: Columns, level: float | None) -> Floats:
-        """(1, rows) predictions or, given a level, (3, rows) with the ends of their intervals."""
-        design = self.design
-        quantile = t_quantile(self.error.df, level) if level else 0.0
+    def predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
+        """Predictions, with intervals if there is a `level`."""
+        design, error = self.design, self.error
 
         def of_chunk(chunk: Columns) -> list[Floats]:
-            values, finite = pack(design.pieces(chunk), self.centre, np.arange(len(chunk)))
-            if not finite:
-                chunk.refuse_infinite(design.number_variables)
-                values[0, np.isnan(values).any(axis=0)] = np.nan
+            values, unknown_variance, is_unseen = self._read(chunk)
             predictions = self.coefficients @ values
-            if level is None:
-                return [predictions]
-            half = quantile * self.error.sd(chunk, values)
-            return [predictions, predictions - half, predictions + half]
+            results = [predictions]
+            if level is not None or inverse is not None:
+                noise = error.noise(chunk) + unknown_variance
+            if level is not None:
+                results += error.interval(predictions, values, noise, level)
+            if inverse is not None:
+                ends = np.sort([inverse(end) for end in results[1:]], axis=0)
+                results += [error.mean(inverse, predictions, values, noise), *ends]
+            return [*results, is_unseen.astype(float), self._far_column(values)]
 
         size, count = chunk_rows(len(self.centre), rows), 1 if level is None else 3
-        result = _per_row(rows, of_chunk, count, size, design.number_variables)
-        design.beyond_splines(rows, warning=True)
-        return result
+        scales = 1 if inverse is None else 2
+        result = _per_row(rows, of_chunk, scales * count + 2, size, design.number_variables)
+        return Predictions(result[:count], result[count:-2], result[-2] > 0, result[-1].astype(int))
+
+    def _read(self, rows: Columns) -> tuple[Floats, Floats, Bools]:
+        """Packed values, the variance that their stand-ins add, and the rows with unseen levels."""
+        design, support = self.design, self.support
+        bases = design.basis_values(rows, any_level if support else None)
+        variances, is_unseen = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
+        if support is not None:
+            for at, factor in design.factors.items():
+                if np.isnan(bases[at][0]).any():
+                    unseen = factor.places(rows, design.scalings)[1]
+                    bases[at][:, unseen] = support.level_shares[at][:, None]
+                    variances[unseen] += support.effect_variances[at]
+                    is_unseen |= unseen
+            if design.fills is not None:
+                for own, variance in zip(bases, support.effect_variances, strict=True):
+                    variances[np.isnan(own[0])] += variance
+                rows.refuse_infinite(design.number_variables)  # a spline would make a gap of it
+        pieces = design.products(design.filled(bases))
+        values, finite = pack(pieces, self.centre, np.arange(len(rows)))
+        if not finite:
+            rows.refuse_infinite(design.number_variables)
+            values[0, np.isnan(values).any(axis=0)] = np.nan
+        return values, variances, is_unseen & ~np.isnan(values[0])
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        """(2, width): beyond these, packed values are far out."""
+        bounds = np.outer([-np.inf, np.inf], np.ones(len(self.centre)))
+        if self.support is not None:
+            columns, limits = self.support.bounds(self.design)
+            bounds[:, columns] = limits - self.centre[columns]
+        return bounds
+
+    def _far_column(self, values: Floats) -> Floats:
+        (low, high), found = self._bounds, np.zeros(values.shape[1])
+        # Written so that a column with a NaN in it is looked at too.
+        is_within = (values.min(axis=1, initial=np.inf) >= low) & (
+            values.max(axis=1, initial=-np.inf) <= high
+        )
+        for column in np.flatnonzero(~is_within)[::-1]:
+            found[(values[column] < low[column]) | (values[column] > high[column])] = column
+        return np.where(np.isnan(values[0]), 0, found)
 
 
 def fitted_and_residuals(training: TrainingRows, coefficients: Floats) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.triangles import upper_triangle
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.lines import Line
 from shrinkwise.theory.asymptotics import (
@@ -25,7 +26,7 @@ _PAST_ESTIMATE, _MOST_DELTA_PER_RESTRICTION = 1.2, 40
 
 @dataclass(frozen=True)
 class LocalTheory:
-    """The linear columns, less the intercept and the splines, with the restricted ones last."""
+    """The linear columns and any others that are restricted, with the restricted ones last."""
 
     line: Line
     correlations: Floats
@@ -37,9 +38,12 @@ class LocalTheory:
     def of(cls, whole: LeastSquares, line: Line) -> LocalTheory:
         """For a line that has at least one restriction."""
         design, terms = whole.working.design, whole.working.coordinates.terms[:-1]
-        linear = np.flatnonzero([term >= 0 and not design.spline_of(term) for term in terms])
         restriction = line.selection.restriction
-        root = restriction.restricted_last(whole.root[linear[0] :, linear], linear)
+        is_linear = np.array([term >= 0 and not design.spline_of(term) for term in terms])
+        is_linear |= restriction.involved()
+        linear, others = np.flatnonzero(is_linear), np.flatnonzero(~is_linear)
+        root = upper_triangle(whole.root[:, np.concatenate([others, linear])])
+        root = restriction.restricted_last(root[len(others) :, len(others) :], linear)
         scales = np.linalg.norm(root, axis=0)
         root = root / scales
         correlations = root.T @ root + _RIDGE * np.eye(len(linear))

@@ -13,6 +13,7 @@ from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.sums.folds import Folds
 from shrinkwise.regression.sums.rows import RowReader
+from shrinkwise.regression.sums.sample import RowSample, SamplePart, is_sampled
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class FoldSums:
     counts: Ints  # rows used, by fold
     rows_read: int  # whether used or not
     log_weights: float  # their sum, for the likelihood
+    limits: Floats  # (2, width): the least and the greatest value of each column
+    sampled: tuple[SamplePart, ...]
 
     @property
     def count(self) -> int:
@@ -42,6 +45,10 @@ class FoldSums:
         """(folds, width, width): the Gram matrices of (1, design, response) less `shift`."""
         return self.centred.gram((shift - self.origin)[1:, None])
 
+    def sample(self, shift: Floats) -> RowSample:
+        """The rows that were set aside, less `shift`."""
+        return RowSample.of(self.sampled, shift)
+
     def __add__(self, other: FoldSums) -> FoldSums:
         base, extra = (self, other) if self.count else (other, self)
         means = extra.centred.mean + (extra.origin - base.origin)[1:, None]
@@ -53,7 +60,13 @@ class FoldSums:
             self.counts + other.counts,
             self.rows_read + other.rows_read,
             self.log_weights + other.log_weights,
+            _widened(self.limits, *other.limits),
+            self.sampled + other.sampled,
         )
+
+
+def _widened(limits: Floats, low: Floats, high: Floats) -> Floats:
+    return np.array([np.minimum(limits[0], low), np.maximum(limits[1], high)])
 
 
 def _overflow_ignored() -> np.errstate:
@@ -61,35 +74,49 @@ def _overflow_ignored() -> np.errstate:
     return np.errstate(over="ignore", invalid="ignore")
 
 
-def gather_sums(source: Source[Columns], reader: RowReader, folds: Folds) -> FoldSums:
-    """One pass. The design matrix never exists beyond a few thousand rows at a time."""
+def gather_sums(source: Source[Columns], reader: RowReader, folds: Folds, stride: int) -> FoldSums:
+    """One pass, which also sets aside one row in `stride`. The design matrix never exists whole."""
 
     def of_block(block: Columns) -> FoldSums:
         with _overflow_ignored():
-            return _sum_block(block, reader, folds)
+            return _sum_block(block, reader, folds, stride)
 
     return source.reduce(of_block)
 
 
-def _sum_block(block: Columns, reader: RowReader, folds: Folds) -> FoldSums:
+def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> FoldSums:
     grams = np.zeros((folds.count, reader.width, reader.width))
     counts, log_weights = np.zeros(folds.count, dtype=np.int64), 0.0
     origin: Floats | None = None if reader.design.has_intercept else np.zeros(reader.width)
+    limits, sampled = np.outer([np.inf, -np.inf], np.ones(reader.width)), []
     for rows in reader.chunks(block):
         fold = folds.of(rows, reader.roles)
         order = np.argsort(fold, kind="stable")
         values, used, origin = reader.read(rows, origin, order)
         sizes = np.bincount(fold, minlength=folds.count)
-        ends = sizes.cumsum().tolist()
+        ends, is_complete = sizes.cumsum().tolist(), used.all()
         for gram, start, stop in zip(grams, [0, *ends], ends, strict=False):
             part = values[:, start:stop]
             gram += part @ part.T
-        counts += sizes if used.all() else np.bincount(fold[order[used]], minlength=folds.count)
+            if reader.roles.weights or not is_complete:
+                part = part[:, used[start:stop]]
+                part = part / part[0]
+            if part.size:  # here, while the part is in the processor's cache
+                limits = _widened(limits, part.min(axis=1), part.max(axis=1))
+        if origin is not None:
+            first = folds.position(rows)
+            taken = np.flatnonzero(used & is_sampled(first, len(rows), stride)[order])
+            places = order[taken]
+            sampled.append(SamplePart(values[:, taken], origin, fold[places], first + places))
+        counts += sizes if is_complete else np.bincount(fold[order[used]], minlength=folds.count)
         if reader.roles.weights:
             root_weights = values[0, used]
             log_weights += 2 * float(np.log(root_weights).sum())
     origin = np.zeros(reader.width) if origin is None else origin
-    return FoldSums(CentredSums.of_gram(grams), origin, counts, len(block), log_weights)
+    centred = CentredSums.of_gram(grams)
+    return FoldSums(
+        centred, origin, counts, len(block), log_weights, limits + origin, tuple(sampled)
+    )
 
 
 def gather_triangle(source: Source[Columns], reader: RowReader, shift: Floats) -> Floats:

@@ -18,6 +18,10 @@ SORTED_ROWS = 20_011
 _SORT_KEYS = 12  # columns that break ties; rows alike in so many are all but interchangeable
 FEWEST_FOLDS = 3  # one to score, one to tune on and one to fit
 MOST_FOLDS = 50  # nested cross-validation fits every pair of folds
+# Folds that run forward start with this share of the times, which is only ever trained on: a
+# forecast from less says little about one from all the rows.
+_FIRST_SHARE = 0.4
+TUNING_BLOCKS = 2  # come next, so that the first forecast that is scored can be tuned too
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,16 @@ class FoldKeys:
     lengths: dict[int, int] = field(default_factory=dict)  # by partition
     sort_keys: Floats | None = None  # (keys, rows), NaN in rows left out; None for too many rows
     clusters: SeenValues | None = None
+    times: SeenValues | None = None
 
     @classmethod
     def of(cls, roles: Roles, rows: Columns, used: Bools) -> FoldKeys:
         """Those of one block."""
         lengths = {rows.whole.partition or 0: len(rows)}
-        if roles.cluster is not None:
-            return cls(lengths, clusters=SeenValues.of(roles.cluster_ids(rows)[used]))
+        if roles.cluster or roles.time:
+            clusters = SeenValues.of(roles.cluster_ids(rows)[used]) if roles.cluster else None
+            times = SeenValues.of(roles.times(rows)[used]) if roles.time else None
+            return cls(lengths, None, clusters, times)
         if len(rows.whole) > SORTED_ROWS:
             return cls(lengths)
         names = [*roles.response.columns, *sorted(roles.predictors)][:_SORT_KEYS]
@@ -53,8 +60,10 @@ class FoldKeys:
             partition: self.lengths.get(partition, 0) + length
             for partition, length in other.lengths.items()
         }
-        if self.clusters and other.clusters:
-            return FoldKeys(lengths, clusters=self.clusters + other.clusters)
+        if self.clusters or self.times:
+            clusters = self.clusters + other.clusters if self.clusters and other.clusters else None
+            times = self.times + other.times if self.times and other.times else None
+            return FoldKeys(lengths, None, clusters, times)
         if self.sort_keys is None or other.sort_keys is None or sum(lengths.values()) > SORTED_ROWS:
             return FoldKeys(lengths)
         return FoldKeys(lengths, np.hstack([self.sort_keys, other.sort_keys]))
@@ -68,17 +77,17 @@ def _sort_key(rows: Columns, name: str) -> Floats:
 
 @dataclass(frozen=True)
 class Folds:
-    """A pattern of folds, indexed by a row's position or by its cluster's rank."""
+    """A pattern of folds, indexed by a row's position or its cluster's rank; or blocks of time."""
 
     count: int
     pattern: Ints
     offsets: dict[int, int]  # the position of each partition's first row
     clusters: Floats | None = None
+    starts: Floats | None = None  # the time at which each block but the first starts
 
-    @classmethod
-    def single(cls) -> Folds:
+    def single(self) -> Folds:
         """All rows together, for a fit that does not cross-validate."""
-        return cls(1, np.zeros(1, dtype=np.int8), {})
+        return Folds(1, np.zeros(1, dtype=np.int8), self.offsets)
 
     @classmethod
     def deal(cls, keys: FoldKeys, count: int, seed: int) -> Folds:
@@ -89,8 +98,14 @@ class Folds:
         def shuffled(size: int) -> Ints:
             return (np.random.default_rng(seed).permutation(size) % count).astype(np.int8)
 
-        if keys.clusters is not None:
-            ids = keys.clusters.values
+        ids = keys.clusters.values if keys.clusters else None
+        if keys.times is not None:
+            times = keys.times.values
+            shares = np.linspace(_FIRST_SHARE, 1, count + TUNING_BLOCKS, endpoint=False)
+            ranks = np.unique((shares * len(times)).astype(int))
+            later = times[ranks[ranks > 0]]
+            return cls(len(later) + 1, np.zeros(1, dtype=np.int8), offsets, ids, later)
+        if ids is not None:
             return cls(min(count, len(ids)), shuffled(len(ids)), offsets, ids)
         if keys.sort_keys is None:
             return cls(count, shuffled(SORTED_ROWS), offsets)
@@ -104,10 +119,15 @@ class Folds:
 
     def of(self, rows: Columns, roles: Roles) -> Ints:
         """The fold of each row."""
+        if self.starts is not None:
+            return np.searchsorted(self.starts, roles.times(rows), side="right").astype(np.int8)
         if self.clusters is not None:
             ranks = np.searchsorted(self.clusters, roles.cluster_ids(rows))
             return self.pattern.take(ranks, mode="clip")
         if self.count == 1:
             return np.zeros(len(rows), dtype=np.int8)
-        first = self.offsets.get(rows.whole.partition or 0, 0) + rows.start
-        return np.resize(np.roll(self.pattern, -first), len(rows))
+        return np.resize(np.roll(self.pattern, -self.position(rows)), len(rows))
+
+    def position(self, rows: Columns) -> int:
+        """That of the first of these rows in the whole table."""
+        return self.offsets.get(rows.whole.partition or 0, 0) + rows.start

@@ -4,69 +4,93 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.dates import DateColumns, refuse_dates_as_levels
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.imputation import Gaps, learn_fills
 from shrinkwise.formula.learning import learn_bases, no_rows_error
 from shrinkwise.formula.parse import Formula
+from shrinkwise.regression.sums.fold_grams import FoldGrams, terms_within_folds
 from shrinkwise.regression.sums.fold_sums import FoldSums, gather_sums, gather_triangle
 from shrinkwise.regression.sums.folds import SORTED_ROWS, FoldKeys, FoldPlan, Folds
+from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, IncompleteRows
+from shrinkwise.regression.sums.packing import chunk_rows
 from shrinkwise.regression.sums.rows import Roles, RowReader
+from shrinkwise.regression.sums.sample import sample_stride
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # Up to this width a Gram matrix per fold costs no more than one, so `compare` gets them free.
 _ALWAYS_FOLDED_WIDTH = 128
 
 
-class FoldGrams(NamedTuple):
-    """The working Gram matrix and the number of rows of each fold that has any."""
+@dataclass(frozen=True)
+class Specification:
+    """What is to be read from the rows."""
 
-    grams: list[Floats]
-    counts: Ints
+    formula: Formula
+    roles: Roles
+    dates: DateColumns
+    keep: Collection[int]  # terms, which come first among the working columns
+    sub: Collection[int] | None  # and these next
+    gaps: Gaps | None  # if they are imputed
+    may_lose_most_rows: bool
 
 
 class TrainingRows:
     """Reads the rows once for their sums, and again only when something needs it.
 
-    `keep` and `sub` are terms, which come first among the working columns.
+    Attributes
+    ----------
+    cluster_effects : frozenset of int
+        The factors whose levels lie within clusters.
+    limits : (2, width)
+        The range of each of (1, design, response).
+    sample : RowSample
+        Its rows know their folds once `by_fold` has been read.
     """
 
-    def __init__(
-        self,
-        source: Source[Columns],
-        formula: Formula,
-        roles: Roles,
-        plan: FoldPlan,
-        keep: Collection[int],
-        sub: Collection[int],
-    ) -> None:
-        self.source, self.plan = source, plan
+    def __init__(self, source: Source[Columns], wanted: Specification, plan: FoldPlan) -> None:
+        self.source, self.wanted, self.plan = source, wanted, plan
         # Finding the incomplete rows of a large table is a pass of its own. If its first rows
         # are complete, assume that all are, and look again only if the sums say otherwise.
-        assume_complete = _is_large_and_starts_complete(source, roles)
-        self.reader, self.folds = self._survey(formula, roles, assume_complete)
-        sums = self._read_sums(plan.is_needed)
+        assume_complete = _is_large_and_starts_complete(source, wanted.roles)
+        self._survey(assume_complete)
+        by_fold = plan.is_needed or bool(wanted.roles.cluster or wanted.roles.time)
+        sums = self._read_sums(by_fold)
         if assume_complete and sums.count < sums.rows_read:
             assumed = self.reader.design
-            self.reader, self.folds = self._survey(formula, roles, assume_complete=False)
+            self._survey(assume_complete=False)
             if self.reader.design != assumed:
-                sums = self._read_sums(plan.is_needed)
+                sums = self._read_sums(by_fold)
         self.rows_read, self.log_weights = sums.rows_read, sums.log_weights
 
         design, counts = self.reader.design, sums.counts
         shift = sums.means() if design.has_intercept else sums.origin
         grams = sums.grams(shift)
+        self.limits, self.sample = sums.limits, sums.sample(shift)
         del sums  # a wide design's take hundreds of megabytes
+        self.cluster_effects: frozenset[int] = frozenset()
+        if wanted.roles.cluster and not wanted.roles.time:
+            self.cluster_effects = terms_within_folds(design, grams, shift)
+        # No held-out cluster can speak for its own effect, so only the user may doubt it.
+        keep = {*wanted.keep, *self.cluster_effects} if wanted.sub is None else wanted.keep
         read_triangle = functools.partial(gather_triangle, source, self.reader, shift)
         self.working = WorkingDesign.of(
-            design, grams.sum(axis=0), shift, int(counts.sum()), keep, sub, read_triangle
+            design,
+            grams.sum(axis=0),
+            shift,
+            int(counts.sum()),
+            keep,
+            wanted.sub or (),
+            read_triangle,
         )
         if self.working.size == 0:
             raise ShrinkwiseError("The formula leaves nothing to fit. Add a term or the intercept.")
@@ -77,35 +101,56 @@ class TrainingRows:
     def by_fold(self) -> FoldGrams:
         """Each fold's sums. They take a pass if the fit itself had no use for them."""
         sums = self._read_sums(by_fold=True)
+        self.sample = sums.sample(self.working.shift)
         return self._in_working_coordinates(sums.grams(self.working.shift), sums.counts)
 
-    def _survey(
-        self, formula: Formula, roles: Roles, assume_complete: bool
-    ) -> tuple[RowReader, Folds]:
+    def _survey(self, assume_complete: bool) -> None:
+        """Learn the design, deal the folds, and count the rows that are lost."""
+        formula, roles, source = self.wanted.formula, self.wanted.roles, self.source
+
+        def gather(rows: Columns, used: Bools) -> tuple[FoldKeys, IncompleteRows]:
+            return FoldKeys.of(roles, rows, used), IncompleteRows.of(roles, rows, used)
+
         if assume_complete:
-            learned = learn_bases(formula, self.source, left_out=None)
+            learned = learn_bases(formula, source, left_out=None)
+            keys, self.incomplete = FoldKeys({0: len(header(source))}), IncompleteRows({}, 0, 0)
         else:
-            fold_keys = functools.partial(FoldKeys.of, roles)
-            learned = learn_bases(formula, self.source, roles.left_out, fold_keys)
-        folds = Folds.deal(learned.gathered or FoldKeys(), self.plan.count, self.plan.seed)
-        return RowReader(Design.of(formula, learned), roles), folds
+            remedy = "" if roles.imputes else IMPUTE_REMEDY
+            learned = learn_bases(formula, source, roles.left_out, gather, remedy=remedy)
+            keys, self.incomplete = learned.gathered
+        if not self.wanted.may_lose_most_rows:
+            self.incomplete.refuse_losing_most(roles)
+        design = Design.of(formula, learned)
+        if not isinstance(source, InMemory):
+            refuse_dates_as_levels(design)
+        if dates := {n: order for n, order in self.wanted.dates.items() if n in design.variables}:
+            design = replace(design, dates=dates)
+        if roles.imputes:
+            chunk = chunk_rows(sum(design.sizes) + 1, header(source))
+            design = learn_fills(design, source, roles.row_weights, chunk)
+        self.reader = RowReader(design, roles)
+        self.folds = Folds.deal(keys, self.plan.count, self.plan.seed)
+        self._stride = sample_stride(sum(keys.lengths.values()), self.reader.width)
 
     def _read_sums(self, by_fold: bool) -> FoldSums:
         reader = self.reader
         by_fold = by_fold or reader.width <= _ALWAYS_FOLDED_WIDTH
-        sums = gather_sums(self.source, reader, self.folds if by_fold else Folds.single())
+        folds = self.folds if by_fold else self.folds.single()
+        sums = gather_sums(self.source, reader, folds, self._stride)
         if sums.count == 0:
-            raise no_rows_error(header(self.source), reader.roles.names)
+            raise no_rows_error(header(self.source), reader.roles.required)
         _refuse_overflow(reader, sums)
         return sums
 
     def _in_working_coordinates(self, grams: Floats, counts: Ints) -> FoldGrams:
         filled, coordinates = np.flatnonzero(counts), self.working.coordinates
-        return FoldGrams([coordinates.gram(grams[fold]) for fold in filled], counts[filled])
+        forecasts = self.plan.count if self.reader.roles.time else None
+        working_grams = [coordinates.gram(grams[fold]) for fold in filled]
+        return FoldGrams(self.working, working_grams, counts[filled], filled, forecasts)
 
 
 def _is_large_and_starts_complete(source: Source[Columns], roles: Roles) -> bool:
-    if not isinstance(source, InMemory) or roles.cluster is not None:
+    if not isinstance(source, InMemory) or roles.cluster or roles.time or roles.imputes:
         return False
     rows = source.whole
     return len(rows) > SORTED_ROWS and not roles.left_out(rows.rows(0, SORTED_ROWS)).any()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,26 +29,53 @@ class Roles:
     predictors: tuple[str, ...]
     weights: str | None
     cluster: str | None
+    time: str | None
+    imputes: bool  # whether rows that lack a predictor are kept
 
     @classmethod
-    def of(cls, formula: Formula, weights: str | None, cluster: str | None) -> Roles:
-        """Those of a formula that has a response."""
+    def of(cls, formula: Formula, columns: Mapping[str, str], imputes: bool) -> Roles:
+        """Those of a formula that has a response, and the column behind each option given."""
         assert formula.response is not None
         predictors = dict.fromkeys(name for atom in formula.atoms for name in atom.argument.columns)
-        return cls(formula.response, tuple(predictors), weights, cluster)
+        weights, cluster, time = map(columns.get, ("weights", "cluster", "time"))
+        return cls(formula.response, tuple(predictors), weights, cluster, time, imputes)
+
+    @cached_property
+    def extras(self) -> list[str]:
+        """The columns that options name."""
+        return [name for name in (self.weights, self.cluster, self.time) if name is not None]
 
     @cached_property
     def names(self) -> list[str]:
         """Every column used."""
-        extras = [name for name in (self.weights, self.cluster) if name is not None]
-        return list(dict.fromkeys([*self.response.columns, *self.predictors, *extras]))
+        return list(dict.fromkeys([*self.response.columns, *self.predictors, *self.extras]))
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The columns without which a row is left out."""
+        if self.imputes:
+            return list(dict.fromkeys([*self.response.columns, *self.extras]))
+        return self.names
 
     def left_out(self, rows: Columns) -> Bools:
         """The rows with a missing value or no weight, which no model uses."""
-        missing = rows.missing(self.names)
+        return rows.missing(self.required) | self.is_weightless(rows)
+
+    def is_weightless(self, rows: Columns) -> Bools:
+        """The rows with a weight of 0."""
         if self.weights is None:
-            return missing
-        return missing | (read_weights(rows, self.weights) == 0)
+            return np.zeros(len(rows), dtype=bool)
+        return read_weights(rows, self.weights) == 0
+
+    def row_weights(self, rows: Columns) -> Floats:
+        """Each row's weight, which is 0 if it is left out."""
+        weights = 1.0 if self.weights is None else rows.numbers(self.weights)
+        return np.where(self.left_out(rows), 0.0, weights)
+
+    def times(self, rows: Columns) -> Floats:
+        """Each row's time."""
+        rows.refuse_infinite([str(self.time)])
+        return rows.numbers(str(self.time))
 
     def cluster_ids(self, rows: Columns) -> Floats:
         """A number for each row's cluster."""
@@ -125,7 +152,7 @@ class RowReader:
         used = np.ones(len(rows), dtype=bool)
         if not finite:
             rows.refuse_infinite(self.numbers)
-        if not finite or self.roles.cluster or self.roles.weights or self._has_empty_term:
+        if not finite or self.roles.extras or self._has_empty_term:
             used = ~self._left_out(rows, finite)[order]
         if self.roles.weights:
             values *= np.sqrt(rows.numbers(self.roles.weights))[order]
@@ -141,7 +168,7 @@ class RowReader:
     def _left_out(self, rows: Columns, finite: bool) -> Bools:
         roles = self.roles
         if finite and not self._has_empty_term:
-            roles = Roles(roles.response, (), roles.weights, roles.cluster)
+            roles = replace(roles, predictors=())
         return roles.left_out(rows)
 
     def _typical_row(self, pieces: list[Floats], count: int) -> Floats | None:

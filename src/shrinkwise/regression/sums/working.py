@@ -128,6 +128,11 @@ class WorkingDesign:
             aliased[span] = False
         return aliased[1:-1]
 
+    @property
+    def aliased_names(self) -> tuple[str, ...]:
+        """The names of the design columns that are left out."""
+        return tuple(self.design.names[at] for at in np.flatnonzero(self.aliased))
+
     def about_centre(self, coefficients: Floats) -> Floats:
         """Working coefficients as the prediction at `shift`, and the design's slopes."""
         lifted = self.coordinates.lift(coefficients)
@@ -181,14 +186,14 @@ class WorkingDesign:
         levels = in_design[self.coordinates.picked[:-1]]
         aliased = np.flatnonzero(self.aliased & in_design[1:-1].any(axis=1)) + 1
         if len(aliased):
-            equivalents = self._in_working_columns(aliased)
+            equivalents = self.in_working_columns(aliased)
             levels += equivalents @ in_design[aliased]
             # An empty cell must cancel exactly, or its rounding error would be standardised.
             levels[abs(levels) < _OWN_SPREAD * abs(equivalents) @ abs(in_design[aliased])] = 0.0
         expansion = np.hstack([np.eye(self.size)[:, self.fixed + plain], levels])
         return ShrunkColumns(expansion, np.concatenate([terms[plain], [term for term, _ in sums]]))
 
-    def _in_working_columns(self, aliased: Ints) -> Floats:
+    def in_working_columns(self, aliased: Ints) -> Floats:
         """Aliased columns as sums of the working columns."""
         gram = (self.gram + np.diag(self.coordinates.roughness))[:-1, :-1]
         crosses = self.coordinates.project(self.design_gram[:, aliased])[:-1]

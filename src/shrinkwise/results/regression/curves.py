@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.dates import as_moments
 from shrinkwise.formula.splines import Spline
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.inference.covariance import t_quantile
 from shrinkwise.regression.inference.nonlinearity import nonlinearity_p_value
 
 _MOST_POINTS = 100_000
@@ -63,10 +63,11 @@ def _curve(fitted: FittedRegression, term: int, spline: Spline, points: int) -> 
     p_value = np.nan
     if covariance := fitted.covariance:
         full = contrasts @ whole.full
-        half = t_quantile(covariance.df, fitted.options.level) * covariance.sd(contrasts)
+        half = covariance.half_widths(contrasts, fitted.options.level)
         robust = fitted.options.test.is_robust
         p_value = nonlinearity_p_value(fitted.covariances, term, spline, robust)
-    table = pd.DataFrame({"x": x, "estimate": contrasts @ fitted.coefficients, "full": full})
+    shown = as_moments(x) if spline.argument.label in working.design.dates else x
+    table = pd.DataFrame({"x": shown, "estimate": contrasts @ fitted.coefficients, "full": full})
     table = table.assign(lower=full - half, upper=full + half)
     edf = whole.column_edf[working.coordinates.terms[whole.columns] == term].sum()
     return Curve(spline.label, spline.argument.label, table, edf, p_value, bool(spline.penalty))

@@ -7,16 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.core.blocks import InMemory, header
+from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument
-from shrinkwise.formula.columns import open_columns
-from shrinkwise.regression.estimators.restriction import DroppedTerms
+from shrinkwise.formula.columns import Columns, open_columns
+from shrinkwise.formula.dates import find_dates, with_days
+from shrinkwise.formula.equations import Equations, read_equations
+from shrinkwise.formula.imputation import Gaps, with_indicators
+from shrinkwise.formula.parse import Formula
+from shrinkwise.regression.estimators.restriction import (
+    DroppedTerms,
+    LinearRestriction,
+    Restriction,
+)
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.loss import SquaredLoss
-from shrinkwise.regression.options import RegressionOptions, RegressionRequest
-from shrinkwise.regression.sums.passes import TrainingRows
+from shrinkwise.regression.options import IMPUTE, RegressionOptions, RegressionRequest
+from shrinkwise.regression.sums.passes import Specification, TrainingRows
 from shrinkwise.regression.sums.rows import Roles
 from shrinkwise.results.calls import call_text
 from shrinkwise.results.regression.fit import RegressionFit
@@ -30,12 +38,15 @@ from shrinkwise.results.regression.inputs import (
 )
 from shrinkwise.results.regression.model import RegressionModel
 
+_AS_ARRAYS = "Rβ = r"
+
 
 def regress(
     formula: str | TableOrMatrix,
     data: TableOrMatrix | None = None,
     *,
     sub: str | Sequence[str] | None = None,
+    restrict: Equations | None = None,
     estimator: str = "auto",
     select: str | None = None,
     keep: str | Sequence[str] | None = None,
@@ -44,6 +55,10 @@ def regress(
     penalty: float | None = None,
     weights: ColumnArgument | None = None,
     cluster: ColumnArgument | None = None,
+    time: ColumnArgument | None = None,
+    lags: int | None = None,
+    date_order: str | None = None,
+    missing: str | None = None,
     se: str | None = None,
     level: float = 0.95,
     folds: int = 10,
@@ -61,19 +76,21 @@ def regress(
         the formula is "y ~ .".
     data : table or matrix
         A pandas, polars, Arrow or Dask frame, a dict of columns, or a matrix whose columns are
-        then named y, x1, x2, …. Rows with a missing value are left out, and counted.
+        then named y, x1, x2, ….
     sub : str or list of str, optional
         The terms that you trust, such as "~ a + b" or "~ . - c". Splines and the intercept
         belong to every sub-model.
+    restrict : str, list of str or (R, r), optional
+        A sub-model as linear equations in the coefficients, such as "a + b = 1, c = d".
     estimator : str, default "auto"
         "full", "sub", "stein", "positive", "pretest", "improved-pretest", "lasso", "ridge" or
-        "blend". "auto" is "positive" with `sub`, and "blend" without.
+        "blend". "auto" is "positive" with `sub` or `restrict`, and "blend" without.
     select : {"aic", "bic", "lasso"}, optional
         How to find a sub-model when none is given. By default AIC; the blend tries AIC and BIC.
     keep : str or list of str, optional
         Terms that are never dropped or penalised.
     test : {"F", "chisq", "robust"}, optional
-        The test of the sub-model that sets w. By default "F", or "robust" with `cluster`.
+        The test of the sub-model that sets w. By default "F", or "robust" with `cluster` or `time`.
     alpha : float, optional
         The level of the pretest; by default 0.05.
     penalty : float, optional
@@ -83,8 +100,18 @@ def regress(
         Precision weights, as in R's lm().
     cluster : str or array, optional
         Groups of dependent rows. Errors are clustered, and a cluster stays within one fold.
-    se : {"hc3", "classical"}, optional
-        The full model's standard errors; by default HC3.
+    time : str or array, optional
+        Dates or numbers. Folds run forward in time, and errors are Newey–West unless clustered.
+    lags : int, optional
+        Of Newey–West errors. By default they follow the residuals' correlation.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read dates such as 01/02/2024, if they do not show it themselves.
+    missing : {"impute", "drop"}, optional
+        Keep the rows that lack a predictor, or leave them out. By default they are left out, but
+        losing more than half of the rows is an error.
+    se : {"hc3", "classical", "cr2", "cr1"}, optional
+        The full model's standard errors; by default HC3, or CR2 with `cluster`. "classical" also
+        gives the prediction intervals of normal theory.
     level : float, default 0.95
         Of intervals and bands.
     folds : int, default 10
@@ -110,6 +137,7 @@ def regress(
     """
     request = RegressionRequest(
         sub=_listed(sub),
+        restrict=restrict,
         estimator=estimator,
         select=select,
         keep=_listed(keep),
@@ -118,6 +146,10 @@ def regress(
         penalty=penalty,
         weights=weights,
         cluster=cluster,
+        time=time,
+        lags=lags,
+        date_order=date_order,
+        missing=missing,
         se=se,
         level=level,
         folds=folds,
@@ -126,25 +158,65 @@ def regress(
     options = RegressionOptions.of(request)
     text, table = _formula_and_data(formula, data)
     source, matrix_columns = open_data(table)
-    source, bound = bind_columns(source, table, {"weights": weights, "cluster": cluster})
+    per_row = {"weights": weights, "cluster": cluster, "time": time}
+    source, bound = bind_columns(source, table, per_row)
     text, parsed = read_formula(text, header(source), list(bound.values()))
-    roles = Roles.of(parsed, bound.get("weights"), bound.get("cluster"))
-    kept, trusted = find_terms(request.keep, "keep", parsed), find_terms(request.sub, "sub", parsed)
+    roles = Roles.of(parsed, bound, imputes=missing == IMPUTE)
 
     columns = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
-    first = header(columns)
-    first.whole.refuse_totals_row([name for name in parsed.columns if not first.is_text(name)])
     with single_blas_thread():
-        rows = TrainingRows(columns, parsed, roles, options.folds, kept, trusted)
-        given = None
-        if sub is not None:
-            given = DroppedTerms(rows.working, rows.working.fixed_terms | trusted)
-            check_margins(rows.working.design, given.terms)
-        fitted = FittedRegression(rows, SquaredLoss(rows), options, given)
+        columns, wanted = _specify(columns, parsed, roles, request)
+        rows = TrainingRows(columns, wanted, options.folds)
+        fitted = FittedRegression(rows, SquaredLoss(rows), options, _sub_model(rows, restrict))
         model = RegressionModel.of(fitted, text, matrix_columns)
-        if first.whole.shares_memory:
+        if header(columns).whole.shares_memory:
             fitted.finish_with_rows()
-    return RegressionFit(fitted, model, _call(text, request))
+    return RegressionFit(fitted, model, _call(text, request), _restriction_text(restrict))
+
+
+def _specify(
+    columns: Source[Columns], formula: Formula, roles: Roles, request: RegressionRequest
+) -> tuple[Source[Columns], Specification]:
+    """Settle what only the rows can tell: which columns are dates, and which have gaps."""
+    dates, first = find_dates(formula, roles.time, columns, request.date_order), header(columns)
+    amounts = [name for name in formula.columns if name not in dates and not first.is_text(name)]
+    first.whole.refuse_totals_row([name for name in amounts if not first.is_date(name)])
+    columns, gaps = with_days(columns, dates), None
+    if roles.imputes:
+        gaps = Gaps.of(columns, roles.predictors, roles.left_out)
+    kept = find_terms(request.keep, "keep", formula)
+    trusted = find_terms(request.sub, "sub", formula)
+    if gaps is not None:
+        given, formula = formula, gaps.extend(formula)
+        kept, trusted = (with_indicators(given, formula, terms) for terms in (kept, trusted))
+    return columns, Specification(
+        formula=formula,
+        roles=roles,
+        dates=dates,
+        keep=kept,
+        sub=None if request.sub is None else trusted,
+        gaps=gaps,
+        may_lose_most_rows=request.missing is not None,
+    )
+
+
+def _sub_model(rows: TrainingRows, restrict: Equations | None) -> Restriction | None:
+    working = rows.working
+    if restrict is not None:
+        equations = read_equations(restrict, working.design, working.aliased_names)
+        return LinearRestriction.of(working, *equations)
+    if rows.wanted.sub is None:
+        return None
+    dropped = DroppedTerms(working, working.fixed_terms | frozenset(rows.wanted.sub))
+    check_margins(working.design, dropped.terms)
+    return dropped
+
+
+def _restriction_text(restrict: Equations | None) -> str | None:
+    if restrict is None or isinstance(restrict, str):
+        return restrict
+    texts = [each for each in restrict if isinstance(each, str)]
+    return ", ".join(texts) or _AS_ARRAYS
 
 
 def _listed(terms: str | Sequence[str] | None) -> str | list[str] | None:
@@ -164,6 +236,10 @@ def _formula_and_data(formula: Any, data: Any) -> tuple[str | None, Any]:
 
 def _call(formula: str, request: RegressionRequest) -> str:
     keywords = dict(vars(request))
-    if isinstance(request.cluster, Iterable) and not isinstance(request.cluster, str):
-        keywords["cluster"] = np.empty(0)  # labels in a list would be printed as column names
-    return call_text(regress, [repr(formula), "data"], keywords, per_row=("weights", "cluster"))
+    for option in ("cluster", "time"):
+        if not isinstance(keywords[option], str | None):
+            keywords[option] = np.empty(0)  # labels in a list would be printed as column names
+    if request.restrict is not None and _restriction_text(request.restrict) == _AS_ARRAYS:
+        keywords["restrict"] = np.empty(0)
+    per_row = ("weights", "cluster", "time", "restrict")
+    return call_text(regress, [repr(formula), "data"], keywords, per_row)

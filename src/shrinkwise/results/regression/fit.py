@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice
 from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.formula.equations import Equations
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS, Estimator
 from shrinkwise.regression.estimators.penalties import PENALTIES
 from shrinkwise.regression.fitted import FittedRegression
+from shrinkwise.regression.inference.covariance import WaldTest
 from shrinkwise.results.regression.curves import Curve, spline_curves
 from shrinkwise.results.regression.inputs import TableOrMatrix
 from shrinkwise.results.regression.model import RegressionModel
@@ -24,8 +27,10 @@ from shrinkwise.results.regression.tables import (
     coefficient_table,
     coefficients_by_estimator,
     comparison,
+    covariance_table,
     penalty_path,
     risk_table,
+    wald_test,
 )
 from shrinkwise.views.summary import Summary
 
@@ -40,6 +45,8 @@ class RegressionFit:
     ----------
     coef : Series
         Coefficients by column name. Aliased columns are not among them.
+    vcov : DataFrame
+        The full model's covariance, of the kind that `table` uses. NaN where there is none.
     aliased : list of str
         The constant or collinear columns that were left out.
     fitted, residuals : ndarray
@@ -67,15 +74,29 @@ class RegressionFit:
         Python that repeats the fit, with the data in `data`.
     """
 
-    def __init__(self, fitted: FittedRegression, model: RegressionModel, call: str) -> None:
-        self._fitted, self.model, self.call = fitted, model, call
+    def __init__(
+        self, fitted: FittedRegression, model: RegressionModel, call: str, restriction: str | None
+    ) -> None:
+        self._restriction = restriction
+        self._fitted, self._base, self.call = fitted, model, call
         self.formula, self.response = model.formula, model.response
         self.estimator, self.aliased = model.estimator, list(model.aliased)
         self.rows_used, self.rows_left_out = model.count, fitted.rows.rows_read - model.count
 
+    @cached_property
+    @single_blas_thread()
+    def model(self) -> RegressionModel:
+        # Only intervals and means on the original scale need the law of the errors.
+        return self._base.with_law(self._fitted.error_law())
+
+    @property
+    @single_blas_thread()
+    def vcov(self) -> pd.DataFrame:
+        return covariance_table(self._fitted, self._base)
+
     @property
     def coef(self) -> pd.Series:
-        return self.model.coef
+        return self._base.coef
 
     @property
     def fitted(self) -> Any:
@@ -91,7 +112,7 @@ class RegressionFit:
 
     @property
     def sub_terms(self) -> list[str]:
-        return [self.model.design.labels[term] for term in self._fitted.sub_terms]
+        return [self._base.design.labels[term] for term in self._fitted.sub_terms]
 
     @property
     def weight(self) -> float | None:
@@ -100,7 +121,7 @@ class RegressionFit:
     @property
     def statistic(self) -> float | None:
         line = self._fitted.line
-        return line.statistic if line else None
+        return line.statistic if line and line.is_tested else None
 
     @property
     def p_value(self) -> float | None:
@@ -115,7 +136,13 @@ class RegressionFit:
         return self._fitted.penalty
 
     def predict(
-        self, new: TableOrMatrix, *, interval: bool = False, level: float | None = None
+        self,
+        new: TableOrMatrix,
+        *,
+        interval: bool = False,
+        level: float | None = None,
+        scale: str = "response",
+        date_order: str | None = None,
     ) -> Any:
         """Predict the response of new rows.
 
@@ -126,6 +153,10 @@ class RegressionFit:
             Whether to add an interval for each new observation.
         level : float, optional
             By default the fit's.
+        scale : {"response", "original"}
+            "original" undoes a transform such as log(wage), and predicts the mean wage.
+        date_order : {"dmy", "mdy", "ymd"}, optional
+            By default, as in training.
 
         Returns
         -------
@@ -133,7 +164,49 @@ class RegressionFit:
             See `RegressionModel.predict`.
         """
         level = self._fitted.options.level if level is None else level
-        return self.model.predict(new, interval=interval, level=level)
+        model = self.model if interval or scale != "response" else self._base
+        return model.predict(
+            new, interval=interval, level=level, scale=scale, date_order=date_order
+        )
+
+    def predict_table(
+        self, new: TableOrMatrix, *, level: float | None = None, date_order: str | None = None
+    ) -> Any:
+        """The new rows with their predictions, intervals and a status.
+
+        Parameters
+        ----------
+        new, level, date_order
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            See `RegressionModel.predict_table`.
+        """
+        level = self._fitted.options.level if level is None else level
+        return self.model.predict_table(new, level=level, date_order=date_order)
+
+    @single_blas_thread()
+    def test(self, equations: Equations) -> WaldTest:
+        """Test linear equations in the full model's coefficients, with the covariance `vcov`.
+
+        Parameters
+        ----------
+        equations : str, list of str or (R, r)
+            Such as "a = b" or "a + b = 1, c = 0". A factor's name stands for all its coefficients.
+
+        Returns
+        -------
+        WaldTest
+            `statistic`, `f`, `restrictions`, `df` and `p_value`.
+
+        Raises
+        ------
+        ShrinkwiseError
+            If the equations cannot be read, or the covariance cannot test them.
+        """
+        return wald_test(self._fitted, self._base, equations)
 
     @single_blas_thread()
     def table(self) -> pd.DataFrame:
@@ -147,7 +220,7 @@ class RegressionFit:
             Indexed by term: `estimate`; `sub` if there is a sub-model; and `full`, `full_se`,
             `full_lower` and `full_upper` if the full model can be fitted.
         """
-        return coefficient_table(self._fitted, self.model)
+        return coefficient_table(self._fitted, self._base)
 
     @single_blas_thread()
     def coefficients(self, estimators: Sequence[str] | None = None) -> pd.DataFrame:
@@ -164,7 +237,7 @@ class RegressionFit:
             Indexed by term, with a column for each estimator.
         """
         chosen = self._estimators(estimators, folds_held=0)
-        return coefficients_by_estimator(self._fitted, self.model, chosen)
+        return coefficients_by_estimator(self._fitted, self._base, chosen)
 
     @single_blas_thread()
     def compare(self, estimators: Sequence[str] | None = None) -> pd.DataFrame:
@@ -183,7 +256,7 @@ class RegressionFit:
             Indexed by estimator: `cv_error`, the mean squared error on held-out rows; `cv_se`,
             its standard error; `loglik` on all rows; and `size`, the coefficients that are not 0.
         """
-        return comparison(self._fitted, self.model, self._estimators(estimators, folds_held=1))
+        return comparison(self._fitted, self._base, self._estimators(estimators, folds_held=1))
 
     @single_blas_thread()
     def curves(self, points: int = 200) -> dict[str, Curve]:
@@ -214,7 +287,7 @@ class RegressionFit:
         PenaltyPath
         """
         check_choice("estimator", estimator, PENALTIES)
-        return penalty_path(self._fitted, self.model, PENALTIES[estimator])
+        return penalty_path(self._fitted, self._base, PENALTIES[estimator])
 
     @single_blas_thread()
     def risk_curve(self, loss: str = "prediction") -> pd.DataFrame:
@@ -251,7 +324,7 @@ class RegressionFit:
         Summary
             Text, with its parts as attributes.
         """
-        return summarise(self._fitted, self.model)
+        return summarise(self._fitted, self._base, self._restriction)
 
     def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw the fit.

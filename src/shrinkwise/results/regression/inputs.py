@@ -15,7 +15,7 @@ from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
-from shrinkwise.formula.parse import Formula, Term, parse, parse_part, term_label
+from shrinkwise.formula.parse import Formula, Term, parse, parse_part, response_of, term_label
 
 TableOrMatrix: TypeAlias = Data | ArrayLike
 
@@ -75,11 +75,9 @@ def read_formula(text: str | None, table: Table, extras: Sequence[str]) -> tuple
         if not columns:
             raise ShrinkwiseError("The table has no columns. Its first is to be the response.")
         text = f"{quote(columns[0])} ~ ."
-    formula = parse(text, columns)
-    if formula.response is None:
-        raise ShrinkwiseError(f"The formula {text!r} has no response. Write it as 'y ~ a + b'.")
+    formula, response = parse(text, columns), response_of(text)
     for atom in formula.atoms:
-        if atom.argument == formula.response:
+        if atom.argument == response:
             raise ShrinkwiseError(
                 f"{atom.argument.label!r} is on both sides of the formula. Keep it on the left."
             )

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source
-from shrinkwise.core.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.data.dates import DATE_ORDERS
 from shrinkwise.data.table import free_name
 from shrinkwise.formula.columns import Columns, open_columns
+from shrinkwise.formula.dates import with_days
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.inverse import Inverse
+from shrinkwise.formula.parse import response_of
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.inference.prediction import row_frame
+from shrinkwise.regression.inference.error_law import ErrorLaw
+from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix
+from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.results.saved.regression import (
     RegressionRecord,
@@ -28,8 +34,7 @@ from shrinkwise.results.saved.regression import (
 )
 from shrinkwise.views.summary import Summary
 
-_STATUSES = ("ok", "extrapolated", "missing value")
-_OK, _EXTRAPOLATED, _MISSING = range(len(_STATUSES))
+_RESPONSE, _ORIGINAL = "response", "original"
 
 
 class RegressionModel(RegressionRecord):
@@ -44,7 +49,7 @@ class RegressionModel(RegressionRecord):
     text_columns : list of str
         Those of them that are factors.
     response : str
-        What is predicted. A response such as log(wage) is predicted on that scale.
+        What is predicted. A response such as log(wage) is by default predicted on that scale.
     formula, estimator : str
     """
 
@@ -60,9 +65,14 @@ class RegressionModel(RegressionRecord):
             response=fitted.rows.reader.roles.response.label,
             count=working.count,
             matrix_columns=matrix_columns,
-            aliased=tuple(working.design.names[at] for at in np.flatnonzero(working.aliased)),
+            aliased=working.aliased_names,
             predictor=fitted.predictor(),
         )
+
+    def with_law(self, law: ErrorLaw | None) -> RegressionModel:
+        """The same model, whose errors follow this law."""
+        error = replace(self.predictor.error, law=law)
+        return replace(self, predictor=replace(self.predictor, error=error))
 
     @property
     def design(self) -> Design:
@@ -81,7 +91,15 @@ class RegressionModel(RegressionRecord):
         values = uncentre(self.predictor.coefficients, self.predictor.centre)
         return by_term(self, values[:, None], ["estimate"])["estimate"]
 
-    def predict(self, new: TableOrMatrix, *, interval: bool = False, level: float = 0.95) -> Any:
+    def predict(
+        self,
+        new: TableOrMatrix,
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        scale: str = _RESPONSE,
+        date_order: str | None = None,
+    ) -> Any:
         """Predict the response of new rows.
 
         Parameters
@@ -90,66 +108,95 @@ class RegressionModel(RegressionRecord):
             A pandas, polars, Arrow or Dask frame, a dict of columns or, if the model was fitted
             to a matrix, a matrix with or without the response's column.
         interval : bool, default False
-            Whether to add an interval for each new observation. It takes the noise as normal,
-            with a variance that depends on nothing but the weights.
+            Whether to add an interval for each new observation. Its width and shape follow the
+            errors of held-out training rows.
         level : float, default 0.95
+        scale : {"response", "original"}
+            "original" undoes a transform such as log(wage), and predicts the mean wage.
+        date_order : {"dmy", "mdy", "ymd"}, optional
+            How to read dates such as 01/02/2024. By default, as in training.
 
         Returns
         -------
         ndarray or DataFrame
-            The predictions, NaN for a row with a missing value; with `interval`, a frame of
-            `prediction`, `lower` and `upper`. A lazy Series or frame for Dask.
+            The predictions, NaN for a row with a missing value unless the model imputes; with
+            `interval`, a frame of `prediction`, `lower` and `upper`. Lazy for Dask.
 
         Raises
         ------
         ShrinkwiseError
-            For a missing column, an infinite value or a level unseen in training.
+            For a missing column, an infinite value or a transform that cannot be undone.
 
         Warns
         -----
         ShrinkwiseWarning
-            If a spline is extended beyond its training range.
+            For levels unseen in training, which get the average effect, and for extrapolation.
         """
         check_fraction("level", level, 0.95)
-        source = self._open(new, keep_others=interval and self.predictor.error.weights is not None)
-        if isinstance(source, InMemory) and not interval:
-            return self.predictor.predict(source.whole, None)[0]
-        names = ["prediction", "lower", "upper"] if interval else ["prediction"]
-        frame = source.frame(
-            lambda rows: row_frame(
-                rows, names, self.predictor.predict(rows, level if interval else None)
+        check_choice("scale", scale, (_RESPONSE, _ORIGINAL))
+        inverse = self._inverse if scale == _ORIGINAL else None
+        if inverse is not None and not inverse.is_complete:
+            raise ShrinkwiseError(
+                f"scale='original' cannot undo {inverse.original.label}. It undoes logs, roots, "
+                "arcsinh, scale() and arithmetic with numbers."
             )
+        if inverse is not None and not inverse.steps:
+            inverse = None
+
+        def values(rows: Columns) -> Floats:
+            made = self._predict(rows, level if interval else None, inverse)
+            return made.values if inverse is None else made.original
+
+        needs_noise = interval or inverse is not None
+        source = self._open(
+            new, needs_noise and self.predictor.error.weights is not None, date_order
         )
+        if isinstance(source, InMemory) and not interval:
+            return values(source.whole)[0]
+        names = ["prediction", "lower", "upper"] if interval else ["prediction"]
+        frame = source.frame(lambda rows: row_frame(rows, names, values(rows)))
         return frame if interval else frame["prediction"]
 
-    def predict_table(self, new: TableOrMatrix, *, level: float = 0.95) -> Any:
+    def predict_table(
+        self, new: TableOrMatrix, *, level: float = 0.95, date_order: str | None = None
+    ) -> Any:
         """The new rows with their predictions.
 
         Parameters
         ----------
-        new, level
+        new, level, date_order
             As in `predict`.
 
         Returns
         -------
         DataFrame
-            The input's columns, then `y_predicted`, `y_lower` and `y_upper` for a response `y`,
-            and `status`: "ok", "extrapolated" or "missing value". A name that the input has
-            already gets underscores added. Lazy for Dask.
+            The input's columns; `y_predicted`, `y_lower` and `y_upper` for a response `y`, and
+            for one such as log(y), on both scales; and `status`: "ok", "imputed", "extrapolated",
+            "unseen level" or "missing value". A name that the input has already gets underscores
+            added. Lazy for Dask.
         """
         check_fraction("level", level, 0.95)
+        inverse = self._inverse if self._inverse.steps and self._inverse.is_complete else None
+        responses = [self.response, *([inverse.original.label] if inverse else [])]
+        names = [f"{each}_{part}" for each in responses for part in ("predicted", "lower", "upper")]
 
         def with_predictions(rows: Columns) -> pd.DataFrame:
-            values, table = self.predictor.predict(rows, level), rows.table.to_pandas()
-            codes = np.where(self.design.beyond_splines(rows), _EXTRAPOLATED, _OK)
-            codes[np.isnan(values[0])] = _MISSING
-            status = pd.array(_STATUSES, dtype="str").take(codes)
-            names = [f"{self.response}_{part}" for part in ("predicted", "lower", "upper")]
-            for name, column in zip([*names, "status"], [*values, status], strict=True):
+            made, table = self._predict(rows, level, inverse), rows.table.to_pandas()
+            results = [*made.values, *made.original, statuses(self.design, rows, made)]
+            for name, column in zip([*names, "status"], results, strict=True):
                 table[free_name(name, table.columns)] = column
             return table
 
-        return self._open(new, keep_others=True).frame(with_predictions)
+        return self._open(new, keep_others=True, date_order=date_order).frame(with_predictions)
+
+    def _predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
+        made = self.predictor.predict(rows, level, inverse)
+        warn_of_novelty(self.design, rows, made)
+        return made
+
+    @property
+    def _inverse(self) -> Inverse:
+        return Inverse.of(response_of(self.formula), self.design.scalings)
 
     def summary(self) -> Summary:
         """Describe the model.
@@ -185,14 +232,20 @@ class RegressionModel(RegressionRecord):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def _open(self, new: TableOrMatrix, keep_others: bool) -> Source[Columns]:
+    def _open(
+        self, new: TableOrMatrix, keep_others: bool, date_order: str | None
+    ) -> Source[Columns]:
+        dates = self.design.dates
+        if date_order is not None:
+            check_choice("date_order", date_order, DATE_ORDERS)
+            dates = dict.fromkeys(dates, date_order)
         if (matrix := as_matrix(new)) is not None:
             names = self.matrix_columns
             if not names or matrix.ndim != 2 or len(names) - matrix.shape[1] not in (0, 1):
                 wanted = f"a matrix of {len(names) - 1} columns" if names else "a table with names"
                 raise ShrinkwiseError(f"The new rows have shape {matrix.shape}. Pass {wanted}.")
             new = dict(zip(names[len(names) - matrix.shape[1] :], matrix.T, strict=True))
-        return open_columns(new, self.design.variables, keep_others)
+        return with_days(open_columns(new, self.design.variables, keep_others), dates)
 
 
 def by_term(

@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.errors import listing
-from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Line
-from shrinkwise.regression.estimators.recipes import MinimalModel
+from shrinkwise.regression.estimators.recipes import MinimalModel, OnLine
+from shrinkwise.regression.estimators.selectors import Selector
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
+from shrinkwise.regression.loss import NONE_HELD
 from shrinkwise.results.regression.curves import Curve, spline_curves
 from shrinkwise.results.regression.model import RegressionModel
+from shrinkwise.results.regression.notes import (
+    dependence_notes,
+    describe_errors,
+    missing_value_notes,
+    standard_error_notes,
+)
 from shrinkwise.results.regression.tables import blend_weights, coefficient_table
 from shrinkwise.theory.stein import FEWEST_TO_SHRINK
 from shrinkwise.views.summary import Summary
@@ -30,15 +37,13 @@ _METHODS = {
 }
 _SHOWN_COEFFICIENTS = 60
 _LEAST_NAMED_WEIGHT, _LEAST_TABLED_WEIGHT = 0.005, 0.0005  # less would be printed as 0
-_FEW_CLUSTERS = 30  # the usual rule of thumb for the sandwich's bias
-_PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
 # A spline that uses this share of its columns may be held back by them, unless they are so few
 # that a simple curve would use them too.
 _NEARLY_ALL_COLUMNS, _FEW_EDF = 0.85, 5
 
 
-def summarise(fitted: FittedRegression, model: RegressionModel) -> Summary:
-    """See `RegressionFit.summary`."""
+def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str | None) -> Summary:
+    """See `RegressionFit.summary`. `restriction` is the text of `restrict=`."""
     line, selector, curves = fitted.line, fitted.fitter.selector, spline_curves(fitted, points=2)
     total, weights = fitted.loss.null_deviance(), blend_weights(fitted)
     explained = 1 - fitted.loss.deviance(fitted.coefficients) / total if total else 1.0
@@ -46,15 +51,15 @@ def summarise(fitted: FittedRegression, model: RegressionModel) -> Summary:
     sub_terms = [model.design.labels[term] for term in fitted.sub_terms]
 
     facts = {"Method": _method(fitted), "Rows": _rows(fitted), "Read as": _reading(fitted, model)}
-    if line:
-        terms = listing(sub_terms, shown=20) or "no terms"
-        facts["Sub-model"] = f"{terms} ({selector.describe(line.selection)})"
-        if line.rule.restrictions and not fitted.estimator.is_blend:
-            facts["Test"] = _test(fitted, line)
+    if sub_models := _sub_models(fitted, restriction):
+        facts["Sub-model"] = "; ".join(sub_models)
+    if line and line.rule.restrictions and not fitted.estimator.is_blend:
+        facts["Test"] = _test(fitted, line)
     guarantee_applies, facts["Guarantee"] = _guarantee(fitted)
     facts["Fit"] = f"R² {explained:.3f}, log-likelihood {loglik:,.2f}"
 
     tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
+    notes += [*missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
         tables["Blend weights"] = weights.round(3).to_frame()
         if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
@@ -85,15 +90,33 @@ def summarise(fitted: FittedRegression, model: RegressionModel) -> Summary:
     rows_used = f"across the {model.count:,} rows used"
     if total:
         finding = (
-            f"{_finding(fitted, weights)} It accounts for {explained:.0%} of the variation in "
-            f"{model.response} {rows_used}."
+            f"{_finding(fitted, weights, restriction)} It accounts for {explained:.0%} of the "
+            f"variation in {model.response} {rows_used}."
         )
     else:
         finding = f"{model.response} does not vary {rows_used}, so there is nothing to explain."
     return Summary(f"Regression: {model.formula}", finding, facts, tables, notes, values)
 
 
-def _finding(fitted: FittedRegression, weights: pd.Series | None) -> str:
+def _sub_models(fitted: FittedRegression, restriction: str | None) -> list[str]:
+    """The fit's sub-model or, for the blend, those that carry weight."""
+    fitter, labels = fitted.fitter, fitted.working.design.labels
+    lines: dict[str, tuple[Selector, Line]] = {}
+    if fitted.estimator.is_blend:
+        for recipe, weight in fitted.estimator.tune(fitter):
+            if isinstance(recipe, OnLine) and weight >= _LEAST_NAMED_WEIGHT:
+                line = fitter.line(recipe.selector, recipe.point, NONE_HELD)
+                lines[recipe.selector.name] = recipe.selector, line
+    elif fitted.line:
+        lines[fitter.selector.name] = fitter.selector, fitted.line
+    texts = []
+    for selector, line in lines.values():
+        terms = listing([labels[at] for at in sorted(line.selection.restriction.terms)], shown=20)
+        texts.append(f"{restriction or terms or 'no terms'} ({selector.describe(line.selection)})")
+    return texts
+
+
+def _finding(fitted: FittedRegression, weights: pd.Series | None, restriction: str | None) -> str:
     terms, kept = len(fitted.working.design.terms), len(fitted.sub_terms)
     if weights is not None:
         named = weights[weights >= _LEAST_NAMED_WEIGHT].sort_values(ascending=False, kind="stable")
@@ -106,6 +129,10 @@ def _finding(fitted: FittedRegression, weights: pd.Series | None) -> str:
     weight = fitted.weight or 0.0
     if fitted.line is None or weight == 1 or not fitted.line.rule.restrictions:
         return "The fit is the full model, with nothing shrunk."
+    if restriction and weight == 0:
+        return "The fit is the sub-model: it meets the restriction exactly."
+    if restriction:
+        return f"The fit keeps {weight:.0%} of the full model's departure from the restriction."
     doubtful = f"the {terms - kept} doubtful term(s)"
     if weight == 0:
         return f"The fit is the sub-model: it drops {doubtful}."
@@ -119,7 +146,9 @@ def _method(fitted: FittedRegression) -> str:
     text = f"{name}: {_METHODS[name]}"
     if fitted.penalty is not None:
         text += f", λ = {fitted.penalty:.4g}"
-    if folds.is_needed:
+    if folds.is_needed and fitted.rows.reader.roles.time:
+        text += f" ({len(fitted.rows.by_fold.scored(NONE_HELD))} folds, forward in time)"
+    elif folds.is_needed:
         text += f" ({len(fitted.rows.by_fold.counts)} folds, seed {folds.seed})"
     return text
 
@@ -139,8 +168,11 @@ def _reading(fitted: FittedRegression, model: RegressionModel) -> str:
     parts = [f"response {model.response}"]
     if model.matrix_columns:
         parts[0] += " (the matrix's columns are named y, x1, x2, …)"
-    if design.number_variables:
-        parts.append(f"numbers {listing(design.number_variables, shown=12)}")
+    if numbers := [name for name in design.number_variables if name not in design.dates]:
+        parts.append(f"numbers {listing(numbers, shown=12)}")
+    if dates := fitted.rows.wanted.dates:
+        named = [f"{name} ({order})" if order else name for name, order in dates.items()]
+        parts.append(f"dates {listing(named)}, in days")
     if design.factors:
         factors = [
             f"{factor.label} ({len(factor.levels)} levels, first {factor.levels[0]!r})"
@@ -151,11 +183,15 @@ def _reading(fitted: FittedRegression, model: RegressionModel) -> str:
         parts.append(f"weights {roles.weights}")
     if roles.cluster:
         parts.append(f"clusters {roles.cluster}")
+    if roles.time:
+        parts.append(f"time {roles.time}")
     return "; ".join(parts)
 
 
 def _test(fitted: FittedRegression, line: Line) -> str:
     rule = line.rule
+    if not line.is_tested:
+        return f"none. {fitted.why_untestable(rule.restrictions)}"
     text = f"{rule.test.name} test, ψ = {line.statistic:.4g} on {rule.restrictions} column(s)"
     if fitted.p_value is not None:
         text += f", p = {fitted.p_value:.3g}"
@@ -197,15 +233,9 @@ def _coefficients(
     options, caption = fitted.options, "Coefficients"
     table = coefficient_table(fitted, model).drop(model.design.spline_names, errors="ignore")
     if covariance := fitted.covariance:
-        errors = options.errors.label
-        if covariance.clusters:
-            errors += f", {covariance.clusters:,} clusters"
+        errors = describe_errors(covariance)
         caption += f" (the {100 * options.level:g}% intervals are the full model's; {errors})"
-        if covariance.clusters and covariance.clusters < _FEW_CLUSTERS:
-            notes.append(
-                f"With fewer than {_FEW_CLUSTERS} clusters, clustered intervals tend to be too "
-                "narrow."
-            )
+        notes += standard_error_notes(covariance, table["full_se"])
     if len(table) > _SHOWN_COEFFICIENTS:
         notes.append(f"The first {_SHOWN_COEFFICIENTS} coefficients are shown; table() has all.")
     return {caption: table.head(_SHOWN_COEFFICIENTS)} if len(table) else {}
@@ -228,15 +258,16 @@ def _fit_notes(fitted: FittedRegression) -> list[str]:
     working, line, kind, notes = fitted.working, fitted.line, fitted.estimator.stein_type, []
     if line and kind and kind.shrinks and line.rule.restrictions < FEWEST_TO_SHRINK:
         notes.append(
-            f"Stein shrinkage needs at least {FEWEST_TO_SHRINK} doubtful columns, and there are "
-            f"{line.rule.restrictions}, so it leaves the full model as it is."
+            f"Stein shrinkage needs at least {FEWEST_TO_SHRINK} doubtful columns or restrictions, "
+            f"and there are {line.rule.restrictions}, so it leaves the full model as it is. To "
+            "impose the sub-model, use estimator='sub'."
         )
     if fitted.whole.is_wide:
         notes.append(
             f"With {working.unpenalised:,} columns and {working.count:,} rows the full model "
             "cannot be fitted, so coefficients have no intervals and only lasso and ridge apply."
         )
-    elif fitted.whole.error <= _PERFECT_FIT * fitted.loss.null_deviance() + LEAST_ERROR:
+    elif fitted.is_perfect:
         notes.append("The full model fits perfectly, so tests and intervals mean little.")
     return notes
 

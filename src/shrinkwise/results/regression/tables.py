@@ -10,11 +10,14 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.formula.equations import Equations, read_equations
 from shrinkwise.regression.estimators.catalogue import Estimator, nested_deviances
 from shrinkwise.regression.estimators.penalties import Penalty
+from shrinkwise.regression.estimators.restriction import LinearRestriction
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.inference.covariance import t_quantile
+from shrinkwise.regression.inference.covariance import Covariance, WaldTest
 from shrinkwise.regression.inference.risk import LocalTheory
+from shrinkwise.regression.loss import NONE_HELD
 from shrinkwise.results.regression.model import RegressionModel, by_term
 
 RISKS = {"prediction": LocalTheory.prediction_risk, "coefficients": LocalTheory.coefficient_risk}
@@ -52,11 +55,41 @@ def coefficient_table(fitted: FittedRegression, model: RegressionModel) -> pd.Da
     table = by_term(model, working.in_design(np.column_stack(list(fits.values()))), list(fits))
     if covariance is None:
         return table
-    se = by_term(model, covariance.sd(working.design_map())[:, None], ["se"])["se"]
-    half = t_quantile(covariance.df, fitted.options.level) * se
+    contrasts = working.design_map()
+    errors = [covariance.sd(contrasts), covariance.half_widths(contrasts, fitted.options.level)]
+    se, half = by_term(model, np.column_stack(errors), ["se", "half"]).to_numpy().T
     return table.assign(
         full_se=se, full_lower=table["full"] - half, full_upper=table["full"] + half
     )
+
+
+def covariance_table(fitted: FittedRegression, model: RegressionModel) -> pd.DataFrame:
+    """See `RegressionFit.vcov`."""
+    matrix = _full_covariance(fitted).of(fitted.working.design_map())
+    rows = by_term(model, matrix, pd.RangeIndex(len(matrix)))
+    return by_term(model, rows.to_numpy().T, rows.index)
+
+
+def wald_test(fitted: FittedRegression, model: RegressionModel, equations: Equations) -> WaldTest:
+    """See `RegressionFit.test`."""
+    covariance = _full_covariance(fitted)
+    stated = LinearRestriction.of(
+        fitted.working, *read_equations(equations, model.design, model.aliased)
+    )
+    test = covariance.test(stated.matrix, stated.matrix @ fitted.whole.full - stated.values)
+    if np.isnan(test.statistic):
+        raise ShrinkwiseError(f"{fitted.why_untestable(test.restrictions)} Test fewer.")
+    return test
+
+
+def _full_covariance(fitted: FittedRegression) -> Covariance:
+    if fitted.covariance is None:
+        raise ShrinkwiseError(
+            f"Covariances and tests are the full model's, which needs more rows than columns, but "
+            f"there are {fitted.working.unpenalised:,} columns and {fitted.working.count:,} rows. "
+            "Use fewer terms."
+        )
+    return fitted.covariance
 
 
 def coefficients_by_estimator(
@@ -86,10 +119,13 @@ def _index_of(estimators: Sequence[Estimator]) -> pd.Index:
 
 def _error_table(fitted: FittedRegression, deviances: Floats, index: pd.Index) -> pd.DataFrame:
     """Mean deviances, with weights scaled to a mean of 1, and their spread over the folds."""
-    working, counts = fitted.working, fitted.rows.by_fold.counts[:, None]
+    working, by_fold = fitted.working, fitted.rows.by_fold
+    counts = by_fold.counts[by_fold.scored(NONE_HELD), None]
     means = deviances / counts * working.count / working.total_weight
-    overall = (counts * means).sum(axis=0) / working.count
-    variance = (counts * (means - overall) ** 2).sum(axis=0) / working.count / (len(counts) - 1)
+    overall = (counts * means).sum(axis=0) / counts.sum()
+    variance = (
+        (counts * (means - overall) ** 2).sum(axis=0) / counts.sum() / max(len(counts) - 1, 1)
+    )
     return pd.DataFrame({"cv_error": overall, "cv_se": np.sqrt(variance)}, index)
 
 
@@ -115,10 +151,10 @@ def penalty_path(fitted: FittedRegression, model: RegressionModel, penalty: Pena
 
 def risk_table(fitted: FittedRegression, loss: str) -> pd.DataFrame:
     """See `RegressionFit.risk_curve`."""
-    if fitted.line is None or not fitted.line.rule.restrictions:
+    if fitted.line is None or not (fitted.line.rule.restrictions and fitted.line.is_tested):
         raise ShrinkwiseError(
-            "The risk curve needs a sub-model that leaves some terms out, and this fit has none. "
-            "Fit with sub=, and more rows than columns."
+            "The risk curve needs a sub-model that leaves some terms out and can be tested. "
+            "Fit with sub= or restrict=, and more rows than columns."
         )
     theory = LocalTheory.of(fitted.whole, fitted.line)
     curve = RISKS[loss](theory)

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from shrinkwise.core.schema import Field, Json
+from shrinkwise.data.dates import DATE_ORDERS
+from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS
+from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
 from shrinkwise.regression.inference.prediction import PredictionError, Predictor
+from shrinkwise.regression.inference.support import Support
+
+_LARGEST_LOG = 700.0  # its exponential is still a float
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +42,9 @@ def write_regression(record: RegressionRecord) -> Json:
         "rows_used": record.count,
         "matrix_columns": record.matrix_columns,
         "design": write_design(predictor.design),
+        "dates": dict(predictor.design.dates),
+        "fills": predictor.design.fills,
+        "support": _write_support(predictor.support) if predictor.support else None,
         "aliased": record.aliased,
         "centre": predictor.centre,
         "coefficients": predictor.coefficients,
@@ -43,13 +54,35 @@ def write_regression(record: RegressionRecord) -> Json:
             "covariance_root": error.covariance_root,
             "weights_column": error.weights,
             "typical_weight": error.typical_weight,
+            "law": _write_law(error.law) if error.law else None,
         },
+    }
+
+
+def _write_support(support: Support) -> Json:
+    return {
+        "ranges": support.limits,
+        "level_shares": list(support.level_shares.values()),
+        "effect_variances": np.minimum(support.effect_variances, sys.float_info.max),
+    }
+
+
+def _write_law(law: ErrorLaw) -> Json:
+    return {
+        "knots": law.knots,
+        "locations": law.locations,
+        "log_scales": law.log_scales,
+        "slopes": law.slopes,
+        "slope_limits": law.slope_limits,
+        "quantiles": law.quantiles,
+        "reach": law.reach,
+        "noise_share": law.noise_share,
     }
 
 
 def read_regression(saved: Field) -> RegressionRecord:
     """The inverse of `write_regression`."""
-    design = read_design(saved["design"])
+    design = _with_dates_and_fills(saved, read_design(saved["design"]))
     width = len(design.names) + 1
     centre = saved["centre"].array([width])
     saved["centre"].require(centre[0] == 0, "start with 0")
@@ -60,6 +93,8 @@ def read_regression(saved: Field) -> RegressionRecord:
     if matrix_columns:
         has_variables = set(design.variables) <= set(matrix_columns)
         saved["matrix_columns"].require(has_variables, "have every column that the design uses")
+    error = _read_interval(saved["interval"], width)
+    support = _read_support(saved["support"], design) if saved.optional("support") else None
     return RegressionRecord(
         formula=saved["formula"].text(),
         estimator=saved["estimator"].choice(ESTIMATORS),
@@ -67,7 +102,46 @@ def read_regression(saved: Field) -> RegressionRecord:
         count=saved["rows_used"].whole(low=1),
         matrix_columns=matrix_columns,
         aliased=aliased,
-        predictor=Predictor(design, centre, coefficients, _read_interval(saved["interval"], width)),
+        predictor=Predictor(design, centre, coefficients, error, support),
+    )
+
+
+def _with_dates_and_fills(saved: Field, design: Design) -> Design:
+    dates = {
+        name: None if order.value is None else order.choice(DATE_ORDERS)
+        for name, order in saved["dates"].fields().items()
+    }
+    saved["dates"].require(set(dates) <= set(design.variables), "name columns of the design")
+    fills = None
+    if saved.optional("fills"):
+        items = zip(saved["fills"].items(len(design.bases)), design.sizes, strict=True)
+        fills = tuple(tuple(item.array([size]).tolist()) for item, size in items)
+    return replace(design, dates=dates, fills=fills)
+
+
+def _read_support(saved: Field, design: Design) -> Support:
+    shares = zip(design.factors, saved["level_shares"].items(len(design.factors)), strict=True)
+    return Support(
+        limits=saved["ranges"].array([2, len(design.names) + 1]),
+        level_shares={at: item.array([design.sizes[at]], 0, 1) for at, item in shares},
+        effect_variances=saved["effect_variances"].array(
+            [len(design.bases)], 0, sys.float_info.max
+        ),
+    )
+
+
+def _read_law(saved: Field, width: int) -> ErrorLaw:
+    knots, quantiles = saved["knots"].array([None]), saved.optional("quantiles")
+    saved["knots"].require(len(knots) and (np.diff(knots) > 0).all(), "rise, and not be empty")
+    return ErrorLaw(
+        knots=knots,
+        locations=saved["locations"].array([len(knots)]),
+        log_scales=saved["log_scales"].array([len(knots)], -_LARGEST_LOG, _LARGEST_LOG),
+        slopes=saved["slopes"].array([width]),
+        slope_limits=saved["slope_limits"].array([2], -_LARGEST_LOG, _LARGEST_LOG),
+        quantiles=None if quantiles is None else quantiles.array([len(SCORES)]),
+        reach=saved["reach"].positive(),
+        noise_share=saved["noise_share"].positive(1),
     )
 
 
@@ -80,6 +154,7 @@ def _read_interval(saved: Field, width: int) -> PredictionError:
         covariance_root=root,
         weights=None if weights is None else weights.text(),
         typical_weight=saved["typical_weight"].positive(),
+        law=_read_law(saved["law"], width) if saved.optional("law") else None,
     )
 
 
@@ -93,6 +168,9 @@ def regression_from_format_1(saved: Field) -> Json:
         "rows_used": saved["count"].value,
         "matrix_columns": saved["matrix_columns"].value,
         "design": design_from_format_1(saved["design"]),
+        "dates": {},
+        "fills": None,
+        "support": None,
         "aliased": saved["aliased"].value,
         "centre": saved["centre"].value,
         "coefficients": saved["coefficients"].value,
@@ -102,5 +180,6 @@ def regression_from_format_1(saved: Field) -> Json:
             "covariance_root": interval["root"].value,
             "weights_column": interval["weights"].value,
             "typical_weight": interval["typical_weight"].value,
+            "law": None,
         },
     }

@@ -1,0 +1,90 @@
+"""Which of a model's columns hold dates, and rows in which those are numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data import dates
+from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.design import Design
+from shrinkwise.formula.expressions import quote
+from shrinkwise.formula.parse import Formula
+
+# Each column of dates, with the order of day, month and year if its text needs one.
+DateColumns = Mapping[str, str | None]
+
+_FIRST_ROWS = 1_000  # converting these few usually shows what a column holds
+
+
+def find_dates(
+    formula: Formula, time: str | None, source: Source[Columns], order: str | None
+) -> DateColumns:
+    """The columns of dates among those that the terms use as numbers, and `time`."""
+    plain: list[str] = []
+    as_dates: list[str] = []
+    as_numbers = [time] if time else []
+    for atom in formula.atoms:
+        argument = atom.argument
+        as_dates += argument.used_as_dates()
+        if not argument.is_column or atom.is_spline or atom.is_polynomial:
+            as_numbers += [n for n in argument.columns if n not in argument.compared_with_text()]
+        elif not atom.is_declared_factor:
+            plain += argument.columns
+    first = header(source)
+
+    def holds_dates(name: str) -> bool:
+        if name in as_dates:
+            return True
+        if name in first.views and name != time:
+            return False
+        if first.is_date(name):
+            return True
+        values = first.rows(0, _FIRST_ROWS).series(name)
+        if not isinstance(source, InMemory):  # only the types are at hand
+            return name in as_numbers and first.is_text(name)
+        if values.isna().all():
+            values = first.series(name)
+        if name == time and dates.spells_compact_days(values):
+            return True
+        if name in as_numbers:
+            return dates.spells_dates(values)
+        if isinstance(values.dtype, pd.CategoricalDtype) or not dates.spells_dates(values):
+            return False
+        # Months or quarters that repeat are a panel's periods, each with an effect of its own.
+        return dates.spells_days(values) or first.series(name).dropna().is_unique
+
+    found = {name: order for name in dict.fromkeys(plain + as_numbers) if holds_dates(name)}
+    texts = [name for name in found if not first.is_date(name)]
+    if texts and order is None:
+        evidence = source.reduce(
+            lambda rows: tuple(dates.OrderEvidence.of(rows.series(name)) for name in texts)
+        )
+        found |= {name: each.order(name) for name, each in zip(texts, evidence, strict=True)}
+    return found
+
+
+def with_days(source: Source[Columns], columns: DateColumns) -> Source[Columns]:
+    """The same rows, in which those columns read as days since 1970-01-01."""
+
+    def convert(rows: Columns) -> Columns:
+        days = {name: dates.read_days(rows.whole, name, order) for name, order in columns.items()}
+        return replace(rows, views=rows.views | days)
+
+    return source.map(convert) if columns else source
+
+
+def refuse_dates_as_levels(design: Design) -> None:
+    """Dask shows that a term's text is dates only once its levels have been read."""
+    for factor in design.factors.values():
+        is_undeclared = factor.label == factor.argument.label
+        if is_undeclared and dates.spells_days(pd.Series(factor.levels)):
+            name = quote(factor.label)
+            raise ShrinkwiseError(
+                f"Column {factor.label!r} holds dates as text. In a streamed table, write "
+                f"I({name}) for a trend, or C({name}) for an effect of each date."
+            )

@@ -1,0 +1,127 @@
+"""The full model's covariance: classical, HC3, clustered or Newey–West."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.regression.estimators.least_squares import LeastSquares
+from shrinkwise.regression.inference import newey_west
+from shrinkwise.regression.inference.cluster_leverage import ClusterLeverage
+from shrinkwise.regression.inference.covariance import (
+    CLASSICAL,
+    CR1,
+    CR2,
+    HC3,
+    NEWEY_WEST,
+    Covariance,
+    ErrorKind,
+)
+from shrinkwise.regression.inference.scores import cluster_rows, grouped_scores, hc3_middle
+from shrinkwise.regression.loss import Loss
+from shrinkwise.regression.sums.passes import TrainingRows
+
+# CR2 holds a triangle for each cluster, and compares each pair of clusters for each coefficient.
+# These bound its time and memory. Beyond them clusters are many, and CR1 differs little.
+_MOST_CR2_CLUSTERS, _MOST_CR2_SCORES, _MOST_CR2_CELLS = 1_000, 150_000, 20_000_000
+
+
+@dataclass
+class FullCovariances:
+    """The full model's covariances, each worked out when it is first needed."""
+
+    rows: TrainingRows
+    loss: Loss
+    whole: LeastSquares
+    asked: ErrorKind | None  # None leaves it to the rows
+    lags: int | None
+
+    @cached_property
+    def noise_variance(self) -> float:
+        """The full model's estimate of the variance of a row of weight 1."""
+        return self.loss.deviance(self.whole.full) / self.whole.df
+
+    @property
+    def classical(self) -> Covariance:
+        """For independent rows whose variance is in inverse proportion to their weight."""
+        root, noise = self.whole.inverse_root, self.noise_variance
+        prior = noise * (root.T * self.whole.penalties[:-1]) @ root
+        middle = noise * np.eye(len(root)) - prior
+        return Covariance(CLASSICAL, root, middle, prior, self.whole.df, noise)
+
+    @cached_property
+    def robust(self) -> Covariance:
+        """One pass: clustered if the rows have clusters, Newey–West if times, and else HC3."""
+        coordinates, roles = self.whole.working.coordinates, self.rows.reader.roles
+        whitening = np.ascontiguousarray(coordinates.lift(self.whole.inverse_root).T)
+        to_residual = np.append(-coordinates.lift(self.whole.full), 1.0)
+        if roles.cluster:
+            return self._clustered(whitening, to_residual)
+        if roles.time:
+            return self._newey_west(whitening, to_residual)
+        middle = hc3_middle(self.rows, whitening, to_residual, np.sqrt(self.noise_variance))
+        return replace(self.classical, kind=HC3, middle=middle)
+
+    def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
+        """ψ for contrasts that miss their values by `gaps`, and its df. NaN if they have none."""
+        test = self.robust.test(contrasts, gaps)
+        return test.f * test.restrictions, test.df
+
+    def _clustered(self, whitening: Floats, to_residual: Floats) -> Covariance:
+        whole, ids = self.whole, self.rows.folds.clusters
+        assert ids is not None
+        if len(ids) < 2:
+            raise ShrinkwiseError(
+                f"Column {self.rows.reader.roles.cluster!r} puts every row in one cluster, and "
+                "clustered standard errors need several. Remove cluster=, or name a finer grouping."
+            )
+        leverage, blind = None, None
+        if (self.asked or self._affordable(len(ids))) is CR2:
+            leverage = ClusterLeverage.of(cluster_rows(self.rows, whitening, to_residual, len(ids)))
+            scores, blind, correction = leverage.scores, leverage.blind, 1.0
+        else:
+            scores = grouped_scores(self.rows, to_residual) @ whitening.T
+            blind = self._cluster_effects()
+            correction = len(scores) / (len(scores) - 1) * (whole.count - 1) / whole.df
+        return replace(
+            self.classical,
+            kind=CR2 if leverage else CR1,
+            middle=correction * scores.T @ scores,
+            df=len(scores) - 1,
+            clusters=len(scores),
+            blind=blind,
+            leverage=leverage,
+        )
+
+    def _affordable(self, clusters: int) -> ErrorKind:
+        columns = self.whole.working.size
+        is_affordable = (
+            clusters <= _MOST_CR2_CLUSTERS
+            and clusters * columns <= _MOST_CR2_SCORES
+            and min(self.whole.count, clusters * columns) * columns <= _MOST_CR2_CELLS
+        )
+        return CR2 if is_affordable else CR1
+
+    def _cluster_effects(self) -> Floats | None:
+        """The whitened directions of the clusters' own effects, if the model has them."""
+        if not self.rows.cluster_effects:
+            return None
+        terms = self.whole.working.coordinates.terms[:-1]
+        columns = np.flatnonzero(np.isin(terms, [-1, *self.rows.cluster_effects]))
+        return np.linalg.qr(self.whole.root[:, columns])[0].T
+
+    def _newey_west(self, whitening: Floats, to_residual: Floats) -> Covariance:
+        scores, whole = grouped_scores(self.rows, to_residual), self.whole
+        lags = newey_west.choose_lags(scores[:, 0]) if self.lags is None else self.lags
+        if len(scores) < lags + 2:
+            raise ShrinkwiseError(
+                f"Newey–West errors with {lags} lag(s) need at least {lags + 2} times, but column "
+                f"{self.rows.reader.roles.time!r} has {len(scores)}. Remove time=, or lower lags=."
+            )
+        middle = newey_west.long_run_products(scores @ whitening.T, lags) * whole.count / whole.df
+        df = min(newey_west.equivalent_df(len(scores), lags), whole.df)
+        return replace(self.classical, kind=NEWEY_WEST, middle=middle, df=df, lags=lags)

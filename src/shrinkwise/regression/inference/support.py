@@ -1,0 +1,74 @@
+"""What the training rows covered, and what stands in for a value that a new row lacks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.formula.bases import Factor, MissingIndicator
+from shrinkwise.formula.design import Design
+from shrinkwise.regression.sums.working import WorkingDesign
+
+_FAR = 0.5  # of a column's range: new rows often pass its ends, but seldom by this much
+_ROUNDING = 1e-9  # of a value, so that a constant column is within its own range
+
+
+@dataclass(frozen=True)
+class Support:
+    """The ranges of the columns, and the spread of each basis's effect."""
+
+    limits: Floats  # (2, width) of (1, design)
+    level_shares: dict[int, Floats]  # of the rows' weight, for each factor's basis
+    effect_variances: Floats  # by basis: what not knowing its value adds to a row's variance
+
+    @classmethod
+    def of(cls, working: WorkingDesign, limits: Floats, slopes: Floats, noise: float) -> Support:
+        """For `slopes` on (1, design) and the noise variance of a typical row."""
+        design, moments = working.design, working.design_gram / working.total_weight
+        covariance = moments - np.outer(moments[0], moments[0])
+        shares, variances = {}, np.zeros(len(design.bases))
+        own_columns: list[list[int]] = [[] for _ in design.bases]
+        for term, parts in enumerate(design.terms):
+            for part in parts:
+                own_columns[part.basis] += [at + 1 for at in design.columns_of(term)]
+        for basis, own in enumerate(own_columns):
+            variances[basis] = max(slopes[own] @ covariance[np.ix_(own, own)] @ slopes[own], 0)
+        for basis, factor in design.factors.items():
+            shares[basis], between = _levels(working, basis, slopes)
+            count = len(factor.levels)
+            # Few levels understate the spread of all, and even equal effects are only estimates.
+            spread = max(variances[basis], between) * (count + 1) / max(count - 1, 1)
+            variances[basis] = spread + noise * count / working.count
+        return cls(limits[:, :-1], shares, variances)
+
+    def bounds(self, design: Design) -> tuple[Ints, Floats]:
+        """The columns of (1, design) that extend as lines, and where each is far from its range."""
+        bounded = (Factor, MissingIndicator)
+        columns = [
+            column + 1
+            for term, parts in enumerate(design.terms)
+            if not all(isinstance(design.bases[part.basis], bounded) for part in parts)
+            and not any(part.basis in design.splines for part in parts)
+            for column in design.columns_of(term)
+        ]
+        low, high = self.limits[:, columns]
+        margin = _FAR * (high - low) + _ROUNDING * np.maximum(abs(low), abs(high))
+        return np.array(columns, dtype=np.int64), np.array([low - margin, high + margin])
+
+
+def _levels(working: WorkingDesign, basis: int, slopes: Floats) -> tuple[Floats, float]:
+    """Each level's share of the rows, and the mean square of the effects about their average.
+
+    In that mean each level counts once, because a new level is more like the rare ones.
+    """
+    design, count = working.design, working.design.sizes[basis]
+    terms = [at for at, parts in enumerate(design.terms) if [p.basis for p in parts] == [basis]]
+    if not terms or count == 1:
+        return np.full(count, 1 / count), 0.0
+    shares = working.term_means(terms[0])
+    effects = slopes[np.array(design.columns_of(terms[0])) + 1]
+    if len(shares) < count:
+        shares, effects = np.append(1 - shares.sum(), shares), np.append(0.0, effects)
+    return np.clip(shares, 0, 1), float(np.mean((effects - shares @ effects) ** 2))

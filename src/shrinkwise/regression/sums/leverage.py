@@ -1,0 +1,49 @@
+"""Keeping the rows that cross-validation cannot predict from deciding it.
+
+A level seen once, a far-out value or a cluster's own effect is a direction in which one fold has
+nearly all the information. The error there is huge for every estimator, and says nothing of them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.sums.working import WorkingDesign
+
+# A direction's odds are the fold's information over that of the other rows, and are also the
+# variance of its prediction over the noise's. It counts for no more than one with these odds.
+_MOST_ODDS = 4.0
+_ODDS_PER_CROWDING = 25.0  # times columns over spare rows, which raises every direction's odds
+_WIDE_ODDS = 20.0  # for a single column, when there is no full model to give directions
+
+
+def discounts(
+    working: WorkingDesign, gram: Floats, penalties: Floats, whitening: Floats | None
+) -> Floats:
+    """D such that |D (b, -1)|² is the part of a fold's squared error that is not to count.
+
+    `gram` is the fold's, and `whitening` is the inverse root of all rows' penalised one.
+    """
+    own, none = gram[:-1, :-1], np.zeros((0, len(gram)))
+    if whitening is None:
+        dominated = own.diagonal() > _WIDE_ODDS * (working.gram - gram).diagonal()[:-1]
+        if not dominated.any():
+            return none
+        columns = np.flatnonzero(dominated)
+        scales = np.sqrt(own.diagonal()[columns])
+        sizes, vectors = np.linalg.eigh(own[np.ix_(columns, columns)] / np.outer(scales, scales))
+        seen = sizes > np.sqrt(np.finfo(float).eps)
+        return (vectors[:, seen] / np.sqrt(sizes[seen])).T @ (gram[columns] / scales[:, None])
+
+    crowding = working.unpenalised / (working.count - working.unpenalised)
+    most_odds = max(_MOST_ODDS, _ODDS_PER_CROWDING * crowding)
+    most_share = most_odds / (1 + most_odds)
+    total = (working.gram + np.diag(penalties))[:-1, :-1]
+    if len(whitening) < len(own) or lapack.dpotrf(most_share * total - own)[1] == 0:
+        return none  # the usual case, which Cholesky shows far more cheaply than eigenvalues
+    shares, vectors = np.linalg.eigh(whitening.T @ own @ whitening)
+    shares, vectors = np.minimum(shares[shares > most_share], 1), vectors[:, shares > most_share]
+    counted = most_odds * (1 - shares) / shares
+    return (whitening @ vectors * np.sqrt((1 - counted) / shares)).T @ gram[:-1]

@@ -1,0 +1,92 @@
+"""What a regression's summary says of the rows, the terms and the standard errors."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.errors import listing
+from shrinkwise.regression.fitted import FittedRegression
+from shrinkwise.regression.inference.covariance import CR1, Covariance
+from shrinkwise.regression.inference.diagnostics import collinear_terms, serial_correlation
+from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, count_listing
+
+_FEW_CLUSTERS = 30  # the usual rule of thumb for CR1's bias
+_SHOWN_COLLINEAR = 6
+
+
+def missing_value_notes(fitted: FittedRegression) -> list[str]:
+    """The columns that cost rows, and those that were imputed."""
+    rows, notes = fitted.rows, []
+    incomplete, gaps = rows.incomplete, rows.wanted.gaps
+    if incomplete.lost:
+        remedy = f" {IMPUTE_REMEDY}" if incomplete.can_impute(rows.reader.roles) else ""
+        notes.append(f"Missing values cost rows in {count_listing(incomplete.by_column)}.{remedy}")
+    if gaps is None:
+        return notes
+    if imputed := {name: count for name, count in gaps.counts.items() if name not in gaps.empty}:
+        notes.append(
+            f"Imputed at the column's average, with a missing() term to mark the rows: "
+            f"{count_listing(imputed)}."
+        )
+    if gaps.empty:
+        notes.append(f"Left out, having no values: {listing([repr(name) for name in gaps.empty])}.")
+    return notes
+
+
+def dependence_notes(fitted: FittedRegression) -> list[str]:
+    """Terms that all but repeat each other, and rows that do."""
+    working, roles, notes = fitted.working, fitted.rows.reader.roles, []
+    labels = working.design.labels
+    if kept := sorted(fitted.rows.cluster_effects & working.fixed_terms):
+        notes.append(
+            "Kept in every model, as the clusters' own effects: "
+            f"{listing([labels[at] for at in kept])}."
+        )
+    if fitted.whole.is_wide:
+        return notes
+    if collinear := collinear_terms(fitted.whole):
+        parts = [
+            f"{labels[each.term]} ({each.inflation:,.0f}×, with "
+            f"{listing([labels[at] for at in each.partners], shown=3)})"
+            for each in collinear
+        ]
+        notes.append(
+            f"Near-collinear terms, with their variance inflation: "
+            f"{listing(parts, shown=_SHOWN_COLLINEAR)}. Each can look unimportant even if it "
+            "matters, because others all but determine it. Test them together, or leave one out."
+        )
+    if not (roles.time or roles.cluster or fitted.is_perfect):
+        slopes = working.coordinates.lift(fitted.whole.full)
+        if (correlation := serial_correlation(fitted.rows.sample, slopes)) is not None:
+            notes.append(
+                f"The residuals are correlated in row order ({correlation:.2f} with the next "
+                "row's), so standard errors and cross-validation may mislead. If the rows run in "
+                "time, name that column with time=; if they come in groups, with cluster=."
+            )
+    return notes
+
+
+def describe_errors(covariance: Covariance) -> str:
+    """The kind of standard errors, in a few words."""
+    if covariance.clusters:
+        return f"{covariance.kind.label}, {covariance.clusters:,} clusters"
+    if covariance.lags is not None:
+        return f"{covariance.kind.label}, {covariance.lags:,} lags"
+    return covariance.kind.label
+
+
+def standard_error_notes(covariance: Covariance, errors: pd.Series) -> list[str]:
+    """Where the standard errors are poor, or there are none."""
+    notes = []
+    if covariance.kind is CR1 and (covariance.clusters or 0) < _FEW_CLUSTERS:
+        notes.append(
+            f"With fewer than {_FEW_CLUSTERS} clusters, CR1's intervals tend to be too narrow."
+        )
+    if unknown := errors.index[np.isnan(errors)].tolist():
+        unit = "cluster" if covariance.clusters else "time"
+        notes.append(
+            f"No standard error can be estimated for {listing(unknown)}: each rests on what a "
+            f"single {unit} decides, which leaves no residual to measure it by."
+        )
+    return notes

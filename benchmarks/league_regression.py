@@ -36,7 +36,11 @@ TUNED = {
     "CPS1985": Entry("AER", "CPS1985", "wage ~ ."),
     "Guns": Entry("AER", "Guns", "violent ~ ."),
     "Boston": Entry("MASS", "Boston", "medv ~ ."),
-    "Cars93": Entry("MASS", "Cars93", "Price ~ . - Model - Make - Min.Price - Max.Price"),
+    "Cars93": Entry(
+        "MASS",
+        "Cars93",
+        "Price ~ . - Model - Make - Min.Price - Max.Price - Cylinders + C(Cylinders)",
+    ),
     "Hitters": Entry("ISLR", "Hitters", "Salary ~ ."),
     "College": Entry("ISLR", "College", "Apps ~ ."),
     "Auto": Entry("ISLR", "Auto", "mpg ~ . - name"),

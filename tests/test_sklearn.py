@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Lasso
+from scipy import sparse
+from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -40,3 +43,33 @@ def test_a_frame_keeps_its_names_and_factors(rng):
     assert_allclose(
         ShrinkageRegressor(sub="~ y").fit(frame, target).predict(frame), expected.fitted
     )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame])
+def test_coefficients_line_up_with_the_features(rng, convert):
+    columns = {"g": rng.choice(list("abcd"), 90).tolist(), "x": rng.normal(size=90)}
+    columns |= {"unused": rng.normal(size=90), "z": rng.normal(size=90)}
+    y = 2 * columns["x"] - columns["z"] + 5 * (np.array(columns["g"]) == "b")
+    model = ShrinkageRegressor("full", terms="z + g + x").fit(convert(columns), y)
+    assert list(model.feature_names_in_) == ["g", "x", "unused", "z"]
+    assert_allclose(model.coef_, [np.nan, 2, 0, -1])
+
+
+def test_weights_sparse_input_and_intervals(rng):
+    x, y, weights = sparse.random(80, 4, 0.5, rng=rng), rng.normal(size=80), rng.uniform(1, 3, 80)
+    ours = ShrinkageRegressor("full").fit(x, y, sample_weight=weights)
+    assert_allclose(ours.coef_, LinearRegression().fit(x.toarray(), y, weights).coef_)
+    fit = sw.regress(np.c_[y, x.toarray()], estimator="full", weights=weights)
+    assert_allclose(ours.predict(x, interval=True), fit.predict(x.toarray(), interval=True))
+
+
+@pytest.mark.parametrize("columns", [["x"], ["x", "g"]])
+def test_one_rule_for_nan(rng, columns):
+    whole = pd.DataFrame({"x": rng.normal(size=60), "g": np.resize(list("abc"), 60)})[columns]
+    holed, y = whole.assign(x=whole.x.mask(whole.index == 4)), rng.normal(size=60)
+    message = "'x' has NaN or no value at row 4.*missing='impute'"
+    with pytest.raises(sw.ShrinkwiseError, match=message):
+        ShrinkageRegressor().fit(holed, y)
+    with pytest.raises(sw.ShrinkwiseError, match=message):
+        ShrinkageRegressor().fit(whole, y).predict(holed)
+    assert np.isfinite(ShrinkageRegressor(missing="impute").fit(holed, y).predict(holed)).all()

@@ -60,3 +60,20 @@ def test_dominance_tells_when_stein_can_lose():
 def test_bad_arguments(arguments, message):
     with pytest.raises(sw.ShrinkwiseError, match=message):
         theory.risk(*arguments)
+
+
+@pytest.mark.parametrize("estimator", ["full", "sub", "positive", "pretest"])
+def test_any_restriction_agrees_with_simulation(rng, estimator):
+    columns, matrix = rng.normal(size=(20, 6)), rng.normal(size=(4, 6))
+    gram, omega = columns.T @ columns / 20, np.array([1.0, -2, 0.5, 1])
+    inverse = np.linalg.inv(gram)
+    errors = rng.multivariate_normal(np.zeros(6), inverse, 200_000)
+    gaps, precision = errors @ matrix.T + omega, np.linalg.inv(matrix @ inverse @ matrix.T)
+    statistic = ((gaps @ precision) * gaps).sum(axis=1, keepdims=True)
+    weights = {"full": 1, "sub": 0, "positive": np.maximum(1 - 2 / statistic, 0)}
+    weight = weights.get(estimator, np.where(statistic > 9.4877, 1, 0))
+    errors -= (1 - weight) * gaps @ precision @ matrix @ inverse
+    bias = sw.theory.bias(estimator, gram, omega, restrict=matrix)
+    assert bias == pytest.approx(errors.mean(axis=0), abs=0.015)
+    risk = sw.theory.risk(estimator, gram, omega, restrict=matrix)
+    assert risk == pytest.approx((errors**2).sum(axis=1).mean(), rel=0.01)

@@ -80,3 +80,41 @@ def test_a_column_named_like_a_keyword_keeps_its_name(run, wages):
     wages.rename(columns={"a": "level=2"}).to_csv("wages.csv", index=False)
     facts = run("regress wages.csv 'wage ~ `level=2` + b' --sub '~ . - b' --json").json["facts"]
     assert "numbers level=2, b" in facts["Read as"]
+
+
+@pytest.fixture
+def days(tmp_path, rng):
+    """days.csv: 120 days of sales, dated as in Germany, with some gaps."""
+    dates = pd.date_range("2024-01-01", periods=120)
+    table = pd.DataFrame({"date": dates, "a": rng.normal(size=120), "b": rng.normal(size=120)})
+    table["shop"] = rng.choice(["x", "y"], 120)
+    table["sales"] = np.exp(0.01 * table.index + rng.normal(table.a, 0.3))
+    table.loc[::9, "a"] = np.nan
+    table.to_csv(tmp_path / "days.csv", index=False, date_format="%d.%m.%Y", na_rep="NA")
+    return table
+
+
+def test_time_imputing_and_restrictions_reach_the_saved_model(run, days):
+    formula, options = "log(sales) ~ a + b + shop + s(date)", "--time date --missing impute"
+    fit = sw.regress(formula, days, time="date", missing="impute", restrict="a + b = 1")
+    line = f"regress days.csv '{formula}' {options} --restrict 'a + b = 1' --save m.json"
+    tables = run(f"{line} --hypothesis 'a = b' --vcov --json").json["tables"]
+    assert tables["Tests of the full model"][0]["f"] == pytest.approx(fit.test("a = b").f)
+    assert tables["Covariance of the full model"][1]["b"] == pytest.approx(fit.vcov.a.b)
+
+    Path("new.csv").write_text("date,a,b,shop\n01.02.2024,,0,x\n02.02.2024,0,0,z\n")
+    result = run("predict m.json new.csv --out -")
+    new = {"date": ["2024-02-01", "2024-02-02"], "a": [np.nan, 0], "b": 0, "shop": ["x", "z"]}
+    with pytest.warns(sw.ShrinkwiseWarning):
+        expected = fit.predict_table(new)
+    pd.testing.assert_frame_equal(result.table.iloc[:, 4:], expected.iloc[:, 4:])
+    assert {"log(sales)_predicted", "sales_predicted"} <= set(expected)
+    assert result.err.count("Warning") == 1
+
+
+def test_messages_give_the_options_to_paste(run, days):
+    days[:12].to_csv("few.csv", index=False, date_format="%d/%m/%Y")
+    assert "--date-order 'dmy' or --date-order 'mdy'" in run("regress few.csv 'sales ~ date'").err
+    assert run("regress few.csv 'sales ~ date' --date-order dmy").code == 0
+    days.assign(a=days.a.where(days.index < 30)).to_csv("holes.csv", index=False)
+    assert "--missing 'impute'" in run("regress holes.csv 'sales ~ a'").err

@@ -41,7 +41,9 @@ class Dominance(NamedTuple):
     needed: float
 
 
-def noncentrality(gram: ArrayLike, omega: ArrayLike, sigma: float = 1.0) -> float:
+def noncentrality(
+    gram: ArrayLike, omega: ArrayLike, sigma: float = 1.0, *, restrict: ArrayLike | None = None
+) -> float:
     """Δ = ω'Sω / σ², how far the truth is from the sub-model.
 
     Parameters
@@ -52,6 +54,8 @@ def noncentrality(gram: ArrayLike, omega: ArrayLike, sigma: float = 1.0) -> floa
         √n times the doubtful coefficients.
     sigma : float
         The standard deviation of the noise.
+    restrict : (q, p) array, optional
+        R, if the sub-model is Rβ = r.
 
     Returns
     -------
@@ -60,29 +64,35 @@ def noncentrality(gram: ArrayLike, omega: ArrayLike, sigma: float = 1.0) -> floa
     omega = _vector(omega)
     if not 0 < sigma < np.inf:
         raise ShrinkwiseError(f"sigma={sigma!r} must be a positive number.")
-    return float(omega @ _Blocks.of(gram, len(omega)).schur @ omega / sigma**2)
+    return float(omega @ _Blocks.of(gram, len(omega), restrict).schur @ omega / sigma**2)
 
 
 def bias(
-    estimator: str, gram: ArrayLike, omega: ArrayLike, sigma: float = 1.0, *, alpha: float = 0.05
+    estimator: str,
+    gram: ArrayLike,
+    omega: ArrayLike,
+    sigma: float = 1.0,
+    *,
+    alpha: float = 0.05,
+    restrict: ArrayLike | None = None,
 ) -> Floats:
     """The limit of √n E(β̂₁ − β₁).
 
     Parameters
     ----------
     estimator : {"full", "sub", "stein", "positive", "pretest", "improved-pretest"}
-    gram, omega, sigma
+    gram, omega, sigma, restrict
         As in `noncentrality`.
     alpha : float
         The level of the pretest.
 
     Returns
     -------
-    (p − q,) array
+    (p − q,) array, or (p,) with `restrict`
     """
-    omega, delta = _vector(omega), noncentrality(gram, omega, sigma)
+    omega, delta = _vector(omega), noncentrality(gram, omega, sigma, restrict=restrict)
     mean, _ = _weight_moments(estimator, len(omega), 2, delta, alpha)
-    return _Blocks.of(gram, len(omega)).alias @ omega * (1 - mean)
+    return _Blocks.of(gram, len(omega), restrict).alias @ omega * (1 - mean)
 
 
 def risk(
@@ -93,16 +103,18 @@ def risk(
     *,
     loss: LossMatrix = None,
     alpha: float = 0.05,
+    restrict: ArrayLike | None = None,
 ) -> float:
     """The limit of n E (β̂₁ − β₁)' M (β̂₁ − β₁).
 
     Parameters
     ----------
     estimator : {"full", "sub", "stein", "positive", "pretest", "improved-pretest"}
-    gram, omega, sigma
+    gram, omega, sigma, restrict
         As in `noncentrality`.
     loss : (p − q, p − q) array or "prediction", optional
         M, by default the identity. "prediction" scores all coefficients, with M = `gram`.
+        With `restrict`, M is (p, p).
     alpha : float
         The level of the pretest.
 
@@ -117,8 +129,8 @@ def risk(
     >>> round(risk("stein", np.eye(7), np.zeros(5), loss="prediction"), 6)
     4.0
     """
-    omega, delta = _vector(omega), noncentrality(gram, omega, sigma)
-    blocks = _Blocks.of(gram, len(omega))
+    omega, delta = _vector(omega), noncentrality(gram, omega, sigma, restrict=restrict)
+    blocks = _Blocks.of(gram, len(omega), restrict)
     base, doubtful_loss = blocks.loss_parts(loss)
     extra_variance = np.trace(np.linalg.solve(blocks.schur, doubtful_loss))
     variance, squared_bias = _risk_factors(estimator, len(omega), delta, alpha)
@@ -127,7 +139,9 @@ def risk(
     )
 
 
-def dominance(gram: ArrayLike, doubtful: int, *, loss: LossMatrix = None) -> Dominance:
+def dominance(
+    gram: ArrayLike, doubtful: int, *, loss: LossMatrix = None, restrict: ArrayLike | None = None
+) -> Dominance:
     """Check the sufficient condition for Stein's estimators to dominate the full model.
 
     Parameters
@@ -135,15 +149,15 @@ def dominance(gram: ArrayLike, doubtful: int, *, loss: LossMatrix = None) -> Dom
     gram : (p, p) array
         The limit of X'X / n, doubtful columns last.
     doubtful : int
-        q, the number of doubtful columns.
-    loss : array or "prediction", optional
+        q, the number of doubtful columns or of restrictions.
+    loss, restrict
         As in `risk`.
 
     Returns
     -------
     Dominance
     """
-    blocks = _Blocks.of(gram, doubtful)
+    blocks = _Blocks.of(gram, doubtful, restrict)
     whitening = np.linalg.inv(np.linalg.cholesky(blocks.schur))
     values = np.linalg.eigvalsh(whitening @ blocks.loss_parts(loss)[1] @ whitening.T)
     ratio = float(values.sum() / values[-1]) if values[-1] > 0 else 0.0
@@ -160,6 +174,7 @@ def risk_curve(
     *,
     loss: LossMatrix = None,
     alpha: float = 0.05,
+    restrict: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Each estimator's risk over the full model's, as the truth leaves the sub-model.
 
@@ -171,7 +186,7 @@ def risk_curve(
         The direction in which ω moves. Its length does not matter.
     deltas : array, optional
         Values of the noncentrality Δ. By default 81, from 0 to 4q + 20.
-    loss, alpha
+    loss, alpha, restrict
         As in `risk`.
 
     Returns
@@ -180,7 +195,7 @@ def risk_curve(
         Indexed by Δ, with a column for each of the six estimators.
     """
     direction = _vector(direction)
-    doubtful, blocks = len(direction), _Blocks.of(gram, len(direction))
+    doubtful, blocks = len(direction), _Blocks.of(gram, len(direction), restrict)
     if deltas is None:
         deltas = np.linspace(0, default_reach(doubtful), CURVE_POINTS)
     deltas = _vector(deltas)
@@ -206,12 +221,13 @@ def default_reach(doubtful: int) -> int:
 
 
 class _Blocks(NamedTuple):
-    main: Floats  # B₁₁
+    covariance: Floats  # of the sub-model's coefficients, over σ²: B₁₁⁻¹
     alias: Floats  # the alias matrix G = B₁₁⁻¹B₁₂: how leaving out β₂ biases β₁
     schur: Floats  # S = B₂₂ − B₂₁G
+    free: int  # p − q
 
     @classmethod
-    def of(cls, gram: ArrayLike, doubtful: int) -> _Blocks:
+    def of(cls, gram: ArrayLike, doubtful: int, restrict: ArrayLike | None) -> _Blocks:
         gram = np.asarray(gram, dtype=float)
         if gram.ndim != 2 or len(gram) != gram.shape[1] or not 1 <= doubtful <= len(gram):
             raise ShrinkwiseError(
@@ -225,23 +241,40 @@ class _Blocks(NamedTuple):
         sizes = np.sqrt(abs(gram.diagonal()))
         if not (abs(root @ root.T - gram) <= _SYMMETRY_TOLERANCE * np.outer(sizes, sizes)).all():
             raise ShrinkwiseError("gram must be symmetric and positive definite, like X'X / n.")
+        if restrict is not None:
+            return cls._restricted(root, np.atleast_2d(np.asarray(restrict, dtype=float)), doubtful)
         main, tail = gram[:-doubtful, :-doubtful], root[-doubtful:, -doubtful:]
-        return cls(main, np.linalg.solve(main, gram[:-doubtful, -doubtful:]), tail @ tail.T)
+        alias = np.linalg.solve(main, gram[:-doubtful, -doubtful:])
+        return cls(np.linalg.inv(main), alias, tail @ tail.T, len(main))
+
+    @classmethod
+    def _restricted(cls, root: Floats, matrix: Floats, count: int) -> _Blocks:
+        """For Rβ = r: S = (R B⁻¹ R')⁻¹ and G = −B⁻¹ R' S, where B = root @ root.T."""
+        is_sound = matrix.shape == (count, len(root)) and np.isfinite(matrix).all()
+        if not is_sound or np.linalg.matrix_rank(matrix) < count:
+            raise ShrinkwiseError(
+                f"restrict= has shape {matrix.shape}. It needs {count} independent rows of "
+                f"{len(root)} finite numbers, one for each column of gram."
+            )
+        whitening = np.linalg.inv(root)
+        whitened = whitening @ matrix.T
+        schur, crosses = np.linalg.inv(whitened.T @ whitened), whitening.T @ whitened
+        covariance = whitening.T @ whitening - crosses @ schur @ crosses.T
+        return cls(covariance, -crosses @ schur, schur, len(root) - count)
 
     def loss_parts(self, loss: LossMatrix) -> tuple[float, Floats]:
         """The sub-model's risk when it is true, over σ², and the loss H that falls on β₂."""
         if isinstance(loss, str):
             check_choice("loss", loss, ["prediction"])
-            return float(len(self.main)), self.schur
-        matrix = np.eye(len(self.main)) if loss is None else np.asarray(loss, dtype=float)
-        if matrix.shape != self.main.shape or not matrix.size:
+            return float(self.free), self.schur
+        count = len(self.covariance)
+        matrix = np.eye(count) if loss is None else np.asarray(loss, dtype=float)
+        if matrix.shape != self.covariance.shape or not matrix.size:
             raise ShrinkwiseError(
-                f"The loss has shape {matrix.shape}, but there are {len(self.main)} main "
+                f"The loss has shape {matrix.shape}, but there are {count} main "
                 "columns. Give a square matrix for at least one, or loss='prediction'."
             )
-        return float(
-            np.trace(np.linalg.solve(self.main, matrix))
-        ), self.alias.T @ matrix @ self.alias
+        return float(np.trace(self.covariance @ matrix)), self.alias.T @ matrix @ self.alias
 
 
 def _vector(values: ArrayLike) -> Floats:

@@ -133,17 +133,23 @@ def _hats(predictions: Floats, knots: Floats) -> Floats:
     return np.column_stack([np.interp(predictions, knots, unit) for unit in np.eye(len(knots))])
 
 
+def _gamma_regression(sizes: Floats, columns: Floats, start: Floats) -> Floats:
+    """The coefficients of the log of the sizes' mean, by Fisher scoring."""
+    projection, coefficients = np.linalg.pinv(columns.T @ columns) @ columns.T, start
+    for _ in range(_SCORING_STEPS):
+        ratios = np.minimum(sizes / np.exp(columns @ coefficients), _MOST_RATIO)
+        coefficients = coefficients + np.clip(projection @ (ratios - 1), -1, 1)
+    return coefficients
+
+
 def _scale_line(sizes: Floats, predictions: Floats, grids: list[Floats]) -> _Line:
-    """The log of the errors' mean size, by gamma regression."""
+    """The log of the errors' mean size: the best of the lines, for its price."""
     sizes = sizes + _LEAST_SIZE * sizes.mean()
     lines = []
     for knots in [np.zeros(1), *grids]:
-        hats, heights = _hats(predictions, knots), np.full(len(knots), np.log(sizes.mean()))
-        projection = np.linalg.pinv(hats.T @ hats) @ hats.T
-        for _ in range(_SCORING_STEPS):
-            ratios = np.minimum(sizes / np.exp(hats @ heights), _MOST_RATIO)
-            heights = heights + np.clip(projection @ (ratios - 1), -1, 1)
-        lines.append(_Line(knots, heights))
+        hats, start = _hats(predictions, knots), np.full(len(knots), np.log(sizes.mean()))
+        lines.append(_Line(knots, _gamma_regression(sizes, hats, start)))
+    ratios = np.minimum(sizes / np.exp(lines[-1].at(predictions)), _MOST_RATIO)
     dispersion = max(float(np.var(ratios)), _LEAST_SIZE)
 
     def criterion(line: _Line) -> float:
@@ -198,12 +204,12 @@ def _scale_slopes(sizes: Floats, values: Floats) -> tuple[Floats, Floats]:
     statistic = float(fitted @ fitted) / rank / unexplained
     if fdtrc(rank, count - rank - 1, statistic) > _COLUMNS_LEVEL:
         return none
-    # The offset flattens the logs: this is how fast they grow with the log of the scale.
-    factor = (1 - 1 / statistic) / np.mean(sizes / (sizes + sizes.mean() / _MOST_RATIO))
-    slopes = factor * (projection @ logs) / np.where(spreads > 0, spreads, np.inf)
     held_out = (fitted - leverages * logs) / np.maximum(1 - leverages, _LEAST_SIZE)
-    limits = np.quantile(factor * fitted, [_OUTER_KNOT, 1 - _OUTER_KNOT])
-    return slopes, np.clip(factor * held_out, *limits)
+    held_out = np.clip(held_out, *np.quantile(fitted, [_OUTER_KNOT, 1 - _OUTER_KNOT]))
+    # The logs give the direction. How far to go along it is for held-out rows to say.
+    start = np.array([np.log(sizes.mean()), 1.0])
+    factor = _gamma_regression(sizes, np.column_stack([np.ones(count), held_out]), start)[1]
+    return factor * (projection @ logs) / np.where(spreads > 0, spreads, np.inf), factor * held_out
 
 
 def _non_normality(errors: Floats) -> float:

@@ -123,7 +123,7 @@ class Predictor:
                 if np.isnan(bases[at][0]).any():
                     unseen = factor.places(rows, design.scalings)[1]
                     bases[at][:, unseen] = support.level_shares[at][:, None]
-                    variances[unseen] += support.effect_variances[at]
+                    variances[unseen] += support.level_variances[at]
                     is_unseen |= unseen
             if design.fills is not None:
                 for own, variance in zip(bases, support.effect_variances, strict=True):

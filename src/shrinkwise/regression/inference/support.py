@@ -21,14 +21,15 @@ class Support:
 
     limits: Floats  # (2, width) of (1, design)
     level_shares: dict[int, Floats]  # of the rows' weight, for each factor's basis
-    effect_variances: Floats  # by basis: what not knowing its value adds to a row's variance
+    effect_variances: Floats  # by basis: what a missing value adds to a row's variance
+    level_variances: dict[int, float]  # and what an unseen level adds
 
     @classmethod
     def of(cls, working: WorkingDesign, limits: Floats, slopes: Floats, noise: float) -> Support:
         """For `slopes` on (1, design) and the noise variance of a typical row."""
         design, moments = working.design, working.design_gram / working.total_weight
         covariance = moments - np.outer(moments[0], moments[0])
-        shares, variances = {}, np.zeros(len(design.bases))
+        shares, level_variances, variances = {}, {}, np.zeros(len(design.bases))
         own_columns: list[list[int]] = [[] for _ in design.bases]
         for term, parts in enumerate(design.terms):
             for part in parts:
@@ -40,8 +41,8 @@ class Support:
             count = len(factor.levels)
             # Few levels understate the spread of all, and even equal effects are only estimates.
             spread = max(variances[basis], between) * (count + 1) / max(count - 1, 1)
-            variances[basis] = spread + noise * count / working.count
-        return cls(limits[:, :-1], shares, variances)
+            level_variances[basis] = spread + noise * count / working.count
+        return cls(limits[:, :-1], shares, variances, level_variances)
 
     def bounds(self, design: Design) -> tuple[Ints, Floats]:
         """The columns of (1, design) that extend as lines, and where each is far from its range."""

@@ -13,7 +13,7 @@ from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.sums.folds import Folds
 from shrinkwise.regression.sums.rows import RowReader
-from shrinkwise.regression.sums.sample import RowSample, SamplePart, is_sampled
+from shrinkwise.regression.sums.sample import SamplePart, is_sampled
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,6 @@ class FoldSums:
     def grams(self, shift: Floats) -> Floats:
         """(folds, width, width): the Gram matrices of (1, design, response) less `shift`."""
         return self.centred.gram((shift - self.origin)[1:, None])
-
-    def sample(self, shift: Floats) -> RowSample:
-        """The rows that were set aside, less `shift`."""
-        return RowSample.of(self.sampled, shift)
 
     def __add__(self, other: FoldSums) -> FoldSums:
         base, extra = (self, other) if self.count else (other, self)
@@ -98,16 +94,15 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
         for gram, start, stop in zip(grams, [0, *ends], ends, strict=False):
             part = values[:, start:stop]
             gram += part @ part.T
-            if reader.roles.weights or not is_complete:
-                part = part[:, used[start:stop]]
-                part = part / part[0]
-            if part.size:  # here, while the part is in the processor's cache
-                limits = _widened(limits, part.min(axis=1), part.max(axis=1))
-        if origin is not None:
+        kept: slice | Ints = slice(None) if is_complete else np.flatnonzero(used)
+        if origin is not None and used.any():
+            plain = values[:, kept] / values[0, kept] if reader.roles.weights else values[:, kept]
+            limits = _widened(limits, plain.min(axis=1), plain.max(axis=1))
             first = folds.position(rows)
-            taken = np.flatnonzero(used & is_sampled(first, len(rows), stride)[order])
-            places = order[taken]
-            sampled.append(SamplePart(values[:, taken], origin, fold[places], first + places))
+            if stride > 1:
+                kept = np.flatnonzero(used & is_sampled(first, len(rows), stride)[order])
+            places = order[kept]
+            sampled.append(SamplePart(values[:, kept], origin, fold[places], first + places))
         counts += sizes if is_complete else np.bincount(fold[order[used]], minlength=folds.count)
         if reader.roles.weights:
             root_weights = values[0, used]

@@ -102,7 +102,7 @@ class Folds:
         if keys.times is not None:
             times = keys.times.values
             shares = np.linspace(_FIRST_SHARE, 1, count + TUNING_BLOCKS, endpoint=False)
-            ranks = np.unique((shares * len(times)).astype(int))
+            ranks = np.unique((shares * len(times)).round().astype(int).clip(max=len(times) - 1))
             later = times[ranks[ranks > 0]]
             return cls(len(later) + 1, np.zeros(1, dtype=np.int8), offsets, ids, later)
         if ids is not None:

@@ -24,7 +24,7 @@ from shrinkwise.regression.sums.folds import SORTED_ROWS, FoldKeys, FoldPlan, Fo
 from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, IncompleteRows
 from shrinkwise.regression.sums.packing import chunk_rows
 from shrinkwise.regression.sums.rows import Roles, RowReader
-from shrinkwise.regression.sums.sample import sample_stride
+from shrinkwise.regression.sums.sample import RowSample, sample_stride
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # Up to this width a Gram matrix per fold costs no more than one, so `compare` gets them free.
@@ -53,8 +53,6 @@ class TrainingRows:
         The factors whose levels lie within clusters.
     limits : (2, width)
         The range of each of (1, design, response).
-    sample : RowSample
-        Its rows know their folds once `by_fold` has been read.
     """
 
     def __init__(self, source: Source[Columns], wanted: Specification, plan: FoldPlan) -> None:
@@ -75,7 +73,7 @@ class TrainingRows:
         design, counts = self.reader.design, sums.counts
         shift = sums.means() if design.has_intercept else sums.origin
         grams = sums.grams(shift)
-        self.limits, self.sample = sums.limits, sums.sample(shift)
+        self.limits, self._sampled = sums.limits, sums.sampled
         del sums  # a wide design's take hundreds of megabytes
         self.cluster_effects: frozenset[int] = frozenset()
         if wanted.roles.cluster and not wanted.roles.time:
@@ -101,8 +99,13 @@ class TrainingRows:
     def by_fold(self) -> FoldGrams:
         """Each fold's sums. They take a pass if the fit itself had no use for them."""
         sums = self._read_sums(by_fold=True)
-        self.sample = sums.sample(self.working.shift)
+        self._sampled = sums.sampled
         return self._in_working_coordinates(sums.grams(self.working.shift), sums.counts)
+
+    @property
+    def sample(self) -> RowSample:
+        """Some or all of the rows. They know their folds once `by_fold` has been read."""
+        return RowSample.of(self._sampled, self.working.shift)
 
     def _survey(self, assume_complete: bool) -> None:
         """Learn the design, deal the folds, and count the rows that are lost."""

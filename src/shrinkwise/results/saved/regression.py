@@ -63,7 +63,8 @@ def _write_support(support: Support) -> Json:
     return {
         "ranges": support.limits,
         "level_shares": list(support.level_shares.values()),
-        "effect_variances": np.minimum(support.effect_variances, sys.float_info.max),
+        "effect_variances": support.effect_variances,
+        "level_variances": list(support.level_variances.values()),
     }
 
 
@@ -121,7 +122,9 @@ def _with_dates_and_fills(saved: Field, design: Design) -> Design:
 
 def _read_support(saved: Field, design: Design) -> Support:
     shares = zip(design.factors, saved["level_shares"].items(len(design.factors)), strict=True)
+    unseen = saved["level_variances"].array([len(design.factors)], 0, sys.float_info.max)
     return Support(
+        level_variances=dict(zip(design.factors, unseen.tolist(), strict=True)),
         limits=saved["ranges"].array([2, len(design.names) + 1]),
         level_shares={at: item.array([design.sizes[at]], 0, 1) for at, item in shares},
         effect_variances=saved["effect_variances"].array(

@@ -141,6 +141,9 @@ SCENARIOS = {
         centre=lambda v: -0.4 * np.log(v),
         follows=True,
     ),
+    "larger tests, smaller effects": Scenario(
+        NORMAL, lambda rng, n: np.exp(rng.normal(0, 1.5, n)), scale=np.sqrt, follows=True
+    ),
 }
 
 

@@ -22,6 +22,9 @@ _INTERVAL_WORK, _FEWEST_DRAWS_PER_UNIT = 2**20, 4
 # Few units leave a normal prior's parameters with long tails, which take more points to integrate.
 _VAGUE_SPARE_UNITS, _VAGUE_NODES = 30, 128
 _RESERVE_UNITS = 15  # the simplest prior's share of the draws is this over itself plus the units
+# With fewer units than this, held-out scores often miss a real trend in `follow`. The reserve then
+# also takes most of the share of the families that have none. Chosen by simulation.
+_TREND_PROOF_UNITS = 60
 _LEAST_SHARE = 0.01  # a family with less is not drawn from
 _VARIANCE_ERROR = 1.4  # √2: the relative standard error of a variance, times √N
 _STREAM = 1  # of the seed; folds have their own
@@ -69,9 +72,14 @@ def _shares(blend: Blend, likelihood: Likelihood) -> dict[Family, float]:
     training = blend.training
     shares = {member.family: member.weight for member in blend.members}
     if blend.crossfit.is_guarded:
-        reserve = _RESERVE_UNITS / (_RESERVE_UNITS + training.census.used)
+        trend, used = allowed_trend(training), training.census.used
+        odds = _RESERVE_UNITS / used
+        if trend:
+            dropped = sum(share for family, share in shares.items() if not family.follows)
+            odds += dropped * (_TREND_PROOF_UNITS / used) ** 2
+        reserve = odds / (1 + odds)
         shares = {family: share * (1 - reserve) for family, share in shares.items()}
-        simplest = replace(likelihood.candidates(training)[0], follows=allowed_trend(training))
+        simplest = replace(likelihood.candidates(training)[0], follows=trend)
         shares[simplest] = shares.get(simplest, 0) + reserve
     shares = {family: share for family, share in shares.items() if share > _LEAST_SHARE}
     return {family: share / sum(shares.values()) for family, share in shares.items()}

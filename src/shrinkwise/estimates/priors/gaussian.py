@@ -95,7 +95,7 @@ class GaussianMixture(Prior):
         """(K, n): the log density of each unit under each component."""
         if has_heavy_tails(units):
             normal, update = self._student_update(units, None)
-            return normal.density + update.log_ratio
+            return normal.density + update.log_ratio()
         density = np.empty((self.size, len(units)))
         self._run(units, density=density)
         return density
@@ -154,10 +154,12 @@ class GaussianMixture(Prior):
     def _student_posterior(self, units: Units, loss: Floats | None) -> Posterior:
         """It has a component for each of the prior's, at each node of the noise."""
         normal, update = self._student_update(units, loss)
-        weight, loglik = normalise(normal.density + update.log_ratio + np.log(self.shares)[:, None])
+        node_weight, log_ratio = update.weights()
+        weight, loglik = normalise(normal.density + log_ratio + np.log(self.shares)[:, None])
         mean, var = update.moments()
-        cross = _mixed_cross(units, loss, weight, (update.weight * mean).sum(axis=0), normal.cross)
-        parts = update.weight * weight[:, None], mean, var
+        by_component = np.einsum("jkdn,jkdn->kdn", node_weight, mean)
+        cross = _mixed_cross(units, loss, weight, by_component, normal.cross)
+        parts = node_weight * weight[:, None], mean, var
         weight, mean, var = (part.reshape(-1, units.d, len(units)) for part in parts)
         return Posterior(weight, mean, var, loglik, cross)
 

@@ -47,13 +47,13 @@ def squared_scale(units: Units) -> Floats:
 
 def noise_nodes(units: Units) -> NoiseNodes:
     """The trapezoid rule in the log precision. A value's nodes depend on it alone."""
-    freedom = noise_freedom(units)
+    freedom, which = np.unique(noise_freedom(units), return_inverse=True)
     sd = np.sqrt(2 / (freedom + 1))
     is_heavy = freedom < _NORMAL_FROM
     last = np.where(is_heavy, np.ceil(_LOG_DENSITY_REACHED * sd / _STEP_SDS + 0.5), -1)
-    steps = np.arange(-1, last.max() + 1)[:, None, None]
+    steps = np.arange(-1, last.max() + 1)[:, None]
     log_precision = np.where(is_heavy, -_STEP_SDS * sd * np.minimum(steps, last), 0)
     precision = np.exp(log_precision)
     log_weight = np.where(steps <= last, freedom / 2 * (1 + log_precision - precision), _NO_WEIGHT)
     log_weight -= np.log(np.exp(log_weight).sum(axis=0))
-    return NoiseNodes(squared_scale(units) / precision, log_weight)
+    return NoiseNodes(squared_scale(units) / precision[:, which], log_weight[:, which])

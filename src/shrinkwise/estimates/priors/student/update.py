@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.priors.posterior import normalise
+from shrinkwise.estimates.kernels.simd import WIDTH
+from shrinkwise.estimates.kernels.student import sum_nodes
 from shrinkwise.estimates.priors.student.noise import (
     NoiseNodes,
     noise_freedom,
@@ -33,20 +34,19 @@ class StudentUpdate:
     var: Floats
     assumed: Floats
 
-    @property
     def log_ratio(self) -> Floats:
         """(K, n): the log density under t noise, less that under the normal."""
-        return self._weights_and_ratios[1].sum(axis=1)
+        return self._sum_nodes(weighted_nodes=0)[1]
 
-    @property
-    def weight(self) -> Floats:
-        """(J, K, d, n): each node's posterior probability, given the component."""
-        return self._weights_and_ratios[0]
+    def weights(self) -> tuple[Floats, Floats]:
+        """(J, K, d, n): each node's probability given the component; and `log_ratio`."""
+        return self._sum_nodes(len(self._nodes.variance))
 
     def moments(self) -> tuple[Floats, Floats]:
         """(J, K, d, n) each: the posterior means and variances, given the node."""
         var = self.var / self._precision_ratio
-        return self.mean + self._residual * self._added_precision * var, var
+        added_precision = 1 / self._nodes.variance - 1 / self.assumed
+        return self.mean + self._residual * added_precision * var, var
 
     def working_units(self) -> Units:
         """Units whose normal likelihood has the t's slope in the variance of a prior with K = 1.
@@ -54,7 +54,7 @@ class StudentUpdate:
         Each has its expected marginal precision, and a residual stretched by that precision's
         spread. Refitting to them is a step of EM.
         """
-        weight, variance = self.weight, self._nodes.variance
+        weight, variance = self.weights()[0], self._nodes.variance
         precision = 1 / (self._precision_ratio * variance)  # the marginal one, up to a factor
         expected = (weight * precision).sum(axis=0)
         noise = (weight * precision * variance).sum(axis=0) / expected
@@ -73,25 +73,32 @@ class StudentUpdate:
         return np.where(self.units.seen.T, self.units.y.T - self.mean, 0)
 
     @cached_property
-    def _shrinkage(self) -> Floats:
-        own = np.where(self.units.seen.T, self.var / self.assumed, 0)
-        return np.maximum(1 - own, _LEAST_SHRINKAGE)
+    def _own_var(self) -> Floats:
+        """The posterior variances that an outcome's own noise bears on."""
+        return np.where(self.units.seen.T, self.var, 0)
 
     @cached_property
-    def _added_precision(self) -> Floats:
-        return 1 / self._nodes.variance - 1 / self.assumed
+    def _shrinkage(self) -> Floats:
+        return np.maximum(1 - self._own_var / self.assumed, _LEAST_SHRINKAGE)
 
     @cached_property
     def _precision_ratio(self) -> Floats:
         """The posterior's precision at each node, over that under normal noise."""
-        return self._shrinkage + np.where(self.units.seen.T, self.var, 0) / self._nodes.variance
+        return self._shrinkage + self._own_var / self._nodes.variance
 
-    @cached_property
-    def _weights_and_ratios(self) -> tuple[Floats, Floats]:
-        nodes, ratio = self._nodes, self._precision_ratio
-        deviance = np.log(ratio * (nodes.variance / self.assumed))
-        deviance += self._added_precision * self._residual**2 / ratio
-        return normalise(nodes.log_weight - deviance / 2)
+    def _sum_nodes(self, weighted_nodes: int) -> tuple[Floats, Floats]:
+        shape, (variance, log_weight) = self.mean.shape, self._nodes
+        flat = shape[0] * shape[1], shape[2]
+        parts = self._residual, self._own_var, self._shrinkage, self.assumed
+        residual, var, shrinkage, assumed = (
+            np.array(np.broadcast_to(part, shape), order="C").reshape(flat) for part in parts
+        )
+        precision = np.array(1 / variance[:, 0].swapaxes(0, 1), order="C")
+        log_weight = np.array(log_weight[:, 0].swapaxes(0, 1), order="C")
+        work = np.empty((2 * len(variance) + 1, WIDTH))
+        log_ratio, weight = np.empty(flat), np.empty((weighted_nodes, *flat))
+        sum_nodes(residual, var, shrinkage, assumed, precision, log_weight, work, log_ratio, weight)
+        return weight.reshape(weighted_nodes, *shape), log_ratio.reshape(shape).sum(axis=1)
 
 
 def stated_variances(units: Units) -> Floats:

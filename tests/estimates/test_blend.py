@@ -190,3 +190,9 @@ def test_arcsine_moments_match_quadrature():
     assert rate.var.item() == pytest.approx(
         law.expect(lambda angle: (np.sin(angle) ** 2 - mean) ** 2)
     )
+
+
+def test_intervals_allow_for_a_trend_that_few_units_cannot_prove():
+    pairs = fits("larger tests, smaller effects", 30, 40)
+    inside = [(fit.lower <= data.truth) & (data.truth <= fit.upper) for data, fit in pairs]
+    assert np.mean(inside) > 0.915

@@ -79,3 +79,16 @@ def test_intervals_cover_and_the_risk_is_right(rng, method):
     assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.93
     errors = [np.mean((each - truth) ** 2) for each in (fit.estimate, data["estimate"])]
     assert fit.risk.relative == pytest.approx(errors[0] / errors[1], abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["auto", "reml", "sure"])
+def test_large_effects_are_not_taken_for_noise(rng, method):
+    truth = np.r_[np.full(6, 10.0), rng.normal(0, 0.7, 294)]
+    fit = sw.means(**replicated(rng, truth), method=method)
+    assert np.median(fit.estimate[:6]) > 8
+
+
+def test_a_standard_error_of_zero_is_an_ordinary_value(rng):
+    data = replicated(rng, rng.normal(size=50))
+    data["se"][0] = 0
+    assert sw.means(**data).sd[0] > 0.1

@@ -13,6 +13,7 @@ from shrinkwise.core.arrays import TINY, Bools, Floats, Ints
 from shrinkwise.estimates.fitting.outliers import Outliers
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.prior import Prior
+from shrinkwise.estimates.priors.student.noise import has_heavy_tails, typical_freedom
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Census, Units
 
@@ -22,6 +23,9 @@ _LEAVE_ONE_OUT_UNITS = 20  # up to here, a fold for each unit costs at most twic
 _FEWEST_SPARE_UNITS = 3
 # The heavy tails of a guarded prior hold this many units, up to a share of the prior.
 _GUARD_UNITS, _MOST_GUARD_SHARE = 0.1, 0.002
+# Under Student's t a bare normal prior takes any large effect for noise, and erases it. So it too
+# is guarded, by this over the degrees of freedom: by simulation, enough to match the linear rule.
+_STUDENT_GUARD = 0.06
 
 
 class Scores(NamedTuple):
@@ -110,9 +114,8 @@ class CrossFit:
 
     def guarded(self, prior: Prior) -> Prior:
         """The prior as it is used."""
-        if not self.is_guarded:
+        if not (share := self._guard_share):
             return prior
-        share = min(_GUARD_UNITS / len(self.training.sample), _MOST_GUARD_SHARE)
         variances = np.diag(self.training.noise + self.training.scatter)
         prior = prior.guarded(variances, share)
         if not self.outliers:
@@ -127,6 +130,14 @@ class CrossFit:
             if family not in self._scores:
                 self._scores[family] = self._score(family)
         return _joined([self._scores[family] for family in families], axis=0)
+
+    @cached_property
+    def _guard_share(self) -> float:
+        if self.is_guarded:
+            return min(_GUARD_UNITS / len(self.training.sample), _MOST_GUARD_SHARE)
+        if has_heavy_tails(self.units):
+            return _STUDENT_GUARD / typical_freedom(self.units)
+        return 0.0
 
     def _score(self, family: Family) -> Scores:
         loss, priors = self.training.goal.loss, family.priors(self._folds)

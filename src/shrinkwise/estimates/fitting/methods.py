@@ -22,7 +22,7 @@ class Method:
     name: str
     description: str
     family: Callable[[bool], Family] | None  # given whether Λ is diagonal; None for the blend
-    is_linear: bool  # each estimate is linear in the unit's own value, so no tails are added
+    is_linear: bool  # under normal noise each estimate is linear in the unit's own value
     has_centre: bool = True  # which `toward=` can set
     has_one_factor: bool = False  # for all units, and so for one outcome with no `follow`
     spare_units: int = 1  # needed beyond the centre's coefficients

@@ -27,7 +27,10 @@ _KNOWN_FROM_FREEDOM = 1e6  # a variance with more degrees of freedom is as good 
 
 @dataclass(frozen=True)
 class ModeratedLikelihood(NormalLikelihood):
-    """Each variance is replaced by its posterior mean, and the noise is then taken as normal."""
+    """Each variance is replaced by its posterior mean, and the noise is then taken as normal.
+
+    Robust intervals need this, and so do models saved in format 1.
+    """
 
     kind = "moderated"
 

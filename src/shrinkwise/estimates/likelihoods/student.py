@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
-import numpy as np
-
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field
 from shrinkwise.estimates.fitting.blend import Blend
@@ -19,7 +17,7 @@ from shrinkwise.estimates.fitting.weights import Weigh, by_likelihood, by_sure
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.priors.family import Family, Shape
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
-from shrinkwise.estimates.priors.student.noise import NOISE_FREEDOM, noise_freedom
+from shrinkwise.estimates.priors.student.noise import NOISE_FREEDOM, typical_freedom
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.units import Units
@@ -74,7 +72,7 @@ def with_estimated_errors(options: MeansOptions) -> type[ModeratedLikelihood]:
 
 
 def _is_nearly_normal(units: Units) -> bool:
-    return bool(np.mean(1 / noise_freedom(units)[units.seen.T]) <= 1 / _SURE_FROM_FREEDOM)
+    return typical_freedom(units) >= _SURE_FROM_FREEDOM
 
 
 def _by_sure_if_nearly_normal(

@@ -221,7 +221,8 @@ class MeansFit(Decisions):
 
         For one outcome of `means` or `groups`, fitted by "ml" or "reml" without `follow`.
         """
-        training, rule = self._fitted("mse").blend.training, self._rule
+        blend, rule = self._fitted("mse").blend, self._rule
+        training = blend.training
         goal, method = training.goal, METHODS[rule.method]
         is_plain = training.d == 1 and not goal.can_follow and goal.toward is not Toward.MEAN
         if not (method.has_mse and is_plain and rule.likelihood.is_untransformed):
@@ -229,7 +230,7 @@ class MeansFit(Decisions):
                 "mse is for one outcome of means() or groups(), with method='ml' or 'reml', no "
                 "follow= and a fitted or fixed centre. Use sd for other fits."
             )
-        prior, is_biased = rule.ensemble.priors[0], method.underestimates_variance
+        prior, is_biased = blend.members[0].prior, method.underestimates_variance
         errors = FayHerriot.fit(training.source, prior, is_biased, goal.fits_centre)
         return self._per_row(errors.mse)
 

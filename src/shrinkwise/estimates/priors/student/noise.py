@@ -38,6 +38,11 @@ def noise_freedom(units: Units) -> Floats:
     return np.minimum(freedom, _NORMAL_FROM).T
 
 
+def typical_freedom(units: Units) -> float:
+    """The harmonic mean over the observed values."""
+    return float(1 / np.mean(1 / noise_freedom(units)[units.seen.T]))
+
+
 def squared_scale(units: Units) -> Floats:
     """(d, n): that of the t, whose `se` is the root of `VariancePrior.moderate`. 1 if missing."""
     freedom, variance = noise_freedom(units), np.where(units.seen, units.se, 1).T ** 2

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
@@ -25,7 +23,7 @@ from shrinkwise.estimates.posterior.robust import RobustMoments
 from shrinkwise.estimates.priors.family import CURVE, NOTHING
 from shrinkwise.estimates.priors.training import Goal, Toward, Training
 from shrinkwise.estimates.priors.tuning.effects import learn_effects
-from shrinkwise.estimates.reading.basis import CovariateBasis
+from shrinkwise.estimates.reading.basis import CovariateBasis, OnColumns
 from shrinkwise.estimates.reading.factors.bases import FactorBases
 from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.factors.terms import FactorTerms
@@ -44,6 +42,7 @@ class LearnedRule(NamedTuple):
     rule: ShrinkageRule
     batches: Source[Batch]
     blend: Blend
+    on_columns: OnColumns
 
 
 def learn_rule(
@@ -77,8 +76,9 @@ def learn_rule(
     terms = goal.unshrunk_terms(_required_trend(options.chosen, goal))
     _refuse_too_few(layout, census, terms, options)
     blend = _blend(Training(units_of(batches), census, goal), likelihood, options.chosen)
-    prior = _fitted_prior(layout, bases, likelihood, blend)
-    return LearnedRule(_rule(layout, likelihood, blend, prior, options), batches, blend)
+    on_columns = partial(bases.coefficients, layout.basis) if bases else layout.basis.coefficients
+    prior = _fitted_prior(layout, on_columns, likelihood, blend)
+    return LearnedRule(_rule(layout, likelihood, blend, prior, options), batches, blend, on_columns)
 
 
 def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | None) -> Layout:
@@ -222,16 +222,9 @@ def _rule(
 
 
 def _fitted_prior(
-    layout: Layout, bases: FactorBases | None, likelihood: Likelihood, blend: Blend
+    layout: Layout, on_columns: OnColumns, likelihood: Likelihood, blend: Blend
 ) -> FittedPrior:
-    """The weighted mean of the members' moments, on the users' own columns."""
-    weights = [member.weight for member in blend.members]
-    coefs, covs = zip(*(member.prior.moments() for member in blend.members), strict=True)
-    coef = np.zeros(max(each.shape for each in coefs))
-    for weight, each in zip(weights, coefs, strict=True):
-        coef[: len(each)] += weight * each
-    basis = layout.basis
-    terms, coef = bases.coefficients(basis, coef) if bases else basis.coefficients(coef)
+    coef, cov = blend.moments()
+    terms, coef = on_columns(coef)
     coef[0] = likelihood.prior_centre(coef[0])
-    cov = np.tensordot(weights, covs, 1)
     return FittedPrior.of(coef, cov, terms, layout, likelihood.prior_scale)

@@ -58,6 +58,15 @@ class Blend:
         _, weights, priors = zip(*self.members, strict=True)
         return tuple(map(self.crossfit.guarded, priors)), np.array(weights)
 
+    def moments(self) -> tuple[Floats, Floats]:
+        """The weighted mean of the members' coefficients (terms, d) and covariances (d, d)."""
+        weights = [member.weight for member in self.members]
+        coefs, covs = zip(*(member.prior.moments() for member in self.members), strict=True)
+        coef = np.zeros(max(each.shape for each in coefs))
+        for weight, each in zip(weights, coefs, strict=True):
+            coef[: len(each)] += weight * each
+        return coef, np.tensordot(weights, covs, 1)
+
     def held_out_weights(self) -> Floats:
         """(families, n): for each unit scored, the weights chosen without its fold."""
         fold = self.crossfit.fold

@@ -17,6 +17,9 @@ _ROUNDING = 1e-13  # a column whose range is less than this share of its mean is
 _WORK_PER_COLUMN = 8
 _FOLLOW_COLUMNS = 2  # its logarithm, and the square of that
 
+# From coefficients (terms, d) in a basis, to their names and values on the users' own columns.
+OnColumns = Callable[[Floats], tuple[tuple[str, ...], Floats]]
+
 
 @dataclass(frozen=True)
 class _ColumnSums:

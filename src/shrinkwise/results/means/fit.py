@@ -25,6 +25,7 @@ from shrinkwise.estimates.posterior.density import prior_density
 from shrinkwise.estimates.posterior.draws import with_draws
 from shrinkwise.estimates.posterior.fay_herriot import FayHerriot
 from shrinkwise.estimates.priors.training import Toward
+from shrinkwise.estimates.reading.basis import OnColumns
 from shrinkwise.estimates.reading.layout import Batch, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, UnitResults, finished
 from shrinkwise.estimates.sampling import random_sample
@@ -108,7 +109,9 @@ class MeansModel(ShrinkageRule):
         """
         (layout, tables), likelihood = self.layout.open(new, columns), self.likelihood
         batches = tables.map(lambda table: finished(layout.read(table), layout, likelihood))
-        return MeansFit(replace(self, layout=layout), batches, None, "sw.load(path).predict(data)")
+        return MeansFit(
+            replace(self, layout=layout), batches, None, None, "sw.load(path).predict(data)"
+        )
 
     def summary(self) -> Summary:
         """What the model is and which columns it reads."""
@@ -139,11 +142,16 @@ class MeansFit(Decisions):
     """
 
     def __init__(
-        self, rule: ShrinkageRule, batches: Source[Batch], blend: Blend | None, call: str
+        self,
+        rule: ShrinkageRule,
+        batches: Source[Batch],
+        blend: Blend | None,
+        on_columns: OnColumns | None,
+        call: str,
     ) -> None:
         """A fit has its `blend`, and a `rule` with no draws yet. Predictions have no `blend`."""
         self._rule, self._batches, self._blend = rule, batches, blend
-        self._layout, self.call = rule.layout, call
+        self._layout, self._on_columns, self.call = rule.layout, on_columns, call
 
     @cached_property
     @single_blas_thread()

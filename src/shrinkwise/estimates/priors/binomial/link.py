@@ -26,6 +26,9 @@ class LogitLink(Link):
     longest_step = 1.5
     free_variance = 9.0  # keeps the centre finite when nothing succeeded
 
+    def inverse(self, centre: Floats) -> Floats:
+        return expit(centre)
+
     def overall(self, units: Units) -> tuple[float, float]:
         return pooled_log_odds(units), _PLAUSIBLE_VARIANCE
 

@@ -24,6 +24,10 @@ class Link:
     # The prior variance of a coefficient that is not shrunk, in overall variances.
     free_variance: ClassVar[float] = 1e8
 
+    def inverse(self, centre: Floats) -> Floats:
+        """From the centre's scale to that of the posterior."""
+        return centre
+
     def overall(self, units: Units) -> tuple[float, float]:
         """A centre for all units, and a variance that their differences could plausibly have."""
         y, noise = units.y[:, 0], units.se[:, 0] ** 2

@@ -94,6 +94,17 @@ def find_outcome(outcome: str | int | None, names: Sequence[str], option: str = 
     # A long table's outcomes may be named by numbers, and then the name wins.
     if (place := find_levels([level_label(outcome)], names)[0]) >= 0:
         return place
-    if isinstance(outcome, Integral) and 0 <= outcome < len(names):
-        return int(outcome)
-    raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")
+    if not isinstance(outcome, Integral) or not 0 <= outcome < len(names):
+        raise ShrinkwiseError(f"There is no outcome {outcome!r}. {suggest(outcome, names)}")
+    if _labels_clash_with_positions(names):
+        raise ShrinkwiseError(
+            f"There is no outcome {outcome!r}. These outcomes are labelled by numbers, so "
+            f"{option} takes a label and never a position: one of {listing(names)}."
+        )
+    return int(outcome)
+
+
+def _labels_clash_with_positions(names: Sequence[str]) -> bool:
+    """Whether some outcome's label is the position of another, as 1 is among 1, 2 and 3."""
+    places = find_levels([str(position) for position in range(len(names))], names)
+    return any(place not in (-1, position) for position, place in enumerate(places))

@@ -236,11 +236,8 @@ def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> Non
 def _risk(ax: Axes, fit: ViewedMeans) -> None:
     table = fit.compare()
     raw_risk = table.loc["raw", "risk"]
-    weights = table["weight"].drop("raw")
-    blends = weights.index[weights.isna()]  # a blend has a row, but no weight in itself
-    chosen = blends[0] if len(blends) else weights.idxmax()
     ax.axvline(1, color=PALE, linewidth=1)
-    style.compare_errors(ax, table["risk"] / raw_risk, table["se"] / raw_risk, chosen)
+    style.compare_errors(ax, table["risk"] / raw_risk, table["se"] / raw_risk, fit.label)
     x = "squared error relative to raw, ± 1 se"
     if table["risk"].min() < 0:
         x += "\n(below 0 by chance, or the errors are overstated)"

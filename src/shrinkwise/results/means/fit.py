@@ -168,6 +168,11 @@ class MeansFit(Decisions):
         return self._rule.method
 
     @property
+    def label(self) -> str:
+        """The name of this fit's own row in `compare()`."""
+        return self.method if METHODS[self.method].is_blend else self._rule.families[0]
+
+    @property
     def level(self) -> float:
         """The coverage of the intervals."""
         return self._rule.level
@@ -260,8 +265,7 @@ class MeansFit(Decisions):
         estimator, candidates = self._fitted("compare()"), self._rule.likelihood.candidates
         risks = {"raw": Risk(self.risk.raw, self.risk.raw, 0.0)}
         by_family = estimator.of_families(candidates(estimator.training))
-        is_blend = METHODS[self.method].is_blend
-        risks |= by_family | {self.method if is_blend else self._rule.families[0]: self.risk}
+        risks |= by_family | {self.label: self.risk}
         table = pd.DataFrame(
             [(each.shrunk, each.se, each.relative) for each in risks.values()],
             pd.Index(list(risks), name="method"),
@@ -345,9 +349,12 @@ class MeansFit(Decisions):
         return ByUnit(labels, self._layout.outcomes, *arrays)
 
     @single_blas_thread()
-    def prior_density(self, outcome: str | int | None = 0) -> tuple[Floats, Floats]:
-        """A grid, and the prior's density on it, averaged over the units' covariates."""
-        at = self._position(outcome)
+    def prior_density(self, outcome: str | int | None = None) -> tuple[Floats, Floats]:
+        """A grid, and the prior's density on it, averaged over the units' covariates.
+
+        It is that of the first outcome, unless another is named.
+        """
+        at = 0 if outcome is None else self._position(outcome)
         estimates = self.by_unit.estimate[:, at]
         return prior_density(self.model.ensemble, units_of(self._batches), at, estimates)
 

@@ -40,7 +40,7 @@ class Decisions(ABC):
 
     @property
     @abstractmethod
-    def model(self) -> ShrinkageRule: ...
+    def _drawn(self) -> ShrinkageRule: ...
 
     @property
     @abstractmethod
@@ -60,14 +60,14 @@ class Decisions(ABC):
         ----------
         threshold : number, or one per outcome, default 0
         """
-        ensemble = self.model.ensemble
+        ensemble = self._drawn.ensemble
         limits = per_outcome("threshold", threshold, len(self._layout.outcomes))
         return self._per_row(lambda units: ensemble.sides(units, limits)[1])
 
     @single_blas_thread()
     def prob_wrong_sign(self) -> Floats:
         """The probability that each true value is zero or has the other sign than its estimate."""
-        ensemble, zero = self.model.ensemble, np.zeros(len(self._layout.outcomes))
+        ensemble, zero = self._drawn.ensemble, np.zeros(len(self._layout.outcomes))
 
         def wrong(units: Units) -> Floats:
             below, above = ensemble.sides(units, zero)
@@ -94,7 +94,7 @@ class Decisions(ABC):
             Per unit: the `rank` of its estimate, and the `rank_mean`, `rank_lower` and
             `rank_upper` of its true value.
         """
-        units, at, model = self._whole("ranks()").units, self._position(outcome), self.model
+        units, at, model = self._whole("ranks()").units, self._position(outcome), self._drawn
         ends = _checked_ends(len(units), top=top, bottom=bottom)
         estimate = self._estimate[:, at]
         table = simulate_ranks(model.ensemble, units, at, estimate, model.level, ends, model.seed)
@@ -143,10 +143,10 @@ class Decisions(ABC):
             return np.isin(np.arange(len(units)), order[: top or bottom])
         check_fraction("fdr", fdr, 0.1)
         if not thresholds:
-            require_signs(self.model.likelihood, "fdr=", "above= or below=")
+            require_signs(self._drawn.likelihood, "fdr=", "above= or below=")
         option = "above" if below is None else "below"
         limits = per_outcome(option, thresholds[0] if thresholds else 0.0, units.d)
-        is_below, is_above = self.model.ensemble.sides(units, limits, selects=True)[:, :, at]
+        is_below, is_above = self._drawn.ensemble.sides(units, limits, selects=True)[:, :, at]
         return select_at_rate(1 - (is_above if below is None else is_below), fdr)
 
     @single_blas_thread()
@@ -166,7 +166,7 @@ class Decisions(ABC):
         -------
         Total
         """
-        at, model = self._position(outcome), self.model
+        at, model = self._position(outcome), self._drawn
         if not isinstance(weights, str | None):
             self._whole("An array of weights")
         ensemble = model.ensemble
@@ -200,7 +200,7 @@ class Decisions(ABC):
         """
         batch, at = self._whole("benchmark()"), self._position(outcome)
         estimate, (sd, lower, upper) = self._estimate[:, at], self._spreads[:, :, at]
-        bounds = self.model.likelihood.support
+        bounds = self._drawn.likelihood.support
         weight, goal = unit_weights(batch, weights, at), per_outcome("total", total, 1)[0]
         adjusted = benchmarked(estimate, sd**2, weight, goal, bounds)
         shift = adjusted - estimate

@@ -154,13 +154,9 @@ class MeansFit(Decisions):
         self._layout, self._on_columns, self.call = rule.layout, on_columns, call
 
     @cached_property
-    @single_blas_thread()
     def model(self) -> MeansModel:
         """The prior and the way to read rows: what `save` writes."""
-        rule = self._rule
-        if self._blend:
-            rule = replace(rule, ensemble=with_draws(rule.ensemble, self._blend))
-        return MeansModel.of(rule)
+        return MeansModel.of(self._drawn)
 
     @property
     def method(self) -> str:
@@ -280,7 +276,7 @@ class MeansFit(Decisions):
 
         Each outcome y gets `y_shrunk`, `y_sd`, `y_lower`, `y_upper`, `y_target` and `y_moved`.
         """
-        model = self.model
+        model = self._drawn
         if isinstance(self._batches, InMemory):
             return results_table(model, self._batches.whole, self._results)
         return self._batches.frame(
@@ -343,8 +339,8 @@ class MeansFit(Decisions):
             units, results, ids = self._batches.whole.units, self._results, self._unit_index()
             labels = ids.to_flat_index().to_numpy() if self._layout.ids else None
         else:
-            units = random_sample(units_of(self._batches), _SAMPLE_SHOWN, self.model.seed)
-            results, labels = self.model.results(units), None
+            units = random_sample(units_of(self._batches), _SAMPLE_SHOWN, self._rule.seed)
+            results, labels = self._drawn.results(units), None
         arrays = map(self._read_only, (*self._rule.likelihood.raw_values(units), *results))
         return ByUnit(labels, self._layout.outcomes, *arrays)
 
@@ -356,7 +352,7 @@ class MeansFit(Decisions):
         """
         at = 0 if outcome is None else self._position(outcome)
         estimates = self.by_unit.estimate[:, at]
-        return prior_density(self.model.ensemble, units_of(self._batches), at, estimates)
+        return prior_density(self._drawn.ensemble, units_of(self._batches), at, estimates)
 
     def __repr__(self) -> str:
         outcomes = len(self._layout.outcomes)
@@ -364,6 +360,14 @@ class MeansFit(Decisions):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    @cached_property
+    @single_blas_thread()
+    def _drawn(self) -> ShrinkageRule:
+        """The rule with its draws, which intervals and decisions need."""
+        if not self._blend:
+            return self._rule
+        return replace(self._rule, ensemble=with_draws(self._rule.ensemble, self._blend))
 
     @cached_property
     def _census(self) -> Census:
@@ -381,7 +385,7 @@ class MeansFit(Decisions):
 
     @cached_property
     def _spreads(self) -> Floats:
-        return self.model.spreads(self._whole("sd").units, self._estimate)
+        return self._drawn.spreads(self._whole("sd").units, self._estimate)
 
     @cached_property
     def _target(self) -> Floats:
@@ -398,7 +402,7 @@ class MeansFit(Decisions):
     ) -> Floats:
         if isinstance(self._batches, InMemory):
             return self._read_only(self._per_row(lambda _: cached()))
-        model = self.model
+        model = self._drawn
         return self._per_row(lambda units: pick(model.results(units)))
 
     def _fitted(self, what: str) -> RiskEstimator:

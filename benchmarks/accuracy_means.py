@@ -138,6 +138,27 @@ def decisions(effort):
             )
 
 
+def zeros(effort):
+    """False discoveries at 10% and the share of real gains found, by the share of exact zeros."""
+    laws = {
+        "gains": lambda rng, n: rng.gamma(6, 0.45, n),
+        "both signs": lambda rng, n: rng.laplace(0, 1.6, n),
+    }
+    cases = [(name, share) for name in laws for share in (0, 0.5, 0.8)] + [("gains", 1)]
+    for n, count in [(5, 600), (20, 200), (100, 100), (1_000, 20)]:
+        for name, share in cases:
+
+            def work(rng, law=laws[name], share=share, n=n):
+                truth = np.where(rng.random(n) < share, 0, law(rng, n))
+                se = rng.lognormal(0, 0.3, n)
+                found = truth[sw.means(estimate=rng.normal(truth, se), se=se).select(fdr=0.1)]
+                return [np.sum(found <= 0) / max(len(found), 1), np.sum(found > 0), sum(truth > 0)]
+
+            false, found, real = repeat(work, count * effort, name, share, n).T
+            power = found.sum() / max(real.sum(), 1)
+            yield f"N={n} {name}, {share:.0%} zeros: false {mean(false)}; found {power:.2f}"
+
+
 def rare_events(effort):
     """Mean count 0.5: the expected total, the error against a beta-binomial fit, and coverage."""
     laws = {
@@ -220,7 +241,8 @@ def peers(effort):
 
 
 PARTS = {
-    each.__name__: each for each in (risks, against_reml, coverage, decisions, rare_events, peers)
+    each.__name__: each
+    for each in (risks, against_reml, coverage, decisions, zeros, rare_events, peers)
 }
 
 if __name__ == "__main__":

@@ -144,6 +144,7 @@ def test_a_fit_is_scored_against_a_later_file(run, schools):
         (f"means schools.csv {TWO_LINE}", "--corr"),
         ("means schools.csv --estimate y --se region", "text instead of numbers at line 2"),
         ("rates schools.csv --successes n --trials passed", "line 2"),
+        ("rates schools.csv --successes passed --trials n --fdr 0.1", "with --above or --below"),
         (f"{MEANS} --top 3 --fdr 0.1", "two ways to select"),
         (f"{MEANS} --top 3 --bottom 3 --total", "Give --top or --bottom"),
         (f"{MEANS} --benchmark nan", "--benchmark nan must be"),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shrinkwise.results.loading import load
     from shrinkwise.results.means.entry import groups, means, rates
     from shrinkwise.results.means.fit import MeansFit
+    from shrinkwise.results.pooling.effects import effects
     from shrinkwise.results.regression import RegressionFit, regress
 
 
@@ -22,6 +23,7 @@ __all__ = [
     "ShrinkwiseWarning",
     "cva",
     "datasets",
+    "effects",
     "groups",
     "load",
     "means",
@@ -36,6 +38,7 @@ _HOMES = {
     "MeansFit": "results.means.fit",
     "RegressionFit": "results.regression",
     "cva": "estimates.posterior.robust",
+    "effects": "results.pooling.effects",
     "groups": "results.means.entry",
     "load": "results.loading",
     "means": "results.means.entry",

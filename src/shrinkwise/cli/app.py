@@ -11,6 +11,7 @@ import typer
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import flattened
 from shrinkwise.cli.commands.demo import demo
+from shrinkwise.cli.commands.effects import effects
 from shrinkwise.cli.commands.estimates import groups, means, rates
 from shrinkwise.cli.commands.predict import predict
 from shrinkwise.cli.commands.regress import regress
@@ -23,12 +24,14 @@ FAILURE = 1
 BAD_INPUT = 2
 INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
 
+_ARM_OPTIONS = ("--treated", "--control")
+
 app = typer.Typer(
     rich_markup_mode="rich",
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (means, rates, groups, regress, predict, demo, study):
+for command in (means, rates, groups, effects, regress, predict, demo, study):
     app.command()(flattened(command))
 
 
@@ -68,7 +71,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with console.plain_messages():
             try:
                 command = shlex.join(["shrinkwise", *words])
-                app(_with_ci_repeated(words) or ["--help"], "shrinkwise", obj=command)
+                app(
+                    _with_arms_repeated(_with_ci_repeated(words)) or ["--help"],
+                    "shrinkwise",
+                    obj=command,
+                )
             finally:
                 sys.stdout.flush()  # here, so that a closed pipe is noticed here
     except ShrinkwiseError as error:
@@ -85,6 +92,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Python flushes standard output again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILURE)
+
+
+def _with_arms_repeated(words: list[str]) -> list[str]:
+    """Turn `--treated a n` into `--treated a --treated n`: Typer has no option of two or three."""
+    result: list[str] = []
+    for word in words:
+        if len(result) > 1 and result[-2] in _ARM_OPTIONS and not word.startswith("-"):
+            result.append(result[-2])
+        result.append(word)
+    return result
 
 
 def _with_ci_repeated(words: list[str]) -> list[str]:

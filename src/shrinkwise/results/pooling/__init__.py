@@ -1,0 +1,1 @@
+"""Effect sizes, and the tables and words of pooled inference."""

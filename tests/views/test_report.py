@@ -68,7 +68,7 @@ def test_users_text_is_escaped_and_nothing_is_fetched(small):
     assert html.escape(HOSTILE) in page
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
     images = re.findall('base64,(.*?)"', page)
-    assert [ElementTree.fromstring(base64.b64decode(svg)).tag[-3:] for svg in images] == ["svg"] * 5
+    assert [ElementTree.fromstring(base64.b64decode(svg)).tag[-3:] for svg in images] == ["svg"] * 7
 
 
 def test_a_reader_on_a_phone_can_sort_and_search(small):
@@ -90,7 +90,7 @@ def test_a_reader_on_a_phone_can_sort_and_search(small):
     dom = subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout
     assert json.loads(html.unescape(re.search("<pre>(.*?)</pre>", dom)[1])) == {
         "overflows": False,
-        "figures": [True] * 5,
+        "figures": [True] * 7,
         "ascending": ["f", "b", "d", "e", HOSTILE, "c"],
         "descending": [HOSTILE, "e", "d", "b", "f", "c"],
         "found": [HOSTILE],

@@ -16,11 +16,13 @@ _KEYWORDS = (
     "above|alpha|below|bottom|by|c|ci|ci_level|cluster|corr|cov|covariates|df|estimate|estimator|"
     "fdr|folds|follow|id|interval|keep|level|loss|method|outcome|penalty|prior_cov|repeats|se|seed|"
     "date_order|lags|missing|restrict|time|"
+    "control|measure|ratio|treated|"
     "select|sizes|sub|successes|test|top|toward|trials|value|var|weights"
 )
 # Quoted text is matched first, and left alone: it may be the user's.
 _KEYWORD = re.compile(rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![\w.-])({_KEYWORDS})=(?!=)(\S?)""")
 _CALLS = {
+    "fit.coefficients()": "--coefficients",
     "fit.compare()": "--compare",
     "fit.save()": "--save",
     "fit.predict(these)": "the saved model to these, with `shrinkwise predict`",

@@ -11,6 +11,7 @@ from shrinkwise.cli.decisions import DecisionOptions
 from shrinkwise.cli.inputs import InputOptions
 from shrinkwise.cli.named_columns import of_kind
 from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, for_command_line
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from shrinkwise.views.summary import Summary
 
 _option = panel("Output")
+
+Coefficients = Annotated[
+    bool, _option(None, "Add all of the centre's coefficients, with intervals.", "--coefficients")
+]
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,10 @@ class MeansJob:
     score: Annotated[
         str | None, _option("FILE", "Score the fit against the same units' later data.")
     ] = None
+    coefficients: Coefficients = False
+    ratio: Annotated[
+        bool, _option(None, "The estimates are log ratios: draw the forest as ratios.", "--ratio")
+    ] = False
 
     def run(
         self,
@@ -48,11 +57,14 @@ class MeansJob:
         The result has the input's rows, unless `shrink` `makes_groups` of them.
         """
         from shrinkwise.cli.result_table import as_typed, with_decisions
+        from shrinkwise.results.pooling.words import coefficients_caption, for_display
 
         source, outputs, decisions = self.source, self.outputs, self.decisions
         streams_out = source.is_streamed and not makes_groups
         outputs.check([source.file, self.score], self.save, streams_out)
         decisions.check(streams_out)
+        if self.ratio and outputs.report is None:
+            raise ShrinkwiseError("--ratio is for the forest plot of a report. Add --report.")
         kinds = {**request.if_present, **request.columns}
         labels = tuple(name for name, kind in kinds.items() if kind is ColumnKind.LABEL)
         weights = {} if makes_groups else of_kind(ColumnKind.NUMBER, decisions.weights)
@@ -64,6 +76,9 @@ class MeansJob:
                 decided = decisions.decide(fit)
                 if self.compare:
                     decided.tables["Estimated error by method"] = fit.compare()
+                if self.coefficients:
+                    caption = coefficients_caption(fit.model)
+                    decided.tables[caption] = for_display(fit.coefficients())
                 summary = for_command_line(
                     fit.summary(), decided.facts, decided.tables, decided.values
                 )
@@ -75,7 +90,7 @@ class MeansJob:
                 results = with_decisions(fit, decisions, decided)
                 return results if makes_groups else as_typed(results, table)
 
-            page = functools.partial(_page, fit)
+            page = functools.partial(_page, fit, self.ratio)
             result = CommandResult(summary, rows, table, fit.save, page, labels)
             outputs.deliver(result, command, self.save)
 
@@ -92,7 +107,7 @@ class MeansJob:
         return for_command_line(summary, {"Score": text}, values={"score": score.to_dict()})
 
 
-def _page(fit: "MeansFit") -> "Page":
+def _page(fit: "MeansFit", is_ratio: bool) -> "Page":
     from shrinkwise.views.means_page import MeansPage
 
-    return MeansPage(fit)
+    return MeansPage(fit, ratio=True if is_ratio else None)

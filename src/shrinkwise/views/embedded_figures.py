@@ -29,6 +29,7 @@ class PlannedFigure(NamedTuple):
     kind: str
     caption: str
     draw: Callable[[Axes], Axes]
+    size: tuple[float, float] | None = None  # in inches, if the usual will not do
 
 
 class Picture(NamedTuple):
@@ -44,9 +45,9 @@ def draw_figures(planned: Sequence[PlannedFigure]) -> tuple[list[Picture], list[
     pictures: list[Picture] = []
     left_out: list[str] = []
     room = _BYTES
-    for kind, caption, draw in planned:
+    for kind, caption, draw, size in planned:
         try:
-            ax = draw(style.new_axes(_SIZE))
+            ax = draw(style.new_axes(size or _SIZE))
         except ShrinkwiseError as error:
             left_out.append(f"The {kind} figure is left out. {error}")
             continue

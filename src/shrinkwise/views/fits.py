@@ -7,7 +7,7 @@ each member.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,19 @@ class ViewedMeans(ViewedFit, Protocol):
     def level(self) -> float: ...
     def compare(self) -> pd.DataFrame: ...
     def prior_density(self, outcome: str) -> tuple[Floats, Floats]: ...
+    def pooled_outcome(self, position: int) -> ViewedPooled: ...
+    def standardised_residuals(self) -> Floats: ...
+
+
+class ViewedPooled(NamedTuple):
+    """One outcome's centre, on the scale of the estimates."""
+
+    effect: tuple[float, float, float]  # the estimate and its limits
+    new: tuple[float, float]  # the limits for a new unit
+    is_fixed: bool
+    has_covariates: bool
+    is_untransformed: bool  # whether the raw values are estimates with errors, and not counts
+    ratio: str | None  # what the estimates are known to be the logarithms of
 
 
 class ViewedRegression(ViewedFit, Protocol):

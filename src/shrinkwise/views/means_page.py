@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Unpack
 
 import pandas as pd
@@ -13,16 +14,18 @@ from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.excerpts import leading_rows, results_first
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
-from shrinkwise.views.means_plots import MeansPlotOptions, plot
+from shrinkwise.views.means_plots import MeansPlotOptions, figure_size, plot
 from shrinkwise.views.summary import Summary
 
-_MOST_OUTCOMES = 4  # each takes two figures
+_MOST_OUTCOMES = 4  # each takes four figures
 _CAPTIONS = {
     "shrinkage": "Each raw estimate is pulled toward its target. The noisier it is, the further.",
     "intervals": "Where intervals overlap widely, the data say little about the order.",
     "funnel": "Raw estimates fan out as their noise grows. Shrinking takes that fan away.",
     "prior": "Raw estimates are true values plus noise. The curve estimates the true values alone.",
     "risk": "The expected squared error of each method on these data. Lower is better.",
+    "forest": "The diamond is the pooled effect. The last bar is where a new unit's truth may lie.",
+    "diagnostics": "Points that leave the band are further from the centre than a bell allows.",
 }
 
 
@@ -31,6 +34,7 @@ class MeansPage:
     """The `report.Page` of a fit to many noisy estimates."""
 
     fit: ViewedMeans
+    ratio: bool | None = None  # for the forest plots
 
     heading = "Estimates"
     key = (
@@ -56,7 +60,10 @@ class MeansPage:
         return summary.tables
 
     def figures(self) -> tuple[list[PlannedFigure], list[str]]:
-        """Shrinkage and intervals for the first outcomes, then the funnel, prior and risk."""
+        """Shrinkage and intervals for the first outcomes, then the funnel, prior and risk.
+
+        Their forest plots and residuals come last.
+        """
         outcomes = self.fit.by_unit.outcomes
         if len(outcomes) == 2:  # a pair shrinks in one figure, as arrows in the plane
             figures = [self._figure("shrinkage")]
@@ -67,6 +74,9 @@ class MeansPage:
         for outcome in outcomes[:_MOST_OUTCOMES]:
             figures += [self._figure(kind, outcome=outcome) for kind in kinds_per_outcome]
         figures += [self._figure(kind) for kind in ("funnel", "prior", "risk")]
+        for outcome in outcomes[:_MOST_OUTCOMES]:
+            figures.append(self._figure("diagnostics", outcome=outcome))
+            figures.append(self._figure("forest", outcome=outcome, ratio=self.ratio))
         left_out = []
         if len(outcomes) > _MOST_OUTCOMES:
             left_out.append(
@@ -75,7 +85,8 @@ class MeansPage:
         return figures, left_out
 
     def _figure(self, kind: str, **options: Unpack[MeansPlotOptions]) -> PlannedFigure:
-        return PlannedFigure(kind, _CAPTIONS[kind], lambda ax: plot(self.fit, kind, ax, **options))
+        draw = partial(plot, self.fit, kind, **options)
+        return PlannedFigure(kind, _CAPTIONS[kind], draw, figure_size(self.fit, kind))
 
     def _arranged(self, rows: pd.DataFrame) -> pd.DataFrame:
         layout = self.fit.model.layout

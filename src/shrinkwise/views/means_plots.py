@@ -18,6 +18,8 @@ from shrinkwise.data.levels import find_outcome
 from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.plot_kinds import Plot, draw
+from shrinkwise.views.pooling.diagnostics import draw_diagnostics
+from shrinkwise.views.pooling.forest import draw_forest, forest_size
 from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, SKY, literal
 
 Outcome = str | int
@@ -42,6 +44,7 @@ class MeansPlotOptions(TypedDict, total=False):
     """The options of `plot`."""
 
     outcome: Outcome | Sequence[Outcome] | None
+    ratio: bool | None
 
 
 def plot(
@@ -55,21 +58,28 @@ def plot(
     Parameters
     ----------
     fit : MeansFit
-    kind : {"shrinkage", "intervals", "funnel", "prior", "risk"}, optional
+    kind : {"shrinkage", "intervals", "funnel", "prior", "risk", "forest", "diagnostics"}, optional
         Raw to shrunk (the default), intervals by rank, estimates against their standard errors,
-        the fitted prior, or the estimated error of each method.
+        the fitted prior, the estimated error of each method, the units with their pooled effect,
+        or standardised residuals.
     ax : matplotlib Axes, optional
         Where to draw. By default, on a new figure.
     **options
         `outcome`, a name or a position, for all kinds but "risk"; by default the first.
         For "shrinkage" it may be a pair, drawn as arrows in the plane, which is the default
-        when there are two outcomes.
+        when there are two outcomes. For "forest", `ratio` says whether the estimates are
+        logarithms to be shown as ratios; by default, if `shrinkwise.effects` made them so.
 
     Returns
     -------
     matplotlib Axes
     """
-    return draw(_PLOTS, kind or "shrinkage", ax, fit, options)
+    return draw(_PLOTS, kind or "shrinkage", ax, fit, options, figure_size(fit, kind))
+
+
+def figure_size(fit: ViewedMeans, kind: str | None) -> tuple[float, float] | None:
+    """In inches, for a plot that grows with the units."""
+    return forest_size(fit) if kind == "forest" else None
 
 
 def _shrinkage(
@@ -156,8 +166,7 @@ def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
 def _intervals(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
     units, at = fit.by_unit, _position(fit, outcome)
     order = np.argsort(-units.estimate[:, at])
-    count = min(len(order), _MOST_INTERVALS)
-    places = ((np.arange(count) + 0.5) * len(order) / count).astype(int)  # the middle of each run
+    places = style.evenly_spaced(len(order), _MOST_INTERVALS)
     shown = order[places]
     shrunk, lower, upper = (each[shown, at] for each in (units.estimate, units.lower, units.upper))
     interval, name = f"{100 * fit.level:g}% interval", _outcome_name(fit, at)
@@ -244,12 +253,26 @@ def _risk(ax: Axes, fit: ViewedMeans) -> None:
     style.label(ax, "Estimated error by method", x)
 
 
+def _forest(
+    ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None, ratio: bool | None = None
+) -> None:
+    at = _position(fit, outcome)
+    draw_forest(ax, fit, at, _outcome_name(fit, at), _names(fit), ratio)
+
+
+def _diagnostics(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
+    at = _position(fit, outcome)
+    draw_diagnostics(ax, fit, at, _outcome_name(fit, at), _names(fit))
+
+
 _PLOTS: dict[str, Plot] = {
     "shrinkage": _shrinkage,
     "intervals": _intervals,
     "funnel": _funnel,
     "prior": _prior,
     "risk": _risk,
+    "forest": _forest,
+    "diagnostics": _diagnostics,
 }
 
 

@@ -21,6 +21,7 @@ def draw(
     ax: Axes | None,
     fit: ViewedFit,
     options: Mapping[str, object],
+    size: tuple[float, float] | None = None,
 ) -> Axes:
     """Draw on the user's axes, unstyled, or on new ones that `plt.show()` and notebooks show."""
     check_choice("kind", kind, plots)
@@ -31,7 +32,7 @@ def draw(
         return ax
     from matplotlib import pyplot
 
-    figure = pyplot.figure(figsize=style.SIZE, layout="constrained")
+    figure = pyplot.figure(figsize=size or style.SIZE, layout="constrained")
     ax = style.styled(figure.add_subplot())
     try:
         plot(ax, fit, **options)

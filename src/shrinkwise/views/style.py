@@ -105,6 +105,12 @@ def sample(count: int, most: int = MOST_POINTS) -> Ints:
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
+def evenly_spaced(count: int, most: int) -> Ints:
+    """All positions, or the middles of `most` equal runs of them."""
+    shown = min(count, most)
+    return ((np.arange(shown) + 0.5) * count / shown).astype(int)
+
+
 def share_shown(shown: int, total: int, noun: str) -> str:
     """Words for a title that admit to a sample, or nothing if all are shown."""
     return f" ({shown:,} of {total:,} {noun})" if shown < total else ""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection, Iterable
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 # Four digits would need an exponent from here on, and 12,345 reads better than 1.234e+04.
 _LEAST_WHOLE = 1e4
 _MOST_WHOLE = 1e15  # a float has no more digits to show
+_LEAST_PLAIN, _MOST_PLACES = 1e-5, 12  # more zeros or places are too many to count
 
 
 def printable(text: object) -> str:
@@ -27,6 +29,27 @@ def format_cell(value: object, decimals: int | None = None) -> str:
     if _LEAST_WHOLE <= abs(value) < _MOST_WHOLE:
         return f"{value:,.0f}"
     return f"{value:.4g}"
+
+
+def places_apart(values: Iterable[float]) -> int | None:
+    """The decimals for an estimate and its limits: three digits, and two of their range.
+
+    None if they need an exponent.
+    """
+    numbers = [float(value) for value in values if math.isfinite(value)] or [0.0]
+    size, width = max(map(abs, numbers)), max(numbers) - min(numbers)
+    if not _LEAST_PLAIN <= size < _MOST_WHOLE:
+        return None
+    places = 1 - math.floor(math.log10(min(size / 10, width or size)))
+    return min(max(places, 0), _MOST_PLACES)
+
+
+def format_apart(values: Collection[float], places: int | None = None) -> list[str]:
+    """An estimate and its limits to the same decimals: by default, their `places_apart`."""
+    places = places_apart(values) if places is None else places
+    if places is None or max(map(abs, values)) >= _MOST_WHOLE:
+        return [f"{value:.3g}" for value in values]
+    return [f"{value:z,.{places}f}" for value in values]
 
 
 def format_table(table: pd.DataFrame, decimals: int | None = None) -> str:

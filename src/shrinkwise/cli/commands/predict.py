@@ -8,7 +8,7 @@ from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.decisions import DecisionOptions
 from shrinkwise.cli.inputs import DateOrder, InputOptions
-from shrinkwise.cli.means_job import MeansJob
+from shrinkwise.cli.means_job import Coefficients, MeansJob
 from shrinkwise.cli.named_columns import of_kind
 from shrinkwise.cli.outputs import CommandResult, OutputOptions, for_command_line
 from shrinkwise.core.errors import ShrinkwiseError
@@ -31,6 +31,7 @@ def predict(
         float | None, panel("Output")("P", "Of a regression's prediction intervals; 0.95.")
     ] = None,
     date_order: DateOrder = None,
+    coefficients: Coefficients = False,
 ) -> None:
     """Apply a saved model to new rows, which have the columns that it was fitted on.
 
@@ -50,6 +51,8 @@ def predict(
             raise ShrinkwiseError(
                 f"{model!r} is a regression, which takes no --report or decisions."
             )
+        if coefficients:
+            raise ShrinkwiseError("--coefficients is for a model of means, rates or groups.")
         _predict_response(saved, source, outputs, given(level=level, date_order=date_order))
     else:
         makes_groups = saved.layout.grouping is not None
@@ -58,7 +61,7 @@ def predict(
             raise ShrinkwiseError("This model keeps the --level that it was fitted with.")
         if date_order is not None:
             raise ShrinkwiseError("--date-order is for a regression, and this model is not one.")
-        job = MeansJob(source, decisions, outputs)
+        job = MeansJob(source, decisions, outputs, coefficients=coefficients)
         job.run(context.obj, _request(saved), saved.predict, makes_groups)
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,17 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.schema import Field, Json
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnsArgument
 from shrinkwise.data.source import Data
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
+from shrinkwise.estimates.pooling.centre import FittedCentre
+from shrinkwise.estimates.pooling.inference import PooledInference
+from shrinkwise.estimates.pooling.intervals import pool
+from shrinkwise.estimates.pooling.residuals import standardised_residuals
 from shrinkwise.estimates.posterior.density import prior_density
 from shrinkwise.estimates.posterior.draws import with_draws
 from shrinkwise.estimates.posterior.fay_herriot import FayHerriot
@@ -29,20 +34,24 @@ from shrinkwise.estimates.reading.basis import OnColumns
 from shrinkwise.estimates.reading.layout import Batch, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, UnitResults, finished
 from shrinkwise.estimates.sampling import random_sample
-from shrinkwise.estimates.units import Census
+from shrinkwise.estimates.units import Census, Units
 from shrinkwise.results.means.decisions import Decisions
 from shrinkwise.results.means.score import score_against
 from shrinkwise.results.means.summary import describe_fit, describe_model
 from shrinkwise.results.means.table import results_table
+from shrinkwise.results.pooling.effects import ratio_in
+from shrinkwise.results.pooling.tables import PooledTables
 from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.results.saved.means import read_rule, write_rule
 from shrinkwise.results.saved.means_format_1 import means_from_format_1
+from shrinkwise.results.saved.pooled import read_pooled, write_pooled
+from shrinkwise.views.fits import ViewedPooled
 from shrinkwise.views.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Outcomes = str | int | Sequence[str | int]
+    from shrinkwise.views.means_plots import MeansPlotOptions
 
 _SAMPLE_SHOWN = 20_000
 
@@ -62,7 +71,8 @@ class ByUnit:
     target: Floats
 
 
-class MeansModel(ShrinkageRule):
+@dataclass(frozen=True, repr=False)
+class MeansModel(ShrinkageRule, PooledTables):
     """A prior for many noisy estimates, as `shrinkwise.load` returns it.
 
     Attributes
@@ -74,10 +84,12 @@ class MeansModel(ShrinkageRule):
         The coverage of its intervals.
     """
 
+    pooled: PooledInference | None = None  # which a model of format 1 lacks
+
     @classmethod
-    def of(cls, rule: ShrinkageRule) -> MeansModel:
+    def of(cls, rule: ShrinkageRule, pooled: PooledInference | None) -> MeansModel:
         """A rule that has its draws, for users to call."""
-        return cls(**vars(rule))
+        return replace(cls(**vars(rule)), pooled=pooled)
 
     @property
     def columns(self) -> list[str]:
@@ -109,13 +121,11 @@ class MeansModel(ShrinkageRule):
         """
         (layout, tables), likelihood = self.layout.open(new, columns), self.likelihood
         batches = tables.map(lambda table: finished(layout.read(table), layout, likelihood))
-        return MeansFit(
-            replace(self, layout=layout), batches, None, None, "sw.load(path).predict(data)"
-        )
+        return _Predictions(replace(self, layout=layout), batches)
 
     def summary(self) -> Summary:
         """What the model is and which columns it reads."""
-        return describe_model(self)
+        return describe_model(self, self.pooled)
 
     def __repr__(self) -> str:
         return f"<MeansModel: {self.method}, fitted to {self.fitted_units:,} units>"
@@ -123,13 +133,28 @@ class MeansModel(ShrinkageRule):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    @property
+    def _pooled(self) -> PooledInference | None:
+        return self.pooled
 
-MEANS_SCHEMA: Schema[MeansModel] = Schema(
-    "means", write_rule, lambda saved: MeansModel.of(read_rule(saved)), [means_from_format_1]
-)
+    @property
+    def _outcomes(self) -> tuple[str, ...]:
+        return self.layout.outcomes
 
 
-class MeansFit(Decisions):
+def _write_model(model: MeansModel) -> Json:
+    return write_rule(model) | write_pooled(model.pooled)
+
+
+def _read_model(saved: Field) -> MeansModel:
+    rule = read_rule(saved)
+    return MeansModel.of(rule, read_pooled(saved, rule))
+
+
+MEANS_SCHEMA: Schema[MeansModel] = Schema("means", _write_model, _read_model, [means_from_format_1])
+
+
+class MeansFit(Decisions, PooledTables):
     """Shrunk estimates with their uncertainty. Each part is computed when first asked for.
 
     Arrays are read-only and have the input's shape and row order. For a Dask frame they are
@@ -156,7 +181,7 @@ class MeansFit(Decisions):
     @cached_property
     def model(self) -> MeansModel:
         """The prior and the way to read rows: what `save` writes."""
-        return MeansModel.of(self._drawn)
+        return MeansModel.of(self._drawn, self._pooled)
 
     @property
     def method(self) -> str:
@@ -286,7 +311,7 @@ class MeansFit(Decisions):
     @single_blas_thread()
     def summary(self) -> Summary:
         """What was found, in words; the method, the rows used and how they were read."""
-        return describe_fit(self._rule, self._census, self._risks)
+        return describe_fit(self._rule, self._census, self._risks, self._pooled, self._ratio(0))
 
     def predict(self, new: Data | None = None, **columns: ColumnsArgument) -> MeansFit:
         """Apply the fitted prior to new units. See `MeansModel.predict`."""
@@ -318,18 +343,20 @@ class MeansFit(Decisions):
         """Write the prior as JSON, without any training rows, for `shrinkwise.load`."""
         write_model(path, MEANS_SCHEMA, self.model)
 
-    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Outcomes) -> Axes:
+    def plot(
+        self, kind: str | None = None, ax: Axes | None = None, **options: Unpack[MeansPlotOptions]
+    ) -> Axes:
         """Draw the fit and return the axes. See `shrinkwise.views.means_plots.plot`."""
         from shrinkwise.views.means_plots import plot
 
         return plot(self, kind, ax, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page about the fit."""
+    def report(self, path: str | os.PathLike[str], ratio: bool | None = None) -> None:
+        """Write one self-contained HTML page about the fit. `ratio` is for its forest plots."""
         from shrinkwise.views.means_page import MeansPage
         from shrinkwise.views.report import write_report
 
-        write_report(MeansPage(self), path)
+        write_report(MeansPage(self, ratio), path)
 
     @cached_property
     @single_blas_thread()
@@ -339,7 +366,7 @@ class MeansFit(Decisions):
             units, results, ids = self._batches.whole.units, self._results, self._unit_index()
             labels = ids.to_flat_index().to_numpy() if self._layout.ids else None
         else:
-            units = random_sample(units_of(self._batches), _SAMPLE_SHOWN, self._rule.seed)
+            units = self._units_shown
             results, labels = self._drawn.results(units), None
         arrays = map(self._read_only, (*self._rule.likelihood.raw_values(units), *results))
         return ByUnit(labels, self._layout.outcomes, *arrays)
@@ -353,6 +380,27 @@ class MeansFit(Decisions):
         at = 0 if outcome is None else self._position(outcome)
         estimates = self.by_unit.estimate[:, at]
         return prior_density(self._drawn.ensemble, units_of(self._batches), at, estimates)
+
+    @single_blas_thread()
+    def standardised_residuals(self) -> Floats:
+        """Each unit's distance from the centre in its own sds, shaped like `by_unit`'s arrays.
+
+        Under "reml" and "ml", for one outcome, this is R's ``metafor::rstandard``.
+        """
+        return standardised_residuals(self._centre("standardised_residuals()"), self._units_shown)
+
+    def pooled_outcome(self, position: int) -> ViewedPooled:
+        """What a forest plot shows of the outcome in this position, beside its units."""
+        pooled = self._available()
+        found = pooled.outcomes[position]
+        return ViewedPooled(
+            effect=found.effect,
+            new=(found.heterogeneity.new_lower, found.heterogeneity.new_upper),
+            is_fixed=not pooled.terms,
+            has_covariates=self._layout.design is not None,
+            is_untransformed=self._rule.likelihood.is_untransformed,
+            ratio=self._ratio(position),
+        )
 
     def __repr__(self) -> str:
         outcomes = len(self._layout.outcomes)
@@ -368,6 +416,33 @@ class MeansFit(Decisions):
         if not self._blend:
             return self._rule
         return replace(self._rule, ensemble=with_draws(self._rule.ensemble, self._blend))
+
+    @cached_property
+    @single_blas_thread()
+    def _pooled(self) -> PooledInference | None:
+        return pool(self._centre("Pooled inference"), self.level)
+
+    @property
+    def _outcomes(self) -> tuple[str, ...]:
+        return self._layout.outcomes
+
+    def _centre(self, what: str) -> FittedCentre:
+        if not (self._blend and self._on_columns):
+            raise _not_fitted(what)
+        likelihood, basis = self._rule.likelihood, self._layout.basis
+        return FittedCentre(self._blend, likelihood, METHODS[self.method], basis, self._on_columns)
+
+    def _ratio(self, position: int) -> str | None:
+        if not (isinstance(self._batches, InMemory) and self._rule.likelihood.is_untransformed):
+            return None
+        column = self._layout.columns.values[0 if self._layout.long else position]
+        return ratio_in(self._batches.whole.table, column)
+
+    @cached_property
+    def _units_shown(self) -> Units:
+        if isinstance(self._batches, InMemory):
+            return self._batches.whole.units
+        return random_sample(units_of(self._batches), _SAMPLE_SHOWN, self._rule.seed)
 
     @cached_property
     def _census(self) -> Census:
@@ -407,7 +482,7 @@ class MeansFit(Decisions):
 
     def _fitted(self, what: str) -> RiskEstimator:
         if self._risks is None:
-            raise ShrinkwiseError(f"{what} belongs to the fit, not to predictions made from it.")
+            raise _not_fitted(what)
         return self._risks
 
     @staticmethod
@@ -415,3 +490,15 @@ class MeansFit(Decisions):
         view = values.view()
         view.flags.writeable = False
         return view
+
+
+class _Predictions(MeansFit):
+    """New units under a model, which brings the pooled inference of those it was fitted to."""
+
+    def __init__(self, model: MeansModel, batches: Source[Batch]) -> None:
+        super().__init__(model, batches, None, None, "sw.load(path).predict(data)")
+        self._pooled = model.pooled
+
+
+def _not_fitted(what: str) -> ShrinkwiseError:
+    return ShrinkwiseError(f"{what} belongs to the fit, not to predictions made from it.")

@@ -11,10 +11,12 @@ import pandas as pd
 from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
+from shrinkwise.estimates.pooling.inference import PooledInference
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Census
 from shrinkwise.results.means.findings import findings
+from shrinkwise.results.pooling.words import hidden_terms, with_pooled
 from shrinkwise.views.summary import Summary
 
 _MOST_CORRELATIONS, _MOST_COLUMNS = 8, 20
@@ -22,15 +24,22 @@ _HALF_A_PERCENT = 0.005  # which prints as 0%
 _VAGUE_GAIN = 0.1  # with a larger standard error, a gain near 100% is given as a range
 
 
-def describe_model(rule: ShrinkageRule) -> Summary:
+def describe_model(rule: ShrinkageRule, pooled: PooledInference | None) -> Summary:
     """The prior alone."""
     finding = f"A prior fitted to {rule.fitted_units:,} units, to be applied to new ones."
     needs = listing([repr(name) for name in rule.layout.input_columns], shown=_MOST_COLUMNS)
     facts = _facts(rule) | {"Needs": needs}
-    return Summary("Saved prior", finding, facts, _tables(rule), [], _values(rule))
+    summary = Summary("Saved prior", finding, facts, _tables(rule), [], _values(rule))
+    return with_pooled(summary, rule, pooled, ratio=None)
 
 
-def describe_fit(rule: ShrinkageRule, census: Census, risks: RiskEstimator | None) -> Summary:
+def describe_fit(
+    rule: ShrinkageRule,
+    census: Census,
+    risks: RiskEstimator | None,
+    pooled: PooledInference | None,
+    ratio: str | None,
+) -> Summary:
     """The fit, or with no `risks`, the units that a prior was applied to."""
     layout, left_out = rule.layout, census.units - census.used
     noun = "groups" if layout.grouping else "units"
@@ -47,7 +56,8 @@ def describe_fit(rule: ShrinkageRule, census: Census, risks: RiskEstimator | Non
             size = size if risk.shrunk > 0 else f"at most about {2 * risk.se:.2g}"
             facts["Risk"] = f"{size}, against {risk.raw:.3g} raw ({risks.evidence})"
     heading = f"Shrunk {rule.likelihood.noun}s: {listing(list(layout.columns.values))}"
-    return Summary(heading, finding, facts, _tables(rule), notes, values)
+    summary = Summary(heading, finding, facts, _tables(rule), notes, values)
+    return with_pooled(summary, rule, pooled, ratio)
 
 
 def _rows(census: Census, noun: str) -> str:
@@ -119,7 +129,7 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
 def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
     prior = rule.prior
     caption = "Prior" if rule.likelihood.is_untransformed else f"Prior, on the {prior.scale} scale"
-    tables = {caption: prior.table()}
+    tables = {caption: prior.table().drop(index=list(hidden_terms(rule)))}
     sd = np.sqrt(np.diag(prior.cov))
     if 1 < len(sd) <= _MOST_CORRELATIONS and sd.all() and np.triu(prior.cov, 1).any():
         names = pd.Index(prior.outcomes, name="outcome")

@@ -1,0 +1,172 @@
+"""Intervals for the centre and the spread of any fit, which allow for the doubt about τ.
+
+Given τ, an estimate's error is normal. It is averaged over the confidence distribution of τ, which
+with equal errors is Student's t, but for τ never being negative. Hartung and Knapp's t interval
+keeps the weights of the estimated τ, and covers far less often when one study outweighs the rest.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
+
+from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.estimates.pooling.centre import FittedCentre
+from shrinkwise.estimates.pooling.inference import (
+    Coefficient,
+    Heterogeneity,
+    OutcomeInference,
+    PooledEffect,
+    PooledInference,
+)
+from shrinkwise.estimates.pooling.new_unit import new_unit_limits
+from shrinkwise.estimates.pooling.q_profile import QProfile
+from shrinkwise.estimates.priors.tuning.criteria import NormalPriors, Reml
+
+# The trapezoid rule over the normal scores of τ. Large values of τ decide small p-values.
+_SCORES = np.linspace(-5, 8, 131)
+_SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+_QUARTILES = ndtri(np.array([0.25, 0.75]))
+_BISECTIONS = 40  # of the logarithm, since the widest normal may be 1e15 times the narrowest
+
+
+def pool(centre: FittedCentre, level: float) -> PooledInference:
+    """One pass over the units for each outcome, and two if the prior follows their size."""
+    likelihood, names, contrasts = centre.likelihood, *centre.named
+    d, tail = centre.training.d, (1 - level) / 2
+    scores = ndtri(np.array([tail, 1 - tail]))
+    # The first contrast is the centre at average covariates, where every column is 0.
+    contrasts = np.vstack([np.eye(1, len(centre.coef)), contrasts])
+    estimates = contrasts @ centre.coef
+    if names:
+        estimates[1] = likelihood.prior_centre(estimates[1])
+    profiles = [_profiles(centre, at, contrasts, scores) for at in range(d)]
+    separate = [_tests(centre, at, profiles[at][1], estimates[:, at], tail) for at in range(d)]
+    tests = _with_joint_errors(centre, contrasts, np.array(separate))
+    average = tests[:, 0, [0, 2, 3]]
+    effects = likelihood.scale.outward(likelihood.link.inverse(average))
+    variances, doubt = np.transpose(
+        [_predictive(centre, at, *profiles[at], tail) for at in range(d)]
+    )
+    limits = new_unit_limits(centre, variances, doubt, tail)
+    outcomes = [
+        OutcomeInference(
+            tuple(Coefficient(*row) for row in tests[at, 1:].tolist()),
+            PooledEffect(*np.clip(effects[at], *likelihood.support).tolist()),
+            _heterogeneity(centre, at, profile, scores, limits[at]),
+            profile.freedom if profile else 0,
+        )
+        for at, (profile, _) in enumerate(profiles)
+    ]
+    return PooledInference(names, tuple(outcomes))
+
+
+def _profiles(
+    centre: FittedCentre, outcome: int, contrasts: Floats, scores: Floats
+) -> tuple[QProfile | None, QProfile | None]:
+    """That of the heterogeneity, and that of the coefficients."""
+
+    def profile(follows: bool, variance: float) -> QProfile | None:
+        regression = centre.regression(outcome, follows)
+        estimated = contrasts[:, : regression.terms]
+        return QProfile.of(centre.training, regression, estimated, variance, scores)
+
+    plain = profile(False, centre.variances[outcome])
+    if not centre.follows:
+        return plain, plain
+    return plain, profile(True, centre.cov[outcome, outcome]) or plain
+
+
+def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> float:
+    """The τ² for standard errors. One tuned for other ends may be far from what the data say."""
+    if centre.method.has_mse:
+        return variance
+    return float(np.clip(variance, *profile.quantiles(_QUARTILES)))
+
+
+def _tests(
+    centre: FittedCentre, outcome: int, profile: QProfile | None, estimates: Floats, tail: float
+) -> Floats:
+    """(contrasts, 5), with the fields of `Coefficient`."""
+    se, half, p_value = np.full((3, len(estimates)), np.nan)
+    if centre.training.goal.has_fixed_centre:
+        half[:] = 0
+    elif profile:
+        variance = _plausible(centre, profile, centre.cov[outcome, outcome])
+        se = np.sqrt(profile.mean_squared_errors(np.array([variance]))[0])
+        known = se > 0
+        squared_errors = profile.mean_squared_errors(profile.quantiles(_SCORES))[:, known]
+        half[known] = _half_widths(squared_errors, _SHARES, tail)
+        z = np.abs(estimates[known]) / np.sqrt(squared_errors)
+        p_value[known] = np.minimum(2 * _SHARES @ ndtr(-z), 1)
+    return np.column_stack([estimates, se, estimates - half, estimates + half, p_value])
+
+
+def _with_joint_errors(centre: FittedCentre, contrasts: Floats, tests: Floats) -> Floats:
+    """Under ML and REML several outcomes inform one another, and the standard errors say so."""
+    training, d = centre.training, centre.training.d
+    is_joint = d > 1 and centre.likelihood.fits_outcomes_jointly
+    if not (is_joint and centre.method.has_mse and training.goal.fits_centre):
+        return tests
+    follows = centre.blend.members[0].family.follows
+    criterion = Reml(training, training.source, training.census.used, follows)
+    fitted = NormalPriors(np.zeros(1, int), centre.cov[None], np.array([centre.slope]))
+    cov = np.linalg.inv(criterion.profile(fitted).information[0])
+    for at in range(d):
+        se = np.sqrt((contrasts @ cov[at::d, at::d] * contrasts).sum(axis=1))
+        tests[at, :, 1] = np.where(np.isnan(tests[at, :, 1]), np.nan, se)
+    return tests
+
+
+def _predictive(
+    centre: FittedCentre,
+    outcome: int,
+    plain: QProfile | None,
+    of_coefficients: QProfile | None,
+    tail: float,
+) -> tuple[float, float]:
+    """The variance of a normal with the new unit's limits, and the part of it that is doubt."""
+    if not (plain and of_coefficients):
+        return 0.0, 0.0
+    errors = of_coefficients.mean_squared_errors(of_coefficients.quantiles(_SCORES))[:, :1]
+    # An outcome that lacks a level has no average over the levels, so only τ is in doubt.
+    spreads = plain.quantiles(_SCORES)
+    # Estimates that agree by chance put most of the confidence on τ = 0, which would leave a new
+    # unit far too little room. So τ is taken to be positive, if the data allow that at all.
+    possible = spreads > 0 if spreads.any() else slice(None)
+    variances, shares = (spreads[:, None] + np.nan_to_num(errors))[possible], _SHARES[possible]
+    total = float(_half_widths(variances, shares / shares.sum(), tail)[0] / ndtri(tail)) ** 2
+    return total, max(total - _plausible(centre, plain, centre.variances[outcome]), 0)
+
+
+def _heterogeneity(
+    centre: FittedCentre, outcome: int, profile: QProfile | None, scores: Floats, new: Floats
+) -> Heterogeneity:
+    variance = float(centre.variances[outcome])
+    if profile is None:
+        return Heterogeneity(variance**0.5, *[np.nan] * (len(Heterogeneity._fields) - 1))
+    if centre.method.is_linear:
+        lower, upper = profile.quantiles(scores).tolist()
+    else:  # these methods do not take the true values to be normal
+        lower, upper = profile.quantiles(scores, profile.kurtosis).tolist()
+    return Heterogeneity(
+        tau=variance**0.5,
+        tau_lower=min(lower, variance) ** 0.5,
+        tau_upper=max(upper, variance) ** 0.5,
+        i2=float(variance / (variance + profile.typical_noise)),
+        q=float(profile.q[0]),
+        p_value=float(chdtrc(profile.freedom, profile.q[0])),
+        new_lower=float(new[0]),
+        new_upper=float(new[1]),
+    )
+
+
+def _half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
+    """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
+    sds = np.sqrt(np.maximum(variances, TINY))
+    low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
+    for _ in range(_BISECTIONS):
+        middle = np.sqrt(low) * np.sqrt(high)
+        is_short = shares @ ndtr(-middle / sds) > tail
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return high

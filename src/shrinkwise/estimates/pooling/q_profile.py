@@ -1,0 +1,173 @@
+"""A random-effects regression as a function of τ², from one pass over the units.
+
+At the true τ², the weighted sum of squared residuals Q(τ²) is chi-square. Inverting that gives a
+confidence distribution for τ², whose quantiles are the Q-profile limits. The regression is fitted
+at a few of them and interpolated in 1 / Q, in which it is linear if the errors are equal.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv, ndtr
+
+from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.estimates.pooling.rows import Regression, Rows, covariance
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.units import block_rows
+
+# The normal scores of the quantiles at which to fit. With few degrees of freedom they lie far apart
+# in τ², so more are needed.
+_FEW_DEGREES = 30
+_SCORES_IF_FEW, _SCORES_IF_MANY = np.append(np.arange(-3, 4.1, 0.5), 8), np.array([-4.0, 0, 4])
+# They are located on this many units. With no more than that, the limits of τ are exact.
+_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM = 4_096, 8
+_MOST_STEPS, _TOLERANCE = 100, 1e-10  # of Newton's method, relative to Q
+_ALIASED = 1e-10  # a smaller eigenvalue of X'X, beside the largest, is the rounding of a zero
+_ESTIMABLE = 1e-6  # the share of a contrast's length that rounding may leave outside the design
+
+
+class _Sums(NamedTuple):
+    """Over units, for each of m values of τ². The first value is 0."""
+
+    units: int
+    gram: Floats  # (terms, terms) X'X
+    information: Floats  # (m, terms, terms) X'WX
+    score: Floats  # (m, terms) X'Wr
+    squares: Floats  # (m,) of standardised residuals
+    fourth_powers: Floats
+    precision: float  # tr W, at τ² = 0
+    squared_information: Floats  # X'W²X, likewise
+
+    @classmethod
+    def of(cls, rows: Rows, variances: Floats, coefs: Floats) -> _Sums:
+        weights, residuals = rows.weights(variances), rows.residuals(coefs)
+        weighted = weights * residuals
+        squares = weighted * residuals
+        return cls(
+            len(rows.residual),
+            rows.design.T @ rows.design,
+            rows.information(weights),
+            weighted @ rows.design,
+            squares.sum(axis=1),
+            np.einsum("mn,mn->m", squares, squares),
+            weights[0].sum(),
+            rows.information(weights[:1] ** 2)[0],
+        )
+
+
+@dataclass(frozen=True)
+class QProfile:
+    """The fits at m rising values of τ², from 0."""
+
+    variances: Floats  # (m,)
+    q: Floats  # (m,)
+    shifts: Floats  # (m, contrasts) of the estimates from the fit's own
+    errors: Floats  # (m, contrasts) their variances; NaN for a contrast that no data inform
+    freedom: int
+    kurtosis: float  # of the standardised residuals, at the fit's own τ²
+    typical_noise: float  # Higgins and Thompson's s², of I²
+
+    @classmethod
+    def of(
+        cls,
+        training: Training,
+        regression: Regression,
+        contrasts: Floats,
+        own_variance: float,
+        scores: Floats,
+    ) -> QProfile | None:
+        """Exact at `own_variance` and at the normal `scores`. None if no freedom is left."""
+        size = max(_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM * regression.terms)
+        sample = regression.rows(training.refit_sample.rows(0, size))
+        located = _located(sample, scores)
+        # The last keeps two values apart even if the sample shows no spread.
+        beyond = own_variance + training.noise[regression.outcome, regression.outcome]
+        variances = np.unique([0, own_variance, *located, beyond])
+        coefs = sample.fitted(sample.weights(variances))
+        sums = training.source.reduce(
+            lambda units: _Sums.of(regression.rows(units), variances, coefs),
+            size=block_rows(regression.terms**2),
+        )
+        spanned = _span(sums.gram)
+        if (freedom := sums.units - spanned.shape[1]) < 1:
+            return None
+        cov = covariance(sums.information)
+        steps = (cov @ sums.score[:, :, None])[:, :, 0]
+        errors = np.array([(contrasts @ each * contrasts).sum(axis=1) for each in cov])
+        outside = np.linalg.norm(contrasts - contrasts @ spanned @ spanned.T, axis=1)
+        errors[:, outside > _ESTIMABLE * np.linalg.norm(contrasts, axis=1)] = np.nan
+        own = np.searchsorted(variances, own_variance)
+        residual_precision = sums.precision - (cov[0] * sums.squared_information).sum()
+        return cls(
+            variances,
+            q=np.maximum(sums.squares - (steps * sums.score).sum(axis=1), 0),
+            shifts=(coefs + steps) @ contrasts.T,
+            errors=errors,
+            freedom=freedom,
+            kurtosis=sums.units * sums.fourth_powers[own] / max(sums.squares[own] ** 2, TINY),
+            typical_noise=freedom / max(residual_precision, TINY),
+        )
+
+    def quantiles(self, scores: Floats, kurtosis: float = 3.0) -> Floats:
+        """Of τ², at normal scores. Heavy tails make Q as variable as with fewer units."""
+        equivalent = self.freedom * min(2 / max(kurtosis - 1, TINY), 1)
+        wanted = equivalent / (self.freedom * _chi_square(equivalent, scores))
+        if not self.q[-1]:  # the estimates lie exactly on the centre
+            return np.zeros_like(wanted)
+        reached = 1 / self.q
+        further = np.maximum(wanted / reached[-1] - 1, 0) * self._last_marginal
+        return np.interp(wanted, reached, self.variances) + further
+
+    def mean_squared_errors(self, variances: Floats) -> Floats:
+        """(k, contrasts): of the fit's own estimates, were τ² each of these k values.
+
+        Weighted least squares is the best linear estimate, so another one's error is its error
+        plus their independent difference.
+        """
+        known = zip(self.errors.T, self.shifts.T, strict=True)
+        further = np.maximum(variances - self.variances[-1], 0) / self._last_marginal
+        return np.column_stack(
+            [
+                np.interp(variances, self.variances, errors) * (1 + further)
+                + np.interp(variances, self.variances, shifts) ** 2
+                for errors, shifts in known
+            ]
+        )
+
+    @property
+    def _last_marginal(self) -> float:
+        """Past the last fit, everything grows in proportion to τ² plus the noise."""
+        return self.variances[-1] + self.typical_noise
+
+
+def _span(gram: Floats) -> Floats:
+    """An orthonormal basis (terms, rank) for the combinations that the design can estimate."""
+    sizes, directions = np.linalg.eigh(gram)
+    return directions[:, sizes > _ALIASED * sizes.max(initial=0)]
+
+
+def _chi_square(freedom: float, scores: Floats) -> Floats:
+    """The values of Q at which τ² is at these normal scores: the higher τ², the lower Q."""
+    return np.maximum(2 * gammaincinv(freedom / 2, ndtr(-scores)), np.sqrt(TINY))
+
+
+def _located(rows: Rows, scores: Floats) -> Floats:
+    """Quantiles of τ², by Newton's method from 0. 1 / Q is concave, so no step overshoots."""
+    freedom = len(rows.residual) - _span(rows.design.T @ rows.design).shape[1]
+    if freedom < 1:
+        return np.empty(0)
+    others = _SCORES_IF_FEW if freedom < _FEW_DEGREES else _SCORES_IF_MANY
+    wanted = _chi_square(freedom, np.append(scores, others))
+    variances = np.zeros(len(wanted))
+    for _ in range(_MOST_STEPS):
+        weights = rows.weights(variances)
+        squares = weights * rows.residuals(rows.fitted(weights)) ** 2
+        q = squares.sum(axis=1)
+        excess = np.maximum(q / wanted - 1, 0)
+        if excess.max() < _TOLERANCE:
+            break
+        variances += excess * q / np.maximum(squares * weights @ rows.spread, TINY)
+    return variances

@@ -1,0 +1,67 @@
+"""One outcome as a random-effects regression, on the scale of the prior's centre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.estimates.priors.effects.links import Link
+from shrinkwise.estimates.priors.effects.mixed_model import with_data
+from shrinkwise.estimates.units import Units
+
+# A smaller eigenvalue of the information, beside the largest, is the rounding of a zero.
+_NO_INFORMATION = 1e-12
+
+
+class Rows(NamedTuple):
+    """residual = design · b + error, where the error has variance noise + τ² · spread."""
+
+    residual: Floats  # (n,)
+    noise: Floats
+    spread: Floats
+    design: Floats  # (n, terms)
+
+    def weights(self, variances: Floats) -> Floats:
+        """(m, n): the precisions at each of m values of τ²."""
+        return 1 / (self.noise + variances[:, None] * self.spread)
+
+    def information(self, weights: Floats) -> Floats:
+        """(m, terms, terms): X'WX."""
+        return np.array([self.design.T * each @ self.design for each in weights])
+
+    def residuals(self, coefs: Floats) -> Floats:
+        """(m, n), about each row of `coefs`."""
+        return self.residual - coefs @ self.design.T
+
+    def fitted(self, weights: Floats) -> Floats:
+        """(m, terms): weighted least squares."""
+        score = weights * self.residual @ self.design
+        return (covariance(self.information(weights)) @ score[:, :, None])[:, :, 0]
+
+
+def covariance(information: Floats) -> Floats:
+    """A generalised inverse: a factor keeps a column for every level, so they may be aliased."""
+    return np.linalg.pinv(information, _NO_INFORMATION, hermitian=True)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """How units become `Rows`. Its coefficients are distances from those of the fit."""
+
+    link: Link
+    outcome: int
+    coef: Floats  # (all terms,) the fit's own centre, about which the data are linearised
+    terms: int  # how many are estimated afresh; none for a fixed centre
+    slope: float = 0.0  # of the log of τ² on `follow`
+
+    def rows(self, units: Units) -> Rows:
+        """Those of the units that have data. Terms that are left out stay in the residual."""
+        own = with_data(units.outcomes([self.outcome]))
+        design = own.design(len(self.coef))
+        residual, noise = self.link.linearised(own, design @ self.coef)
+        left_out = slice(max(self.terms, 1), None)
+        residual = residual + design[:, left_out] @ self.coef[left_out]
+        return Rows(residual, noise, own.spread(self.slope)[:, 0], design[:, : self.terms])

@@ -1,0 +1,1 @@
+"""The forest plot and the plot of residuals."""

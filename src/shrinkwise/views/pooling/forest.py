@@ -1,0 +1,129 @@
+"""The forest plot: every study, the pooled effect, and the interval for a new study."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from scipy.special import ndtri
+
+from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.views import style
+from shrinkwise.views.fits import ViewedMeans, ViewedPooled
+from shrinkwise.views.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
+from shrinkwise.views.text import format_apart, places_apart
+
+_MOST_ROWS = 60  # which fill a page
+_INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 7.0
+_OFFSET = 0.17  # in rows: raw values sit above the line of their name, and shrunk ones below
+_LARGEST_LOG_RATIO = 100  # beyond it, the values can hardly be logarithms
+# An axis of ratios that spans less than the first has plain ticks, and more than the second, tens.
+_NARROW_RATIO, _WIDE_RATIO = 5, 300
+
+
+def forest_size(fit: ViewedMeans) -> tuple[float, float]:
+    """Inches that leave room for every name."""
+    return _WIDTH, _INCHES_AROUND + _INCHES_PER_ROW * min(len(fit.by_unit.raw), _MOST_ROWS)
+
+
+def draw_forest(
+    ax: Axes, fit: ViewedMeans, at: int, axis_name: str, names: np.ndarray, ratio: bool | None
+) -> None:
+    """Draw the outcome in position `at`. Ratios are shown if asked for, or known to apply."""
+    units, pooled = fit.by_unit, fit.pooled_outcome(at)
+    shown = _shown(units.estimate[:, at])
+    shrunk = np.array([each[shown, at] for each in (units.estimate, units.lower, units.upper)])
+    # A count's standard error comes from its own rate, so ± 1.96 of them would mislead.
+    half = ndtri((1 + fit.level) / 2) * units.se[shown, at] if pooled.is_untransformed else np.nan
+    half = np.where(np.isfinite(half), half, np.nan)
+    raw = units.raw[shown, at] + np.array([[0], [-1], [1]]) * np.nan_to_num(half)
+    values = [raw, shrunk, units.target[shown, at], np.array(pooled.effect), np.array(pooled.new)]
+    is_ratio = _shows_ratios(ratio, pooled, shrunk[0])
+    if is_ratio:
+        values = [np.exp(each.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)) for each in values]
+        axis_name = f"{axis_name}, as {pooled.ratio or 'ratio'}s"
+        ax.set_xscale("log")
+    raw, shrunk, target, effect, new = values
+
+    rows, last = np.arange(len(shown)), len(shown) + 1
+    _intervals(ax, rows - _OFFSET, raw, ORANGE, "s", "raw")
+    _intervals(ax, rows + _OFFSET, shrunk, BLUE, "o", "shrunk")
+    if pooled.has_covariates:
+        ax.plot(target, rows + _OFFSET, "|", color=BLACK, markersize=8, label="target")
+    ax.axhline(last - 1.6, color=PALE, linewidth=0.8)
+    ax.axvline(effect[0], color=GREY, linewidth=0.8, linestyle=":", zorder=1)
+    heights = last - 1 + np.array([0, -0.35, 0, 0.35])
+    ax.fill(effect[[1, 0, 2, 0]], heights, color=BLACK)
+    ax.plot(new, [last, last], "|-", color=GREEN, linewidth=2.5, markersize=8)
+    _no_effect_line(ax, 1 if is_ratio else 0, pooled)
+    if is_ratio:
+        _ratio_ticks(ax)
+
+    average = ", on average" if pooled.has_covariates else ""
+    centre_name = "Fixed centre" if pooled.is_fixed else f"Pooled{average}"
+    style.name_rows(ax, [*names[shown], centre_name, f"New unit{average}"])
+    places = places_apart(effect[1:] if np.isfinite(effect).all() and not pooled.is_fixed else new)
+    texts = [_with_limits(each, places) for each in (*shrunk.T, effect, np.append(np.nan, new))]
+    _right_column(ax, f"shrunk [{100 * fit.level:g}%]", texts)
+    style.label(ax, "Forest plot" + style.share_shown(len(shown), fit.n_units, "units"), axis_name)
+    style.legend(ax)
+
+
+def _shown(estimates: Floats) -> Ints:
+    """All units in their own order or, of too many, some at evenly spaced ranks."""
+    if len(estimates) <= _MOST_ROWS:
+        return np.arange(len(estimates))
+    return np.argsort(-estimates)[style.evenly_spaced(len(estimates), _MOST_ROWS)]
+
+
+def _shows_ratios(asked: bool | None, pooled: ViewedPooled, estimates: Floats) -> bool:
+    if asked not in (None, True, False):
+        raise ShrinkwiseError(f"ratio={asked!r} must be True or False.")
+    if asked and (not pooled.is_untransformed or np.abs(estimates).max() > _LARGEST_LOG_RATIO):
+        raise ShrinkwiseError(
+            "ratio= is for estimates that are logarithms of ratios, and these are not."
+        )
+    return pooled.ratio is not None if asked is None else bool(asked)
+
+
+def _intervals(
+    ax: Axes, heights: Floats, values: Floats, colour: str, marker: str, label: str
+) -> None:
+    ax.hlines(heights, values[1], values[2], color=colour, linewidth=1.3)
+    ax.plot(values[0], heights, marker, color=colour, markersize=4, label=label)
+
+
+def _no_effect_line(ax: Axes, no_effect: float, pooled: ViewedPooled) -> None:
+    """Values far from it, such as test scores, are not squeezed to bring it into view."""
+    low, high = ax.get_xlim()
+    if pooled.ratio or (pooled.is_untransformed and low < no_effect < high):
+        ax.axvline(no_effect, color=GREY, linewidth=1, zorder=1)
+
+
+def _ratio_ticks(ax: Axes) -> None:
+    low, high = ax.get_xlim()
+    if high < _NARROW_RATIO * low:
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    elif high < _WIDE_RATIO * low:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _with_limits(values: Floats, places: int | None) -> str:
+    """A new unit has no estimate, and a fixed centre no limits."""
+    estimate, lower, upper = values
+    parts = [] if np.isnan(estimate) else format_apart([estimate], places)
+    if lower < upper:
+        parts.append("[{}, {}]".format(*format_apart([lower, upper], places)))
+    return " ".join(parts)
+
+
+def _right_column(ax: Axes, heading: str, texts: Sequence[str]) -> None:
+    size = ax.get_yticklabels()[0].get_fontsize()
+    for row, text in enumerate(texts):
+        ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=size)
+    ax.text(1.02, 1, heading, transform=ax.transAxes, va="bottom", fontsize=size, color=BLUE)

@@ -11,7 +11,7 @@ import shrinkwise as sw
 from benchmarks.scenarios import SCENARIOS
 from shrinkwise.core.simplex import simplex_weights
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineScale
-from shrinkwise.estimates.likelihoods.beta_scale import BetaScale
+from shrinkwise.estimates.likelihoods.exact.beta_scale import BetaScale
 from shrinkwise.estimates.likelihoods.scale import NormalScale
 from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.priors.proportions import best_proportions

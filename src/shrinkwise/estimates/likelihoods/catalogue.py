@@ -1,7 +1,7 @@
 """Every likelihood that a saved model may hold."""
 
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
-from shrinkwise.estimates.likelihoods.binomial import BinomialLikelihood
+from shrinkwise.estimates.likelihoods.exact.binomial import BinomialLikelihood
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.likelihoods.normal import NormalLikelihood

@@ -12,7 +12,7 @@ from shrinkwise.core.errors import ShrinkwiseError, warn
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.reading.columns import UnitColumns
-from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.units import Units
 
 DEFAULT_ADDED_COUNT = 0.25

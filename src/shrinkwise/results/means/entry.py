@@ -17,11 +17,11 @@ from shrinkwise.data.arguments import Arguments, ColumnArgument, ColumnsArgument
 from shrinkwise.data.source import Data
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.learning import learn_rule
-from shrinkwise.estimates.likelihoods.binomial import learn_counts
+from shrinkwise.estimates.likelihoods.exact.binomial import learn_counts
 from shrinkwise.estimates.likelihoods.counts import DEFAULT_ADDED_COUNT
 from shrinkwise.estimates.likelihoods.rows.choice import learn_errors, learn_summaries
 from shrinkwise.estimates.reading.columns import UnitColumns
-from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.group_sums import sum_groups
 from shrinkwise.estimates.reading.groups import Grouping

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.datasets import qom as qom_data
-from shrinkwise.estimates.reading.counts import arcsine
+from shrinkwise.estimates.reading.counts.trials import arcsine
 from shrinkwise.results.means.entry import means
 from shrinkwise.studies.ghoreishi.figures import tse_against_c
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances

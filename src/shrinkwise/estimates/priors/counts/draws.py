@@ -9,9 +9,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory
-from shrinkwise.estimates.priors.beta import LEAST_DISPERSION, BetaMixture
-from shrinkwise.estimates.priors.binomial.events import FewEvents
-from shrinkwise.estimates.priors.binomial.objective import (
+from shrinkwise.estimates.priors.counts.mixture import LEAST_DISPERSION, BetaMixture
+from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.objective import (
     COEF,
     ROOT,
     centre_information,
@@ -20,7 +20,7 @@ from shrinkwise.estimates.priors.binomial.objective import (
     point_of,
     prior_at,
 )
-from shrinkwise.estimates.priors.binomial.penalty import Penalty
+from shrinkwise.estimates.priors.counts.penalty import Penalty
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.stratified import (
     balanced_normals,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.estimates.priors.binomial.events import FewEvents
-from shrinkwise.estimates.priors.binomial.objective import ROOT, SLOPE
+from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.objective import ROOT, SLOPE
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.priors.beta import successes_and_failures
+from shrinkwise.estimates.priors.counts.mixture import successes_and_failures
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.sampling import canonical_order
 from shrinkwise.estimates.units import Units

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.priors.beta import BetaMixture, successes_and_failures
-from shrinkwise.estimates.priors.beta_binomial import BetaBinomial, trend_handicap
+from shrinkwise.estimates.priors.counts.mixture import BetaMixture, successes_and_failures
+from shrinkwise.estimates.priors.counts.single import BetaBinomial, trend_handicap
 from shrinkwise.estimates.priors.family import Family, Handicap
 from shrinkwise.estimates.priors.gaussian import LEAST_SHARE
 from shrinkwise.estimates.priors.proportions import best_proportions

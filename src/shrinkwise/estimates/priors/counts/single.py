@@ -13,14 +13,14 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory
 from shrinkwise.core.errors import warn
 from shrinkwise.core.optimise import Minima, Objective, minimise
-from shrinkwise.estimates.priors.beta import (
+from shrinkwise.estimates.priors.counts.mixture import (
     BetaMixture,
     successes_and_failures,
 )
-from shrinkwise.estimates.priors.binomial.draws import BetaPosterior
-from shrinkwise.estimates.priors.binomial.events import FewEvents
-from shrinkwise.estimates.priors.binomial.link import pooled_log_odds
-from shrinkwise.estimates.priors.binomial.objective import (
+from shrinkwise.estimates.priors.counts.draws import BetaPosterior
+from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.laws import pooled_log_odds
+from shrinkwise.estimates.priors.counts.objective import (
     COEF,
     ROOT,
     SLOPE,
@@ -30,7 +30,7 @@ from shrinkwise.estimates.priors.binomial.objective import (
     point_of,
     prior_at,
 )
-from shrinkwise.estimates.priors.binomial.penalty import Penalty
+from shrinkwise.estimates.priors.counts.penalty import Penalty
 from shrinkwise.estimates.priors.family import Family, Handicap
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Toward, Training

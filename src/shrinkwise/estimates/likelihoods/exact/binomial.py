@@ -15,21 +15,21 @@ from shrinkwise.estimates.fitting.candidates import UNITS_FOR_SHAPES, following
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.fitting.risk import PosteriorRisk, RiskEstimator
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
-from shrinkwise.estimates.likelihoods.beta_scale import BetaScale
+from shrinkwise.estimates.likelihoods.exact.beta_scale import BetaScale
 from shrinkwise.estimates.likelihoods.counts import (
     CountLikelihood,
     CountTotals,
     successes_and_trials,
 )
 from shrinkwise.estimates.likelihoods.scale import Scale
-from shrinkwise.estimates.priors.beta import BetaMixture
-from shrinkwise.estimates.priors.beta_atoms import BetaAtoms
-from shrinkwise.estimates.priors.beta_binomial import BetaBinomial
-from shrinkwise.estimates.priors.binomial.link import LogitLink
+from shrinkwise.estimates.priors.counts.mixture import BetaMixture
+from shrinkwise.estimates.priors.counts.atoms import BetaAtoms
+from shrinkwise.estimates.priors.counts.single import BetaBinomial
+from shrinkwise.estimates.priors.counts.laws import LogitLink
 from shrinkwise.estimates.priors.family import Family, each_outcome
 from shrinkwise.estimates.priors.prior import ProductPrior
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.reading.counts import CountColumns
+from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.units import Census, Units
 
 _LOG_ODDS_NOISE = 0.1  # that of ten events; rare counts have no typical noise of their own

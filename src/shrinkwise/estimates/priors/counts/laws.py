@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.priors.beta import successes_and_failures
+from shrinkwise.estimates.priors.counts.mixture import successes_and_failures
 from shrinkwise.estimates.priors.effects.links import Linearised, Link
 from shrinkwise.estimates.units import Units
 

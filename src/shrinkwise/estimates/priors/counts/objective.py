@@ -11,7 +11,7 @@ from scipy.special import expit
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import BLOCK_ROWS, Source
 from shrinkwise.core.optimise import Objective
-from shrinkwise.estimates.priors.beta import (
+from shrinkwise.estimates.priors.counts.mixture import (
     LEAST_DISPERSION,
     BetaMixture,
     beta_binomial,

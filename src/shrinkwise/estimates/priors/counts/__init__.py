@@ -1,0 +1,1 @@
+"""Beta and gamma priors for counts, which share their formulas through a `CountLaw`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import InMemory, Partitioned, Source
 from shrinkwise.estimates.units import Units
 
@@ -20,9 +20,24 @@ def seed_for(units: int, seed: int) -> int:
 def canonical_order(keys: list[Floats]) -> Ints:
     """An order that depends on the values alone: by the first key, with ties by the others."""
     order = np.argsort(keys[0])
-    if (np.diff(keys[0][order]) > 0).all():
-        return order
-    return np.lexsort(keys[::-1])
+    tied, run = np.arange(len(order)), np.zeros(len(order), int)  # places, and which tie each is in
+    for at, key in enumerate(keys):
+        values = key[order[tied]]
+        if at and (_changes(values) & (np.diff(run) == 0)).any():
+            within = np.lexsort((values, run))
+            order[tied], values = order[tied[within]], values[within]
+        starts = np.concatenate([[True], _changes(values) | (np.diff(run) > 0), [True]])
+        is_tied = ~(starts[:-1] & starts[1:])[: len(tied)]
+        tied, run = tied[is_tied], np.cumsum(starts[: len(tied)][is_tied])
+    # Units that are alike in every key stay in the order of their rows.
+    order[tied] = np.sort(run * len(order) + order[tied]) % max(len(order), 1)
+    return order
+
+
+def _changes(values: Floats) -> Bools:
+    """Whether each value differs from the next. NaNs are alike."""
+    is_missing = np.isnan(values)
+    return (values[1:] != values[:-1]) & ~(is_missing[1:] & is_missing[:-1])
 
 
 def random_sample(source: Source[Units], size: int, seed: int) -> Units:

@@ -27,6 +27,13 @@ def test_mroz_has_the_column_totals_of_another_copy():
     assert totals == pytest.approx(counts | years | amounts, rel=1e-12)
 
 
+def test_nc_sids_has_the_published_totals():
+    counties = sw.datasets.nc_sids().set_index("county")
+    assert counties.index.nunique() == 100
+    totals = counties[["births74", "deaths74", "births79", "deaths79"]].sum()
+    assert totals.tolist() == [329_962, 667, 422_392, 836]
+
+
 def test_each_call_returns_a_fresh_table():
     edited = sw.datasets.qom()
     edited.loc[0, "total1"] = 0

@@ -1,10 +1,10 @@
-"""Two small public data sets, one for each job."""
+"""Small public data sets."""
 
 from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["mroz", "qom"]
+__all__ = ["mroz", "nc_sids", "qom"]
 
 
 def qom() -> pd.DataFrame:
@@ -28,6 +28,24 @@ def qom() -> pd.DataFrame:
     hierarchical normal models. Table 2.
     """
     return _read("qom.csv")
+
+
+def nc_sids() -> pd.DataFrame:
+    """Sudden infant deaths in the 100 counties of North Carolina, 1974–78 and 1979–84.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `county`. `births74`, `nonwhite74` and `deaths74` count its live births,
+        those of them that were not white, and its sudden infant deaths in the first period. The
+        columns that end in 79 do the same for the second. `lon` and `lat` place it.
+
+    References
+    ----------
+    Symons, Grimson and Yuan (1983), and Cressie (1993). These public-domain data are taken from
+    R's `spData` package (CC0).
+    """
+    return _read("nc_sids.csv")
 
 
 def mroz() -> pd.DataFrame:

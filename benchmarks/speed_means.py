@@ -2,10 +2,12 @@
 
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 import shrinkwise as sw
+from benchmarks import accuracy_counts
 from benchmarks.harness import CONDA_RSCRIPT, Ratio, run_r, seconds
 from benchmarks.scenarios import SCENARIOS
 
@@ -140,6 +142,23 @@ def _robust_intervals() -> Iterator[Ratio]:
     yield Ratio("Robust intervals, 100,000 units", ours, "1 µs a unit", 0.1, 10)
 
 
+def _events() -> Iterator[Ratio]:
+    rng = np.random.default_rng(8)
+    for name in ("gamma", "a few apart"):
+        truth, exposure, events = accuracy_counts.draw(rng, accuracy_counts.LAWS[name], 10**6, 5)
+        se = exposure**-0.5
+        poisson = partial(sw.rates, events=events, exposure=exposure)
+        normal = partial(sw.means, estimate=rng.normal(truth, se), se=se)
+        fit = poisson()
+        assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.93
+        for part, work in [("estimate", f"10⁶ Poisson units, {name}"), ("lower", "With intervals")]:
+            ours, theirs = (
+                seconds(lambda each=each, part=part: getattr(each(), part))
+                for each in (poisson, normal)
+            )
+            yield Ratio(work, ours, "the default `means`", theirs, 2)
+
+
 def ratios() -> Iterator[Ratio]:
     for part in (
         _against_pymare,
@@ -148,5 +167,6 @@ def ratios() -> Iterator[Ratio]:
         _against_mashr,
         _against_hardware,
         _robust_intervals,
+        _events,
     ):
         yield from part()

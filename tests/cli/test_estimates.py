@@ -217,3 +217,13 @@ def test_means_takes_standard_deviations_and_counts(run, visits):
     table = run("means stores.csv --estimate mean --sd std --n size --out -").table
     expected = sw.means(stores, estimate="mean", sd="std", n="size")
     np.testing.assert_allclose(table.mean_shrunk, expected.estimate)
+
+
+def test_rates_takes_events_with_suppressed_counts(run, schools):
+    data = sw.datasets.nc_sids().assign(deaths=lambda data: data.deaths74.where(data.deaths74 > 4))
+    data.to_csv("sids.csv", index=False)
+    line = "--events deaths --exposure births74 --per 1000 --suppressed 0 4"
+    table = run(f"rates sids.csv {line} --save prior.json --out -").table
+    fit = sw.rates(data, events="deaths", exposure="births74", per=1000, suppressed=(0, 4))
+    assert np.allclose(table.deaths_shrunk, fit.estimate)
+    assert np.allclose(run("predict prior.json sids.csv --out -").table.deaths_upper, fit.upper)

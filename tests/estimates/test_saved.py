@@ -35,6 +35,9 @@ KINDS = {
     "yesno": lambda data: sw.groups(data, value="won", by="team"),
     "summaries": lambda data: sw.means(data, estimate="a", sd="sd", n="n"),
     "limits": lambda data: sw.means(data, estimate="far", ci=("lo", "hi")),
+    "events": lambda data: sw.rates(
+        data, events="shown", exposure="n", per=10, suppressed=(0, 6), covariates="~ g"
+    ),
     "several": lambda data: sw.rates(data, successes=["rare", "hits"], trials="n", follow=False),
 }
 
@@ -52,6 +55,7 @@ def generate(rows=120):
         "sd": 3 + np.sin(i),
     }
     counts = {"n": n, "hits": hits, "misses": n - hits, "rare": i * i % 7 // 3 * (i % 5 // 2)}
+    numbers["shown"] = np.where(hits > 6, hits, np.nan)
     return pd.DataFrame(
         numbers | counts | {"g": np.where(i % 2, "u", "v"), "pair": i // 2, "team": i // 6}
     )

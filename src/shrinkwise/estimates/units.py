@@ -14,6 +14,10 @@ from shrinkwise.estimates.kernels.lanes import scratch
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally
 
+# The statistic of counts that may be suppressed: by how much each may exceed the value kept for it,
+# and NaN for one that was reported.
+HEADROOM = "headroom"
+
 _FULL_BLOCK_WORK = 64  # operations per unit beyond which blocks get shorter
 _SHORTEST_BLOCK = 512
 

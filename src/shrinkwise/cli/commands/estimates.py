@@ -138,9 +138,23 @@ def means(
 
 def rates(
     context: Context,
-    successes: Annotated[Names, _column("COLUMN", "Counts; several are categories of one total.")],
-    trials: Annotated[str, _column("COLUMN", "The totals that they are out of, or one number.")],
     *,
+    successes: Annotated[
+        Names | None, _column("COLUMN", "Counts; several are categories of one total.")
+    ] = None,
+    trials: Annotated[
+        str | None, _column("COLUMN", "The totals that they are out of, or one number.")
+    ] = None,
+    events: Annotated[Names | None, _column("COLUMN", "Or counts with no upper limit.")] = None,
+    exposure: Annotated[
+        str | None, _column("COLUMN", "Their time at risk or expected counts, or one number.")
+    ] = None,
+    per: Annotated[
+        float | None, _column("X", "Give rates per this much exposure, such as 100000.")
+    ] = None,
+    suppressed: Annotated[
+        tuple[int, int] | None, _column("LOW HIGH", "A missing count lies in this range.")
+    ] = None,
     id: Id = None,
     c: Annotated[
         float | None, _column("X", "The constant in the categories' correlation; 0.25.", "--c")
@@ -148,19 +162,27 @@ def rates(
     method: MethodOptions,
     job: MeansJob,
 ) -> None:
-    """Shrink many proportions, given as counts.
+    """Shrink many rates: successes in trials, or events over exposure.
 
     \b
     Examples:
       shrinkwise rates batters.csv --successes hits --trials at_bats --id name
       shrinkwise rates grades.csv --successes good --successes poor --trials n
+      shrinkwise rates counties.csv --events deaths --exposure population \\
+          --per 100000 --suppressed 0 9
     """
     from shrinkwise.results.means.entry import rates as fit_rates
 
-    keywords = given(
-        successes=_one_or_list(successes), id=_one_or_list(id), trials=_literal(trials), c=c
+    sizes = given(trials=trials and _literal(trials), exposure=exposure and _literal(exposure))
+    keywords = sizes | given(
+        successes=_one_or_list(successes),
+        events=_one_or_list(events),
+        id=_one_or_list(id),
+        per=per,
+        suppressed=suppressed,
+        c=c,
     )
-    counts = of_kind(ColumnKind.NUMBER, successes, keywords["trials"])
+    counts = of_kind(ColumnKind.NUMBER, successes, events, *sizes.values())
     request = ReadRequest(of_kind(ColumnKind.LABEL, id) | method.columns() | counts)
     job.run(context.obj, request, lambda data: fit_rates(data, **keywords, **method.keywords()))
 

@@ -2,6 +2,7 @@
 
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
 from shrinkwise.estimates.likelihoods.exact.binomial import BinomialLikelihood
+from shrinkwise.estimates.likelihoods.exact.poisson import PoissonLikelihood
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
@@ -20,4 +21,5 @@ LIKELIHOODS: list[type[Likelihood]] = [
     YesNoBinomial,
     ArcsineLikelihood,
     BinomialLikelihood,
+    PoissonLikelihood,
 ]

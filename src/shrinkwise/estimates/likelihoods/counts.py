@@ -12,6 +12,8 @@ from shrinkwise.core.errors import ShrinkwiseError, warn
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.reading.columns import UnitColumns
+from shrinkwise.estimates.reading.counts.suppression import is_suppressed
+from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.units import Units
 
@@ -43,7 +45,8 @@ class CountTotals(NamedTuple):
         """The totals of one block."""
         seen, successes, trials = units.seen, *successes_and_trials(units)
         rare = seen & (np.minimum(successes, trials - successes) <= 1)
-        remainder = (trials[:, 0] - successes.sum(axis=1))[seen.all(axis=1)]
+        is_complete = (seen & ~is_suppressed(units)).all(axis=1)
+        remainder = (trials[:, 0] - successes.sum(axis=1))[is_complete]
         return cls(
             np.count_nonzero(seen, axis=0),
             np.count_nonzero(rare, axis=0),
@@ -100,7 +103,12 @@ class CountLikelihood(Likelihood):
 
     def raw_values(self, units: Units) -> tuple[Floats, Floats]:
         successes, trials = successes_and_trials(units)
-        return successes / np.where(trials > 0, trials, np.nan), np.sin(2 * units.y) * units.se
+        rates = successes / np.where(trials > 0, trials, np.nan)
+        raw, se = np.where(is_suppressed(units), np.nan, [rates, np.sin(2 * units.y) * units.se])
+        return raw, se
+
+    def tally(self, units: Units) -> CountTally:
+        return CountTally.of(units, "successes", "trials", is_binomial=True)
 
     def reasons_for_no_data(self, units: Units) -> dict[str, Bools]:
         return {"no trials": units.statistics["trials"] == 0}

@@ -21,6 +21,7 @@ from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.columns import UnitColumns
+from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.estimates.units import Units
 
 
@@ -65,6 +66,10 @@ class Likelihood(ABC):
     def reasons_for_no_data(self, units: Units) -> dict[str, Bools]:
         """Why outcomes (n, d) are missing, where it is not simply an empty cell."""
         return {}
+
+    def tally(self, units: Units) -> CountTally | None:
+        """The counts and their sizes, if the data are counts."""
+        return None
 
     def distinct(self, units: Units) -> tuple[Units, Ints | slice]:
         """Fewer units with the same posteriors, and which of them stands for each unit."""

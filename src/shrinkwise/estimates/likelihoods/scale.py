@@ -75,10 +75,7 @@ class NormalScale(Scale):
 
     def interval(self, posterior: Posterior, tail: float) -> Floats:
         count, d, n = posterior.mean.shape
-        parts = np.broadcast_arrays(posterior.weight, posterior.mean, posterior.var)
-        weight, mean, var = (
-            np.array(part, copy=None, order="C").reshape(count, d * n) for part in parts
-        )
+        weight, mean, var = posterior.flattened()
         limits, work = np.empty((2, d * n)), np.empty((3, count + WIDTH))
         mixture_interval(weight, mean, var, tail, float(-ndtri(tail)), work, limits)
         return limits.reshape(2, d, n)

@@ -42,6 +42,12 @@ class Posterior:
         weight = self.weight[:, [at if self.weight.shape[1] > 1 else 0]]
         return Posterior(weight, self.mean[:, [at]], self.var[:, [at]])
 
+    def flattened(self) -> tuple[Floats, Floats, Floats]:
+        """The weights, means and variances as kernels take them: C-ordered, (K, d · n)."""
+        parts = np.broadcast_arrays(self.weight, self.mean, self.var)
+        weight, mean, var = (np.ascontiguousarray(part).reshape(len(part), -1) for part in parts)
+        return weight, mean, var
+
     def average(self, values: Floats) -> Floats:
         """(d, n): the mean over components of `values`."""
         if len(values) == 1:

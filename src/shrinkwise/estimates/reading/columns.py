@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.blocks import Source
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument
 from shrinkwise.data.table import Table
@@ -44,6 +45,10 @@ class UnitColumns(ABC):
     @abstractmethod
     def read(self, table: Table) -> Units:
         """A checked unit for each row."""
+
+    def notes(self, units: Source[Units]) -> list[str]:
+        """Sentences about how the rows were read."""
+        return []
 
     @abstractmethod
     def as_input(self, units: Units, raw: Floats, se: Floats) -> dict[str, Floats]:

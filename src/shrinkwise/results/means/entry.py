@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from numbers import Real
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkwise.core.blocks import InMemory, header
@@ -17,11 +15,9 @@ from shrinkwise.data.arguments import Arguments, ColumnArgument, ColumnsArgument
 from shrinkwise.data.source import Data
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.learning import learn_rule
-from shrinkwise.estimates.likelihoods.exact.binomial import learn_counts
 from shrinkwise.estimates.likelihoods.counts import DEFAULT_ADDED_COUNT
 from shrinkwise.estimates.likelihoods.rows.choice import learn_errors, learn_summaries
 from shrinkwise.estimates.reading.columns import UnitColumns
-from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.group_sums import sum_groups
 from shrinkwise.estimates.reading.groups import Grouping
@@ -29,12 +25,18 @@ from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.formula import columns_named
 from shrinkwise.results.calls import call_text
+from shrinkwise.results.means.count_arguments import CountArguments
 from shrinkwise.results.means.fit import MeansFit
 
 Limits = tuple[ColumnsArgument, ColumnsArgument]  # lower, then upper
 Follow = ColumnArgument | Literal[False] | None
 
-_NOT_PER_ROW = ("toward", "loss", "corr")  # their small arrays are printed in the call
+_NOT_PER_ROW = (
+    "toward",
+    "loss",
+    "corr",
+    "suppressed",
+)  # their small arrays are printed in the call
 
 
 @single_blas_thread()
@@ -169,6 +171,10 @@ def rates(
     *,
     successes: ColumnsArgument | None = None,
     trials: ColumnArgument | None = None,
+    events: ColumnsArgument | None = None,
+    exposure: ColumnArgument | None = None,
+    per: float = 1,
+    suppressed: Sequence[int] | None = None,
     id: ColumnsArgument | None = None,
     c: float = DEFAULT_ADDED_COUNT,
     method: str = "auto",
@@ -181,10 +187,11 @@ def rates(
     level: float = 0.95,
     seed: int = 0,
 ) -> MeansFit:
-    """Shrink rates: one proportion per unit, or several categories of one multinomial.
+    """Shrink rates: successes in trials, or events over exposure.
 
-    Counts are modelled on the arcsine scale. Where many are 0 or 1, the default uses the exact
-    binomial likelihood instead. Results are posterior means on the rate scale.
+    Successes are modelled on the arcsine scale. Where many are 0 or 1, the default uses the exact
+    binomial likelihood instead. Events are Poisson with mean rate · exposure, under a blend of
+    gamma priors and mixtures of them. Results are posterior means on the rate scale.
 
     Parameters
     ----------
@@ -194,16 +201,31 @@ def rates(
         The counts. Several columns are categories that exclude one another.
     trials : column, array or number
         A unit with none gets the prior's prediction.
+    events : column, list of columns, or array (N,) or (N, d)
+        In place of `successes`: counts with no upper limit. Several are each fitted on their own.
+    exposure : column, array or number
+        With `events`: time at risk or population or, for a standardised ratio, the expected count.
+    per : float, default 1
+        With `events`: rates are per this much exposure, such as 100_000. So are `toward` and
+        thresholds.
+    suppressed : (low, high), optional
+        A missing count lies in this range, both ends included, and is used as such.
     c : float, default 0.25
         Added to each category's count when the categories' correlations are computed.
     follow : column, array or False, optional
-        By default the blend may follow `trials`, and other methods follow nothing.
+        By default the blend may follow `trials` or `exposure`, and other methods follow nothing.
     id, method, toward, covariates, prior_cov, loss, interval, level, seed
-        As for `means`. A fixed `toward` is a rate.
+        As for `means`. A fixed `toward` is a rate. `events` and `suppressed` take no `method`.
 
     Returns
     -------
     MeansFit
+
+    Examples
+    --------
+    >>> fit = rates(events=[0, 3, 9, 41], exposure=[800, 2100, 3500, 19000], per=1000)
+    >>> fit.estimate.shape
+    (4,)
     """
     options = MeansOptions(
         method=method,
@@ -215,18 +237,13 @@ def rates(
         level=level,
         seed=seed,
     )
-    if not isinstance(c, Real) or not 0 < float(c) < np.inf:
-        raise ShrinkwiseError(f"c={c!r} must be a positive number, such as c=0.25.")
+    counts = CountArguments(successes, trials, events, exposure, per, suppressed, c)
     arguments = Arguments(data)
-    values, flat = arguments.outcomes("successes", successes)
-    if trials is None:
-        raise ShrinkwiseError("trials= is needed: a column name, an array or a number.")
-    columns = CountColumns(values, arguments.column("trials", trials))
+    columns, flat, learn_likelihood = counts.bind(arguments)
     follows = _follow(arguments, follow, columns, options)
     layout = Layout(columns, flat, arguments.ids(id), follow=follows)
-    learn_likelihood = partial(learn_counts, columns, float(c))
     learned = learn_rule(layout, arguments.source(layout.ids), learn_likelihood, options)
-    given = {"successes": successes, "trials": trials, "id": id, "c": c, "follow": follow}
+    given = {**vars(counts), "id": id, "follow": follow}
     return MeansFit(*learned, _call(rates, data, given, options))
 
 

@@ -39,6 +39,7 @@ def findings(rule: ShrinkageRule, blend: Blend) -> list[str]:
         _shape(rule, blend),
         _zeros(rule, blend),
         _followed(rule, blend) if rule.layout.follow else _should_follow(rule, blend),
+        *rule.layout.columns.notes(blend.training.source),
         *rule.likelihood.notes(blend.training),
         _pair_conditions(rule, blend),
     ]

@@ -31,6 +31,7 @@ from shrinkwise.estimates.posterior.draws import with_draws
 from shrinkwise.estimates.posterior.fay_herriot import FayHerriot
 from shrinkwise.estimates.priors.training import Toward
 from shrinkwise.estimates.reading.basis import OnColumns
+from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.estimates.reading.layout import Batch, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, UnitResults, finished
 from shrinkwise.estimates.sampling import random_sample
@@ -69,6 +70,7 @@ class ByUnit:
     lower: Floats
     upper: Floats
     target: Floats
+    tally: CountTally | None = None  # if the data are counts
 
 
 @dataclass(frozen=True, repr=False)
@@ -368,8 +370,9 @@ class MeansFit(Decisions, PooledTables):
         else:
             units = self._units_shown
             results, labels = self._drawn.results(units), None
-        arrays = map(self._read_only, (*self._rule.likelihood.raw_values(units), *results))
-        return ByUnit(labels, self._layout.outcomes, *arrays)
+        raw, se = map(self._read_only, self._rule.likelihood.raw_values(units))
+        parts = {name: self._read_only(each) for name, each in results._asdict().items()}
+        return ByUnit(labels, self._layout.outcomes, raw, se, tally=self._tally(units), **parts)
 
     @single_blas_thread()
     def prior_density(self, outcome: str | int | None = None) -> tuple[Floats, Floats]:
@@ -479,6 +482,13 @@ class MeansFit(Decisions, PooledTables):
             return self._read_only(self._per_row(lambda _: cached()))
         model = self._drawn
         return self._per_row(lambda units: pick(model.results(units)))
+
+    def _tally(self, units: Units) -> CountTally | None:
+        likelihood, goal = self._rule.likelihood, self._blend.training.goal if self._blend else None
+        tally = likelihood.tally(units)
+        if tally and goal and goal.has_fixed_centre:
+            return replace(tally, fixed_rates=likelihood.scale.outward(goal.centre[:, None])[:, 0])
+        return tally
 
     def _fitted(self, what: str) -> RiskEstimator:
         if self._risks is None:

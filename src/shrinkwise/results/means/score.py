@@ -11,6 +11,7 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.arguments import ColumnsArgument
 from shrinkwise.data.levels import level_label
 from shrinkwise.data.source import Data
+from shrinkwise.estimates.reading.counts.suppression import is_suppressed
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule, finished
 
@@ -18,7 +19,7 @@ from shrinkwise.estimates.rule import ShrinkageRule, finished
 def score_against(
     rule: ShrinkageRule, fitted: Batch, data: Data | None, columns: Mapping[str, ColumnsArgument]
 ) -> pd.Series:
-    """Score the cells that both periods observed."""
+    """Score the cells that both periods reported."""
     layout, tables = rule.layout.for_scoring().open(data, columns)
     if not isinstance(tables, InMemory):
         raise ShrinkwiseError("score() needs the later period in memory: call .compute() on it.")
@@ -26,7 +27,7 @@ def score_against(
     batch = finished(layout.read(tables.whole), layout, likelihood)
     places = _places(fitted, batch)
     later, places = batch.units.take(places >= 0), places[places >= 0]
-    both = later.seen & units.seen[places]
+    both = later.seen & ~is_suppressed(later) & (units.seen & ~is_suppressed(units))[places]
     if not both.any():
         raise ShrinkwiseError("No unit is observed in both periods. Check that the ids match.")
     likelihood.check_later_period(later, both)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Ints
+from shrinkwise.estimates.reading.counts.suppression import is_suppressed
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
 from shrinkwise.views.result_columns import LongRows, ResultColumns, with_results
@@ -55,6 +56,7 @@ def _statuses(rule: ShrinkageRule, batch: Batch) -> np.ndarray:
         is_new = batch.has_new_level
         applies["level with no data: predicted at the average of the levels"] = is_new
         applies["new level: shrunk toward the average of the levels"] = is_new & seen
+    applies["suppressed: estimated from its range"] = is_suppressed(units)
     if batch.lacks_covariates is not None:
         status = "missing estimate and covariates: predicted at the average"
         applies[status] = batch.lacks_covariates[:, None]

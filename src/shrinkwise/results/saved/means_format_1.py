@@ -86,7 +86,7 @@ def _layout(saved: Field) -> Json:
 
 def _columns(saved: Field) -> Json:
     if saved["is"].choice(["EstimateColumns", "CountColumns"]) == "CountColumns":
-        return _kept(saved, "trials")
+        return _kept(saved, "trials") | {"suppressed": None}
     return {"counts": [], "weights": [], "rank_scores": []} | _renamed(
         saved,
         noise_kind="kind",

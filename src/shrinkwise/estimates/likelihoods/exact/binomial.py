@@ -1,4 +1,4 @@
-"""The exact binomial likelihood, with beta priors, for rare events."""
+"""The exact binomial likelihood, with beta priors, for rare events and suppressed counts."""
 
 from __future__ import annotations
 
@@ -10,39 +10,36 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.estimates.fitting.blend import Blend
-from shrinkwise.estimates.fitting.candidates import UNITS_FOR_SHAPES, following
 from shrinkwise.estimates.fitting.options import MeansOptions
-from shrinkwise.estimates.fitting.risk import PosteriorRisk, RiskEstimator
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
-from shrinkwise.estimates.likelihoods.exact.beta_scale import BetaScale
 from shrinkwise.estimates.likelihoods.counts import (
     CountLikelihood,
     CountTotals,
     successes_and_trials,
 )
+from shrinkwise.estimates.likelihoods.exact.beta_scale import BetaScale
+from shrinkwise.estimates.likelihoods.exact.conjugate import (
+    ConjugateLikelihood,
+    require_default_method,
+)
 from shrinkwise.estimates.likelihoods.scale import Scale
 from shrinkwise.estimates.priors.counts.mixture import BetaMixture
-from shrinkwise.estimates.priors.counts.atoms import BetaAtoms
-from shrinkwise.estimates.priors.counts.single import BetaBinomial
-from shrinkwise.estimates.priors.counts.laws import LogitLink
-from shrinkwise.estimates.priors.family import Family, each_outcome
 from shrinkwise.estimates.priors.prior import ProductPrior
 from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.reading.counts.suppression import is_suppressed
 from shrinkwise.estimates.reading.counts.trials import CountColumns
-from shrinkwise.estimates.units import Census, Units
-
-_LOG_ODDS_NOISE = 0.1  # that of ten events; rare counts have no typical noise of their own
+from shrinkwise.estimates.units import HEADROOM, Census, Units
 
 
 @dataclass(frozen=True)
-class BinomialLikelihood(CountLikelihood):
+class BinomialLikelihood(CountLikelihood, ConjugateLikelihood):
     """Each category's count is binomial, and is fitted on its own."""
 
     kind = "binomial"
+    form = BetaMixture
     prior_types = (BetaMixture, ProductPrior)
     prior_scale = "log odds"
-    link = LogitLink()
+    link = BetaMixture.law
 
     def distinct(self, units: Units) -> tuple[Units, Ints | slice]:
         """Rare counts repeat, and beta quantiles are costly."""
@@ -50,7 +47,7 @@ class BinomialLikelihood(CountLikelihood):
             return super().distinct(units)
         successes, trials = successes_and_trials(units)
         traits = [np.where(units.seen, successes, -1), trials[:, :1], units.follow, units.x]
-        table = pd.DataFrame(np.hstack([*traits, units.centre_variance]))
+        table = pd.DataFrame(np.hstack([*traits, units.centre_variance, is_suppressed(units)]))
         repeats = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
         example = np.empty(repeats.max() + 1, int)
         example[repeats] = np.arange(len(units))
@@ -63,26 +60,18 @@ class BinomialLikelihood(CountLikelihood):
     def on_data_scale(self, estimates: Floats) -> Floats:
         return np.arcsin(np.sqrt(self.constrained(estimates)))
 
-    def candidates(self, training: Training) -> list[Family]:
-        families: list[Family] = [BetaBinomial()]
-        if training.goal.fits_centre and training.spare_units >= UNITS_FOR_SHAPES:
-            families.append(BetaAtoms())
-        if training.d > 1:
-            families = [each.separately(each_outcome(training.d)) for each in families]
-        return families + following(families, training)
-
     def options_used(self, options: MeansOptions) -> MeansOptions:
         """The named methods all rest on normal noise."""
         return replace(options, method="auto", interval="posterior")
 
-    def risk_estimator(self, blend: Blend) -> RiskEstimator:
-        return PosteriorRisk(blend, _raw_variance)
+    def raw_variance(self, units: Units, mean: Floats, var: Floats) -> Floats:
+        """The mean of p (1 − p) / trials."""
+        return (mean * (1 - mean) - var) / np.maximum(units.statistics["trials"], 1)
 
     def notes(self, training: Training) -> list[str]:
+        if HEADROOM in training.pilot.statistics:
+            return []
         return ["Many counts are 0 or 1 from an end, so the exact binomial likelihood was used."]
-
-    def typical_noise(self, training: Training) -> Floats:
-        return np.full(training.d, _LOG_ODDS_NOISE)
 
 
 def learn_counts(
@@ -96,11 +85,9 @@ def learn_counts(
             "told from chance. If a row is one trial, first add up the successes and trials of "
             "each unit."
         )
-    if totals.need_exact_likelihood(options.chosen.is_blend):
+    if columns.suppressed:
+        require_default_method(options, "suppressed=")
+        columns.require_reported(units)
+    if columns.suppressed or totals.need_exact_likelihood(options.chosen.is_blend):
         return BinomialLikelihood(c, totals.exhaustive)
     return ArcsineLikelihood(c, totals.exhaustive)
-
-
-def _raw_variance(units: Units, mean: Floats, var: Floats) -> Floats:
-    """The mean of p (1 − p) / trials."""
-    return (mean * (1 - mean) - var) / np.maximum(units.statistics["trials"], 1)

@@ -11,8 +11,8 @@ from shrinkwise.core.arrays import Bools
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.schema import Field
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
-from shrinkwise.estimates.likelihoods.exact.binomial import BinomialLikelihood
 from shrinkwise.estimates.likelihoods.counts import CountLikelihood
+from shrinkwise.estimates.likelihoods.exact.binomial import BinomialLikelihood
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.counts.trials import count_units
 from shrinkwise.estimates.reading.estimates import EstimateColumns

@@ -1,4 +1,4 @@
-"""Draws of a single beta's own parameters from their posterior."""
+"""Draws of a single beta's or gamma's own parameters from their posterior."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory
-from shrinkwise.estimates.priors.counts.mixture import LEAST_DISPERSION, BetaMixture
 from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.laws import LEAST_DISPERSION
+from shrinkwise.estimates.priors.counts.mixture import CountMixture
 from shrinkwise.estimates.priors.counts.objective import (
     COEF,
     ROOT,
@@ -42,26 +43,26 @@ _PLASTIC_NUMBER = 1.324717957244746  # which does for a square what the golden r
 
 
 @dataclass(frozen=True)
-class BetaPosterior:
+class SinglePosterior:
     """The posterior around a `fit`."""
 
     training: Training
-    fit: BetaMixture
+    fit: CountMixture
     follows: int
 
-    def draws(self, count: int, rng: np.random.Generator) -> list[BetaMixture]:
+    def draws(self, count: int, rng: np.random.Generator) -> list[CountMixture]:
         """The dispersion from a grid, then the centre from a normal.
 
         With few events the intercept comes last, from a grid of its own.
         """
-        fit, few = self.fit, FewEvents.find(self.training)
+        fit, few = self.fit, FewEvents.find(self.fit.law, self.training)
         if few:
             dispersions = self._few_dispersions(few, _lattice(count)[0])
         else:
             dispersions = self._dispersions(stratified(count, 1, rng)[:, 0])
         normals, slope_sd = balanced_normals(count, len(fit.coef) + 1, rng), self._slope_sd()
         draws = [
-            BetaMixture.single(fit.coef[:, 0], fit.slope + slope_sd * normal, dispersion)
+            fit.single(fit.coef[:, 0], fit.slope + slope_sd * normal, dispersion)
             for dispersion, normal in zip(
                 dispersions + LEAST_DISPERSION, normals[:, -1], strict=True
             )
@@ -83,10 +84,11 @@ class BetaPosterior:
 
     @cached_property
     def _penalty(self) -> Penalty:
-        return Penalty.of(self.training, self.follows)
+        return Penalty.of(self.fit.law, self.training, self.follows)
 
     def _minus_log_posterior(self, units: Units, points: Floats) -> tuple[Floats, Floats]:
-        return objective(InMemory(units), 1, self._penalty)(points, np.zeros(len(points), int))
+        on_units = objective(self.fit.law, InMemory(units), 1, self._penalty)
+        return on_units(points, np.zeros(len(points), int))
 
     def _slope_sd(self) -> float:
         if not self.follows:
@@ -94,11 +96,11 @@ class BetaPosterior:
         signal = ((information(self._units, self.fit) * self.fit.dispersion[0]) ** 2).sum()
         return (signal * self._scale_up / 2 + _DRAWN_SLOPE_PRECISION) ** -0.5
 
-    def _precision(self, prior: BetaMixture) -> Floats:
+    def _precision(self, prior: CountMixture) -> Floats:
         least = np.maximum(self._penalty.sds[COEF] ** -2, _DRAWN_COEFFICIENT_PRECISION)
         return centre_information(self._units, prior) * self._scale_up + np.diag(least)
 
-    def _with_centre(self, draw: BetaMixture, normal: Floats) -> BetaMixture:
+    def _with_centre(self, draw: CountMixture, normal: Floats) -> CountMixture:
         precision = self._precision(draw)
         error = np.linalg.solve(np.linalg.cholesky(precision).T, normal)
         if self.training.goal.effects and self._scale_up == 1:
@@ -125,7 +127,7 @@ class BetaPosterior:
 
     def _laplace_correction(self, point: Floats, gradient: Floats) -> float:
         """What integrating over the centre adds to minus the log posterior."""
-        precision = self._precision(prior_at(point))
+        precision = self._precision(prior_at(type(self.fit), point))
         gain = gradient @ np.linalg.solve(precision, gradient)
         return (np.linalg.slogdet(precision)[1] - gain) / 2
 
@@ -139,8 +141,8 @@ class BetaPosterior:
         evidence = np.trapezoid(np.exp(log_density - log_density.max()), _OFFSETS)
         return grid_quantiles(roots, np.log(evidence + TINY), shares) ** 2
 
-    def _with_intercept(self, draw: BetaMixture, few: FewEvents, share: Floats) -> BetaMixture:
-        if self.fit.coef[0, 0] > 0:  # so that few failures mirror few successes
+    def _with_intercept(self, draw: CountMixture, few: FewEvents, share: Floats) -> CountMixture:
+        if self.fit.coef[0, 0] > self._penalty.origin:  # so that few failures mirror few successes
             share = 1 - share
         offset = grid_quantiles(_OFFSETS, self._on_intercepts(draw, few), share)
         draw = replace(draw, coef=np.vstack([self.fit.coef[0] + offset, draw.coef[1:]]))
@@ -151,7 +153,7 @@ class BetaPosterior:
             draw, dispersion=draw.dispersion + 1 / (few.count + self._penalty.pseudo_events)
         )
 
-    def _on_intercepts(self, prior: BetaMixture, few: FewEvents) -> Floats:
+    def _on_intercepts(self, prior: CountMixture, few: FewEvents) -> Floats:
         """The log posterior on the intercept's grid."""
         points = np.tile(point_of(prior), (len(_OFFSETS), 1))
         points[:, 0] = self.fit.coef[0, 0] + _OFFSETS

@@ -1,4 +1,4 @@
-"""The priors on a single beta's own parameters."""
+"""The priors on a single beta's or gamma's own parameters."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.laws import CountLaw
 from shrinkwise.estimates.priors.counts.objective import ROOT, SLOPE
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD
@@ -30,14 +31,15 @@ class Penalty:
     rate: float = 1.0
 
     @classmethod
-    def of(cls, training: Training, follows: int) -> Penalty:
+    def of(cls, law: CountLaw, training: Training, follows: int) -> Penalty:
         """For these counts, and a centre with a curve of this degree."""
-        goal, is_few = training.goal, FewEvents.find(training) is not None
+        goal, is_few = training.goal, FewEvents.find(law, training) is not None
         sds = np.full(
             goal.terms(follows) + 2, _LIKELY_COEFFICIENT_SD if is_few else _COEFFICIENT_SD
         )
         sds[0], sds[ROOT], sds[SLOPE] = np.inf, _ROOT_SD, SLOPE_SD
         mean = np.zeros((training.weightings, len(sds)))
+        mean[:, 0] = law.origin((training.parent or training).pilot)
         if effects := goal.effects:
             mean[:, effects.rows] = effects.mean[..., 0]
             sds[effects.rows] = np.sqrt(effects.variance[:, 0])
@@ -45,14 +47,19 @@ class Penalty:
             return cls(mean, sds, _JEFFREYS_EVENTS, _STUDENT_POWER)
         return cls(mean, sds, _PSEUDO_EVENTS)
 
-    def restricted(self, training: Training) -> Penalty:
+    @property
+    def origin(self) -> float:
+        """The intercept that the prior on the rate is symmetric about."""
+        return float(self.mean[0, 0])
+
+    def restricted(self, law: CountLaw, training: Training) -> Penalty:
         """As in REML, with the dispersion given back what fitting the effects takes from it.
 
         Half the log determinant of their information falls as each unit's log variance rises, in
         proportion to its leverage.
         """
         effects, units = training.goal.effects, training.pilot
-        if not effects or effects.is_pinned or FewEvents.find(training):
+        if not effects or effects.is_pinned or FewEvents.find(law, training):
             return self
         model = effects.models[0]
         leverage, weight = model.leverages(units)
@@ -62,7 +69,8 @@ class Penalty:
 
     def __call__(self, point: Floats, weighting: Ints) -> tuple[Floats, Floats]:
         """The value at each point, and its gradient."""
-        distance, intercept, root = point - self.mean[weighting], point[:, 0], point[:, ROOT]
+        distance, root = point - self.mean[weighting], point[:, ROOT]
+        intercept = distance[:, 0]
         value = ((distance / self.sds) ** 2).sum(axis=1) / 2
         value += self.pseudo_events * (np.logaddexp(0, intercept) + np.logaddexp(0, -intercept))
         value += self.power * np.log1p(self.rate * root**2)

@@ -13,11 +13,10 @@ from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument
 from shrinkwise.data.table import Table
-from shrinkwise.estimates.reading.columns import UnitColumns, read_bound
-from shrinkwise.estimates.reading.numbers import gather, refuse
+from shrinkwise.estimates.reading.columns import read_bound
+from shrinkwise.estimates.reading.counts.suppression import Suppressible, read_counts, reported
+from shrinkwise.estimates.reading.numbers import refuse
 from shrinkwise.estimates.units import Units
-
-_LARGEST_COUNT = 1e15  # floats hold whole numbers exactly up to about here
 
 
 def arcsine(successes: Floats, trials: Floats) -> Floats:
@@ -36,7 +35,7 @@ def count_units(successes: Floats, trials: Floats) -> Units:
 
 
 @dataclass(frozen=True)
-class CountColumns(UnitColumns):
+class CountColumns(Suppressible):
     """Where the counts are."""
 
     main_option = "successes"
@@ -49,21 +48,18 @@ class CountColumns(UnitColumns):
 
     @property
     def statistics(self) -> tuple[str, ...]:
-        return "successes", "trials"
+        return "successes", "trials", *self.suppression_statistics
 
     @property
     def size(self) -> tuple[str, Bound]:
         return "trials", self.trials
 
     def describe(self) -> str:
-        return f"successes {listing([repr(name) for name in self.values])}; trials {self.trials!r}"
+        successes = listing([repr(name) for name in self.values])
+        return f"successes {successes}; trials {self.trials!r}{self.describe_suppression()}"
 
     def read(self, table: Table) -> Units:
-        successes, trials = gather(table, self.values)[0], gather(table, [self.trials])[0]
-        for counts, columns in ((successes, self.values), (trials, [self.trials])):
-            whole = (counts >= 0) & (counts < _LARGEST_COUNT) & (counts == np.round(counts))
-            fix = "Give counts, not rates or percentages; empty a cell that is missing."
-            refuse(table, ~whole & ~np.isnan(counts), columns, "something other than a count", fix)
+        successes, trials = read_counts(table, self.values), read_counts(table, [self.trials])
         fix = f"Check that successes and trials ({self.trials!r}) are not swapped."
         refuse(table, successes > trials, self.values, "more successes than trials", fix)
         total = np.nansum(successes, axis=1)
@@ -73,10 +69,11 @@ class CountColumns(UnitColumns):
                 f"than the trials, {self.trials!r}, at {table.name_rows(over, total)}. Correct "
                 "those rows. If the categories overlap, fit each on its own."
             )
-        return count_units(successes, np.broadcast_to(trials, successes.shape))
+        trials = np.broadcast_to(trials, successes.shape)
+        return self.units_of(table, count_units, successes, trials, most=trials)
 
     def as_input(self, units: Units, raw: Floats, se: Floats) -> dict[str, Floats]:
-        successes = dict(zip(self.values, units.statistics["successes"].T, strict=True))
+        successes = dict(zip(self.values, reported(units, "successes").T, strict=True))
         return successes | {"trials": units.statistics["trials"][:, 0]}
 
     def other_options(self, is_long: bool) -> list[str]:
@@ -88,9 +85,9 @@ class CountColumns(UnitColumns):
         return replace(self, trials=arguments.column("trials", given.get("trials", self.trials)))
 
     def saved(self) -> Json:
-        return {"trials": self.trials}
+        return {"trials": self.trials, "suppressed": self.suppressed}
 
     @classmethod
     def restored(cls, saved: Field, values: tuple[str, ...], is_long: bool) -> Self:
         saved.require(not is_long, "not be those of a long table")
-        return cls(values, read_bound(saved["trials"]))
+        return cls(values, read_bound(saved["trials"]), suppressed=cls.restored_range(saved))

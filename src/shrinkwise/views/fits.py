@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.formula.design import Design
 from shrinkwise.views.summary import Summary
 
@@ -105,6 +106,8 @@ class _UnitArrays(Protocol):
     def upper(self) -> Floats: ...
     @property
     def target(self) -> Floats: ...
+    @property
+    def tally(self) -> CountTally | None: ...
 
 
 class _HasLayout(Protocol):

@@ -8,7 +8,6 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
@@ -16,6 +15,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.views import style
+from shrinkwise.views.count_funnel import count_funnel
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.plot_kinds import Plot, draw
 from shrinkwise.views.pooling.diagnostics import draw_diagnostics
@@ -61,7 +61,7 @@ def plot(
     kind : {"shrinkage", "intervals", "funnel", "prior", "risk", "forest", "diagnostics"}, optional
         Raw to shrunk (the default), intervals by rank, estimates against their standard errors,
         the fitted prior, the estimated error of each method, the units with their pooled effect,
-        or standardised residuals.
+        or standardised residuals. The funnel of counts is against their trials or exposure.
     ax : matplotlib Axes, optional
         Where to draw. By default, on a new figure.
     **options
@@ -129,7 +129,7 @@ def _two_histograms(ax: Axes, fit: ViewedMeans, at: int) -> None:
     ax.tick_params(axis="y", length=0)
     ax.grid(False, axis="y")
     title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
-    style.label(ax, title, _outcome_name(fit, at) + _off_axis_note(raw, low, high))
+    style.label(ax, title, _outcome_name(fit, at) + style.off_axis_note(raw, low, high))
 
 
 def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
@@ -156,8 +156,8 @@ def _arrows(ax: Axes, fit: ViewedMeans, pair: list[int]) -> None:
         )
         x_limits, y_limits = (_axis_limits(raw[shown, at], shrunk[shown, at]) for at in (0, 1))
         ax.set(xlim=x_limits, ylim=y_limits)
-        names[0] += _off_axis_note(raw[complete, 0], *x_limits)
-        names[1] += _off_axis_note(raw[complete, 1], *y_limits)
+        names[0] += style.off_axis_note(raw[complete, 0], *x_limits)
+        names[1] += style.off_axis_note(raw[complete, 1], *y_limits)
     title = "From raw to shrunk" + style.share_shown(len(drawn), fit.n_units, "traced")
     style.label(ax, title, *names)
     style.legend(ax)
@@ -188,6 +188,9 @@ def _intervals(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) ->
 
 def _funnel(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
     units, at = fit.by_unit, _position(fit, outcome)
+    if units.tally:
+        count_funnel(ax, fit, units.tally, at, _outcome_name(fit, at))
+        return
     seen = np.flatnonzero(np.isfinite(units.raw[:, at]) & (units.se[:, at] > 0))
     shown = seen[style.sample(len(seen))]
     se, raw, shrunk = (each[shown, at] for each in (units.se, units.raw, units.estimate))
@@ -205,20 +208,12 @@ def _funnel(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> No
         ax.plot(grid, centre - half_width, "--", color=GREY, linewidth=1)
         narrow_end = centre + np.array([-1, 1]) * np.quantile(half_width, 0.1)
         low, high = ax.set_ylim(_axis_limits(raw, np.append(shrunk, narrow_end)))
-        name += _off_axis_note(raw, low, high)
+        name += style.off_axis_note(raw, low, high)
         if se.max() > _RATIO_FOR_LOG_AXIS * se.min():
-            _log_x_axis(ax, se.max() / se.min())
+            style.log_x_axis(ax, se.max() / se.min())
     title = "The funnel" + style.share_shown(len(shown), fit.n_units, "units")
     style.label(ax, title, "standard error", name)
     style.legend(ax)
-
-
-def _log_x_axis(ax: Axes, ratio_spanned: float) -> None:
-    ax.set_xscale("log")
-    ticks_in_a_decade = (1, 3) if ratio_spanned < 1000 else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> None:
@@ -237,7 +232,7 @@ def _prior(ax: Axes, fit: ViewedMeans, *, outcome: Outcome | None = None) -> Non
     top = max(heights.max(), prior_height)
     ax.set_ylim(0, 1.08 * top if top else None)
     ax.set_yticks([])
-    name = _outcome_name(fit, at) + _off_axis_note(raw, low, high)
+    name = _outcome_name(fit, at) + style.off_axis_note(raw, low, high)
     style.label(ax, "The spread with and without noise", name, "density")
     style.legend(ax)
 
@@ -305,8 +300,3 @@ def _axis_limits(raw: Floats, shrunk: Floats) -> tuple[float, float]:
         width = abs(high) or 1
     margin = 0.04 * width
     return float(low - margin), float(high + margin)
-
-
-def _off_axis_note(raw: Floats, low: float, high: float) -> str:
-    count = np.count_nonzero((raw < low) | (raw > high))
-    return f" ({count:,} raw off the axis)" if count else ""

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox, ScaledTranslation
 
-from shrinkwise.core.arrays import Ints
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.views.text import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -138,3 +138,24 @@ def count_ticks(axis: Axis) -> None:
     """Write an axis's ticks as whole numbers: 250,000 rather than 0.25 and 1e6."""
     axis.set_major_locator(MaxNLocator(5, integer=True))
     axis.set_major_formatter("{x:,.0f}")
+
+
+def log_x_axis(ax: Axes, ratio_spanned: float) -> None:
+    """A logarithmic axis, with plain numbers at its ticks."""
+    ax.set_xscale("log")
+    ticks_in_a_decade = (1, 3) if ratio_spanned < 1000 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def off_axis_note(raw: Floats, low: float, high: float) -> str:
+    """Words for a label that admit to raw values beyond the limits, or nothing."""
+    count = np.count_nonzero((raw < low) | (raw > high))
+    return f" ({count:,} raw off the axis)" if count else ""
+
+
+def box_around(ax: Axes, point: tuple[float, float], radius: float) -> Bbox:
+    """A square on the screen about a point of the data. The radius is in points."""
+    centre, pixels = ax.transData.transform(point), radius * ax.figure.dpi / 72
+    return Bbox([centre - pixels, centre + pixels])

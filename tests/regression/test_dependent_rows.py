@@ -132,11 +132,11 @@ def test_two_clusters_give_no_standard_error_of_zero(rng, se):
 
 
 def test_forward_folds_see_only_the_past(rng):
-    rows = pd.DataFrame({"day": range(200), "x": rng.normal(size=200)})
-    rows["y"] = rows.x + rng.normal(size=200).cumsum()
+    rows = pd.DataFrame({"day": range(220), "x": rng.normal(size=220)})
+    rows["y"] = rows.x + rng.normal(size=220).cumsum()
     errors = []
-    for start in range(100, 200, 10):
-        past, next_days = rows[:start], rows[start : start + 10]
+    for start in range(70, 220, 15):
+        past, next_days = rows[:start], rows[start : start + 15]
         errors += list(np.polyval(np.polyfit(past.x, past.y, 1), next_days.x) - next_days.y)
     fit = sw.regress("y ~ .", rows.sample(frac=1, random_state=0), time="day")
     assert fit.compare().cv_error["full"] == pytest.approx(np.mean(np.square(errors)))

@@ -51,10 +51,11 @@ def test_imputing_is_least_squares_with_means_and_indicators(holed, convert):
 def test_each_fold_imputes_from_its_training_rows(holed, together):
     if together:
         holed["x2"] = holed.x3.mask(holed.x1.isna())
-    holed["day"], options = range(160), {"missing": "impute", "estimator": "ridge", "penalty": 0.5}
+    holed = holed[:132].copy()
+    holed["day"], options = range(132), {"missing": "impute", "estimator": "ridge", "penalty": 0.5}
     errors = []
-    for start in range(80, 160, 8):
-        past, later = holed[:start], holed[start : start + 8]
+    for start in range(42, 132, 9):
+        past, later = holed[:start], holed[start : start + 9]
         errors += list(sw.regress("y ~ x1 + x2", past, **options).predict(later) - later.y)
     compared = sw.regress("y ~ x1 + x2", holed, time="day", **options).compare(["ridge"])
     assert compared.cv_error.item() == pytest.approx(np.mean(np.square(errors)), rel=1e-9)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ DATE_ORDERS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 
 _EPOCH, _DAY = pd.Timestamp("1970-01-01").as_unit("s"), pd.Timedelta(days=1).as_unit("s")
 _FIRST_LOOK = 200  # values: enough to tell dates from other text
+_FIRST_GLANCE = 10  # if none of so many has a date in it, the column is spared the slower look
 _CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -39,7 +41,7 @@ _PERIOD = (
     rf"|(?:{_MONTH},?[- ]|(?:0?[1-9]|1[0-2])/)[12]\d{{3}}"
 )
 _DAYS = f"(?:{_THREE_NUMBERS})|(?:{_PLAIN_DAY})"
-_COMPACT_DAY = r"[12]\d{3}[01]\d[0-3]\d"
+_COMPACT_DAY = r"(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _RESPELLINGS = {
     r"\s+": " ",
     _WEEKDAY: "",
@@ -75,7 +77,8 @@ def _mostly_match(values: pd.Series, pattern: str) -> bool:
     first = values.iloc[:_FIRST_LOOK].dropna()
     if first.empty:
         first = values.dropna().iloc[:_FIRST_LOOK]
-    if not any(character.isdigit() for value in first.tolist() for character in str(value)):
+    glance = (" ".join(str(value).lower().split()) for value in first.tolist()[:_FIRST_GLANCE])
+    if not any(re.search(f"{pattern}|q[1-4]", text) for text in glance):
         return False
     texts = _tidy(first).dropna()
     return 2 * int(np.count_nonzero(texts.str.fullmatch(f"(?:{pattern})"))) > len(texts)

@@ -19,9 +19,10 @@ _SORT_KEYS = 12  # columns that break ties; rows alike in so many are all but in
 FEWEST_FOLDS = 3  # one to score, one to tune on and one to fit
 MOST_FOLDS = 50  # nested cross-validation fits every pair of folds
 # Folds that run forward start with this share of the times, which is only ever trained on: a
-# forecast from less says little about one from all the rows.
-_FIRST_SHARE = 0.4
-TUNING_BLOCKS = 2  # come next, so that the first forecast that is scored can be tuned too
+# forecast from less says little about one from all the rows. With more, forecasts are too few and
+# too short to catch a curve that only now and then runs away.
+_FIRST_SHARE = 0.25
+TUNING_BLOCKS = 1  # comes next, so that the first forecast that is scored can be tuned too
 
 
 @dataclass(frozen=True)

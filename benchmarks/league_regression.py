@@ -47,16 +47,19 @@ TUNED = {
     "airquality": Entry("datasets", "airquality", "Ozone ~ ."),
     "diamonds": Entry("ggplot2", "diamonds", "price ~ ."),
     "credit": Entry("modeldata", "credit_data", "Amount ~ ."),
+    "mpg": Entry("ggplot2", "mpg", "hwy ~ . - cty"),
     "penguins": Entry("palmerpenguins", "penguins", "body_mass_g ~ ."),
 }
-# These were first run after the defaults were set.
+# These played no part in setting them.
 FRESH = {
     "HousePrices": Entry("AER", "HousePrices", "price ~ ."),
     "CASchools": Entry("AER", "CASchools", "math ~ . - district - school - read"),
     "Saratoga": Entry("mosaicData", "SaratogaHouses", "price ~ ."),
     "Wage": Entry("ISLR", "Wage", "wage ~ . - logwage"),
     "Carseats": Entry("ISLR", "Carseats", "Sales ~ ."),
-    "mpg": Entry("ggplot2", "mpg", "hwy ~ . - cty"),
+    "Prestige": Entry("carData", "Prestige", "prestige ~ ."),
+    "UScrime": Entry("MASS", "UScrime", "y ~ ."),
+    "Salaries": Entry("carData", "Salaries", "salary ~ ."),
     "txhousing": Entry("ggplot2", "txhousing", "median ~ ."),
     "births": Entry("openintro", "ncbirths", "weight ~ . - lowbirthweight"),
     "SLID": Entry("carData", "SLID", "wages ~ ."),

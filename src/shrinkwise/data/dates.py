@@ -196,6 +196,7 @@ def _part(attribute: str, offset: int = 0) -> Callable[[Floats], Floats]:
 
 
 DATE_PARTS = {
-    **{name: _part(name) for name in ("year", "quarter", "month", "day", "dayofyear", "hour")},
-    "weekday": _part("dayofweek", offset=1),  # Monday is 1, as in ISO 8601
+    **{name: _part(name) for name in ("year", "quarter", "month", "day", "hour")},
+    "dayofyear": _part("day_of_year"),
+    "weekday": _part("day_of_week", offset=1),  # Monday is 1, as in ISO 8601
 }

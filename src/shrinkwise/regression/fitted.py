@@ -33,9 +33,6 @@ from shrinkwise.regression.options import RegressionOptions
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
 
-# With a smaller share of the rows left as degrees of freedom, the full model's variance says
-# little about a shrunk fit's.
-_LEAST_DF_SHARE = 0.25
 _PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
 
 
@@ -178,8 +175,7 @@ class FittedRegression:
     @cached_property
     def _prediction_error(self) -> PredictionError:
         working, whole = self.working, self.whole
-        has_enough_df = whole.df >= _LEAST_DF_SHARE * working.count
-        if not whole.is_wide and (has_enough_df or not self.options.folds.is_needed):
+        if not whole.is_wide and (whole.has_enough_df or not self.options.folds.is_needed):
             # Shrinking adds to the residuals what it adds in bias, so its intervals widen.
             variance, df = self.loss.deviance(self.coefficients) / whole.df, whole.df
             noise_sd = math.sqrt(self.covariances.noise_variance)

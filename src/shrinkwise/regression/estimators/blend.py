@@ -61,7 +61,7 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     least_error = max(errors.min(), GRAM_ERROR_RESOLUTION * errors.max(), LEAST_ERROR)
     noise_variance = least_error / by_fold.counts[by_fold.scored(held)].sum()
     quadratic = products / noise_variance + _PRIOR_PRECISION * np.eye(len(recipes))
-    if FullModel() in recipes:
+    if FullModel() in recipes and validation.whole.has_enough_df:
         squared_bias, saved_variance = _risk_where_discounted(fitter, recipes, held)
         quadratic, prices = quadratic + squared_bias, prices - 2 * saved_variance
     weights = simplex_weights(quadratic, prices / 2 - _PRIOR_PRECISION * prior_weights)

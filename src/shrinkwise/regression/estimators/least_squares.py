@@ -23,6 +23,9 @@ from shrinkwise.regression.sums.working import WorkingDesign
 LEAST_ERROR, _LEAST_DF = 1e-290, 0.1
 _QR_ERROR_RESOLUTION = 1e-26  # as a share of the total: QR keeps twice a Gram matrix's digits
 _FEWEST_DF_FOR_SMOOTHING = 5  # with fewer to spare, smoothness is chosen without the candidates
+# With a smaller share of the rows left as degrees of freedom, the full model's variance says
+# little about a shrunk fit's.
+_LEAST_DF_SHARE = 0.25
 _MOST_NEWTON_STEPS = 50  # a convex loss with a finite minimum needs about ten
 _SETTLED_DEVIANCE = 1e-16  # per row: a step that gains less has moved the fit by under 1e-8
 
@@ -102,6 +105,11 @@ class LeastSquares:
         explained = self.root[: np.count_nonzero(self.kept[:fixed]), fixed:]
         self.reduced = penalised[fixed:, fixed:] - explained.T @ explained
         return float(penalised[-1, -1] - self.root[:, -1] @ self.root[:, -1])
+
+    @property
+    def has_enough_df(self) -> bool:
+        """Whether the full model's variance can judge a shrunk fit."""
+        return self.df >= _LEAST_DF_SHARE * self.count
 
     @property
     def usable(self) -> Bools:

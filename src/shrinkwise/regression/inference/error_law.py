@@ -22,6 +22,8 @@ _OUTER_KNOT = 0.01  # a quantile: lines are flat beyond it, where rows are too f
 _LINE_PRICE, _KNOT_PRICE = 5.0, 3.0
 _MOST_RATIO = 6.0  # of an error to its scale, so that one outlier cannot bend the scale
 _LEAST_SIZE = 0.01  # of the mean, so that errors of exactly 0 have a logarithm
+# Over the rows: a fitted knot flatters its own errors, and its noise thickens a new error's tails.
+_OPTIMISM_PER_KNOT = 2.0
 _SCORING_STEPS = 8  # from a constant, enough for scales that differ a hundredfold
 _ROWS_PER_COLUMN, _COLUMNS_LEVEL = 10, 0.001  # for the scale to follow the columns
 _JARQUE_BERA_LIMIT, _NORMAL_LIMIT = 9.21, 2.58  # tests at 1%
@@ -94,7 +96,7 @@ def fit_error_law(
         return None
     knots, index = np.union1d(location.knots, scale.knots), slopes @ values
     quantiles, reach = _quantiles(standardised / spread)
-    optimism = 1 + knot_count / count  # of errors standardised by lines fitted to them
+    optimism = 1 + _OPTIMISM_PER_KNOT * knot_count / count
     return ErrorLaw(
         knots=knots,
         locations=location.at(knots),

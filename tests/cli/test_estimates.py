@@ -227,3 +227,14 @@ def test_rates_takes_events_with_suppressed_counts(run, schools):
     fit = sw.rates(data, events="deaths", exposure="births74", per=1000, suppressed=(0, 4))
     assert np.allclose(table.deaths_shrunk, fit.estimate)
     assert np.allclose(run("predict prior.json sids.csv --out -").table.deaths_upper, fit.upper)
+
+
+def test_thresholds_and_totals_may_be_columns(run, schools):
+    data = schools.assign(known=schools.groupby("region").n.transform("sum"))
+    data.to_csv("schools.csv", index=False)
+    line = "--prob-above z --fdr 0.2 --above target --benchmark known --benchmark-by region"
+    table, fit = run(f"{MEANS} {line} --weights n --out -").table, sw.means(data, **ONE)
+    np.testing.assert_allclose(table.y_prob_above, fit.prob_above("z"), atol=1e-12)
+    assert (table.selected == fit.select(fdr=0.2, above="target")).all()
+    sums = (table.y_benchmarked * table.n).groupby(table.region).transform("sum")
+    np.testing.assert_allclose(sums, table.known)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from shrinkwise.cli.bundles import given, panel
+from shrinkwise.cli.named_columns import number_or_name, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.request import ColumnKind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +42,10 @@ class DecisionOptions:
     """What to work out from the posterior."""
 
     prob_above: Annotated[
-        float | None, _option("X", "Add the probability that the truth is above X.")
+        str | None,
+        _option(
+            "X", "Add the probability that the truth is above X: a number, target or a column."
+        ),
     ] = None
     prob_wrong_sign: Annotated[
         bool, _option(None, "Add the probability of a wrong sign.", "--prob-wrong-sign")
@@ -52,14 +57,17 @@ class DecisionOptions:
     bottom: Annotated[int | None, _option("K", "The same for the bottom K.")] = None
     fdr: Annotated[float | None, _option("P", "Select at this false discovery rate.")] = None
     above: Annotated[
-        float | None, _option("X", "For --fdr: a discovery is above X; 0 if signed.")
+        str | None, _option("X", "For --fdr: a discovery is above X; 0 if signed.")
     ] = None
-    below: Annotated[float | None, _option("X", "For --fdr: a discovery is below X.")] = None
+    below: Annotated[str | None, _option("X", "For --fdr: a discovery is below X.")] = None
     total: Annotated[
         bool, _option(None, "Total the selected units, or all, with an interval.", "--total")
     ] = False
     benchmark: Annotated[
-        float | None, _option("TOTAL", "Add estimates adjusted to sum to a known total.")
+        str | None, _option("TOTAL", "Add estimates adjusted to sum to a known total.")
+    ] = None
+    benchmark_by: Annotated[
+        str | None, _option("COLUMN", "Regions; --benchmark is then the column of their totals.")
     ] = None
     weights: Annotated[
         str | None, _option("COLUMN", "Each unit's weight in --total and --benchmark.")
@@ -83,6 +91,15 @@ class DecisionOptions:
         """Whether a unit's result depends on the other units."""
         return self.selects or self.ranks or self.benchmark is not None
 
+    def columns(self) -> dict[str, ColumnKind]:
+        """The columns that these options name."""
+        thresholds = [
+            each for each in (self.prob_above, self.above, self.below) if each != "target"
+        ]
+        numbers = map(number_or_name, [*thresholds, self.benchmark])
+        regions = of_kind(ColumnKind.LABEL, self.benchmark_by)
+        return regions | of_kind(ColumnKind.NUMBER, self.weights, *numbers)
+
     def check(self, streamed: bool) -> None:
         """Refuse an option that would have no effect, or needs every unit in memory."""
         if streamed and self.needs_all_units:
@@ -99,8 +116,13 @@ class DecisionOptions:
                 "--total would add the top units to the bottom ones. Give --top or --bottom."
             )
         for option, value in (("--prob-above", self.prob_above), ("--benchmark", self.benchmark)):
-            if value is not None and not math.isfinite(value):
+            if isinstance(number := number_or_name(value), float) and not math.isfinite(number):
                 raise ShrinkwiseError(f"{option} {value} must be a finite number.")
+        if isinstance(number_or_name(self.benchmark), str) != (self.benchmark_by is not None):
+            raise ShrinkwiseError(
+                "--benchmark takes one number or, with --benchmark-by REGION, the column that "
+                "holds each region's total."
+            )
         if (self.above is not None or self.below is not None) and self.fdr is None:
             raise ShrinkwiseError(
                 "--above and --below say what a discovery is, for --fdr. Add it, or ask for a "
@@ -142,11 +164,11 @@ class DecisionOptions:
             for part, column in ranks.items():
                 results.columns.append(UnitResult(part, position, column.to_numpy()))
 
-    def _add_benchmark(self, fit: "MeansFit", total: float, results: DecisionResults) -> None:
+    def _add_benchmark(self, fit: "MeansFit", total: str, results: DecisionResults) -> None:
         from shrinkwise.views.result_columns import UnitResult
 
         position, outcome = self._outcome(fit)
-        adjusted = fit.benchmark(total, self.weights, outcome)
+        adjusted = fit.benchmark(number_or_name(total), self.weights, outcome, self.benchmark_by)
         for name, part in _BENCHMARK_PARTS.items():
             results.columns.append(UnitResult(part, position, adjusted[name].to_numpy()))
 
@@ -158,7 +180,11 @@ class DecisionOptions:
         if self.fdr is not None and self.above is None and self.below is None:
             require_signs(fit.model.likelihood, "--fdr", "--above or --below")
         rule = given(
-            top=self.top, bottom=self.bottom, fdr=self.fdr, above=self.above, below=self.below
+            top=self.top,
+            bottom=self.bottom,
+            fdr=self.fdr,
+            above=number_or_name(self.above),
+            below=number_or_name(self.below),
         )
         if self.top is not None and self.bottom is not None:
             selected = fit.select(outcome=outcome, top=self.top)
@@ -166,7 +192,7 @@ class DecisionOptions:
         else:
             selected = fit.select(outcome=outcome, **rule)
         count = int(selected.sum())
-        words = ", ".join(f"{name} {value:g}" for name, value in rule.items())
+        words = ", ".join(f"{name} {value}".removesuffix(".0") for name, value in rule.items())
         results.columns.append(UnitResult("selected", None, selected))
         results.facts["Selected"] = f"{count:,} of {fit.n_units:,} units, on {outcome}: {words}"
         results.values["selected"] = count

@@ -9,7 +9,6 @@ from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
 from shrinkwise.cli.decisions import DecisionOptions
 from shrinkwise.cli.inputs import InputOptions
-from shrinkwise.cli.named_columns import of_kind
 from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, for_command_line
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
@@ -67,8 +66,8 @@ class MeansJob:
             raise ShrinkwiseError("--ratio is for the forest plot of a report. Add --report.")
         kinds = {**request.if_present, **request.columns}
         labels = tuple(name for name, kind in kinds.items() if kind is ColumnKind.LABEL)
-        weights = {} if makes_groups else of_kind(ColumnKind.NUMBER, decisions.weights)
-        wanted = replace(request, columns={**request.columns, **weights})
+        named = {} if makes_groups else decisions.columns()
+        wanted = replace(request, columns={**named, **request.columns})
         repeats_input = bool(outputs.out or outputs.report) and not makes_groups
         with source.open(wanted, repeats_input) as table:
             with console.progress("Fitting"):

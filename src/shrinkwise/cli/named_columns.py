@@ -1,5 +1,7 @@
 """The columns that a command's options name, and how each is to be read."""
 
+from typing import Any
+
 from shrinkwise.data.files.request import ColumnKind
 
 
@@ -43,3 +45,11 @@ def of_kind(kind: ColumnKind, *options: object) -> dict[str, ColumnKind]:
         values = option if isinstance(option, list) else [option]
         kinds |= {value: kind for value in values if isinstance(value, str)}
     return kinds
+
+
+def number_or_name(word: str | None) -> Any:
+    """The number that an option's value spells, or else the value itself."""
+    try:
+        return word and float(word)
+    except ValueError:
+        return word

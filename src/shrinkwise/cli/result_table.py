@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.cli.decisions import DecisionOptions, DecisionResults
+from shrinkwise.cli.named_columns import number_or_name
 from shrinkwise.core.errors import listing, warn
 from shrinkwise.data.files.request import InputTable
 from shrinkwise.data.levels import factorize, find_levels
@@ -42,7 +43,9 @@ def _probabilities(fit: MeansFit, decisions: DecisionOptions) -> dict[str, np.nd
     columns = ResultColumns(fit.model.layout.columns.values)
     added: dict[str, np.ndarray] = {}
     if decisions.prob_above is not None:
-        added |= columns.of_rows({"prob_above": fit.prob_above(decisions.prob_above)})
+        added |= columns.of_rows(
+            {"prob_above": fit.prob_above(number_or_name(decisions.prob_above))}
+        )
     if decisions.prob_wrong_sign:
         added |= columns.of_rows({"prob_wrong_sign": fit.prob_wrong_sign()})
     return added

@@ -9,7 +9,7 @@ from typer import Context
 
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.means_job import MeansJob
-from shrinkwise.cli.named_columns import formula_columns, of_kind
+from shrinkwise.cli.named_columns import formula_columns, number_or_name, of_kind
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
@@ -173,7 +173,7 @@ def rates(
     """
     from shrinkwise.results.means.entry import rates as fit_rates
 
-    sizes = given(trials=trials and _literal(trials), exposure=exposure and _literal(exposure))
+    sizes = given(trials=number_or_name(trials), exposure=number_or_name(exposure))
     keywords = sizes | given(
         successes=_one_or_list(successes),
         events=_one_or_list(events),
@@ -238,6 +238,6 @@ def _literals(words: Names | None) -> object:
 def _literal(word: str) -> object:
     """A number or a matrix if the word spells one; otherwise the word, which is a name."""
     try:
-        return json.loads(word) if word.startswith("[") else float(word)
+        return json.loads(word) if word.startswith("[") else number_or_name(word)
     except (ValueError, RecursionError):
         return word

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import Units
 
 _BLOCK_CELLS, _SHORTEST_BLOCK = 2**18, 256  # so that a block's components stay in the cache
+_THRESHOLD = "threshold"  # the statistic that holds each unit's own
 _FEW_OUTCOMES = 4  # NumPy transposes a few long rows slowly
 
 
@@ -65,27 +66,30 @@ class Ensemble:
         return self._each_block(block, units, 3, self._unit_draws()[0])
 
     def sides(self, units: Units, threshold: Floats, selects: bool = False) -> Floats:
-        """(2, n, d): the probabilities of lying below and above each outcome's threshold.
+        """(2, n, d): the probabilities of lying below and above a threshold, (d,) or (n, d).
 
         `selects` matters only to a model saved in format 1, whose selection is more cautious.
         """
-        scale, sign = self.likelihood.scale, np.sign(threshold)[:, None]
-        limit, zero = scale.inward(threshold[:, None]), scale.inward(np.zeros_like(sign))
+        scale = self.likelihood.scale
+        zero = scale.inward(np.zeros((units.d, 1)))
+        if threshold.ndim == 2:  # so that it is cut into blocks with the units
+            units = replace(units, statistics={**units.statistics, _THRESHOLD: threshold})
 
-        def smooth_sides(posterior: Posterior, units: Units, limit: Floats) -> Floats:
-            above = scale.above(posterior, limit)
+        def smooth_sides(posterior: Posterior, units: Units, level: Floats) -> Floats:
+            above = scale.above(posterior, scale.inward(level))
             below = 1 - above
             if self.spikes and (selects or self.spikes.evident):
-                is_zero = self.spikes.among(posterior, units, limit) & (sign == 0)
+                is_zero = self.spikes.among(posterior, units, zero) & (level == 0)
                 below[is_zero] = above[is_zero] = 0
             return np.array([posterior.average(below), posterior.average(above)])
 
         def block(units: Units) -> tuple[Floats, Floats]:
-            posterior = self.posterior(units)
-            sides = smooth_sides(posterior, units, limit)
+            level = np.atleast_2d(units.statistics.get(_THRESHOLD, threshold)).T
+            posterior, sign = self.posterior(units), np.sign(level)
+            sides = smooth_sides(posterior, units, level)
             if not self.zeros:
                 return sides[0], sides[1]
-            at_zero = smooth_sides(posterior, units, zero) if sign.any() else sides
+            at_zero = smooth_sides(posterior, units, np.zeros_like(zero)) if sign.any() else sides
             # The atom takes the mass nearest to zero, so no tail holds more than its whole side.
             below, above = np.minimum(sides, self.zeros.sides(units, zero[:, 0], at_zero))
             return np.where(sign > 0, 1 - above, below), np.where(sign < 0, 1 - below, above)

@@ -97,7 +97,12 @@ class TotalSums(NamedTuple):
 
 
 def benchmarked(
-    estimate: Floats, variance: Floats, weight: Floats, total: float, bounds: tuple[float, float]
+    estimate: Floats,
+    variance: Floats,
+    weight: Floats,
+    total: float,
+    bounds: tuple[float, float],
+    region: str | None = None,
 ) -> Floats:
     """The estimates given that their weighted sum is `total`: the least certain move most."""
     adjusted, free = estimate.copy(), weight != 0
@@ -108,7 +113,8 @@ def benchmarked(
         if (adjusted == moved).all():
             return adjusted
         free &= adjusted == moved
+    where = "" if region is None else f" in {region!r}"
     raise ShrinkwiseError(
-        f"No estimates can add up to {total:g} with these weights. For rates, pass the "
+        f"No estimates{where} can add up to {total:g} with these weights. For rates, pass the "
         "population sizes as weights= to match a total count."
     )

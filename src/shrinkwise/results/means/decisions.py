@@ -9,15 +9,13 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction
 from shrinkwise.core.threads import single_blas_thread
-from shrinkwise.data.arguments import ColumnArgument
+from shrinkwise.data.arguments import ColumnArgument, ColumnsArgument
 from shrinkwise.data.levels import find_outcome
-from shrinkwise.estimates.fitting.options import per_outcome
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
@@ -26,8 +24,10 @@ from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Units
+from shrinkwise.results.means.regions import Totals, regions
 from shrinkwise.results.means.table import by_row
-from shrinkwise.results.means.unit_weights import unit_weights
+from shrinkwise.results.means.thresholds import Threshold
+from shrinkwise.results.means.unit_values import unit_weights
 
 _TOTAL_BLOCK_VALUES, _SHORTEST_BLOCK = 2**14, 256
 
@@ -51,18 +51,26 @@ class Decisions(ABC):
     def _spreads(self) -> Floats: ...
 
     @single_blas_thread()
-    def prob_above(self, threshold: ArrayLike = 0.0) -> Floats:
+    def prob_above(self, threshold: ColumnsArgument = 0.0) -> Floats:
         """The probability that each true value exceeds `threshold`, shaped like `estimate`.
 
         Under the default and the mixture methods, it allows for effects that are exactly zero.
 
         Parameters
         ----------
-        threshold : number, or one per outcome, default 0
+        threshold : number, one per outcome, "target", column(s) or array, default 0
+            The last three give each unit its own. "target" is what it is shrunk toward, so the
+            question becomes whether it is above what was expected of it.
         """
-        ensemble = self._drawn.ensemble
-        limits = per_outcome("threshold", threshold, len(self._layout.outcomes))
-        return self._per_row(lambda units: ensemble.sides(units, limits)[1])
+        ensemble, layout = self._drawn.ensemble, self._layout
+        limits = Threshold("threshold", threshold, len(layout.outcomes))
+        if limits.is_array_of_units:
+            self._whole("An array of thresholds")
+
+        def above(batch: Batch) -> Floats:
+            return by_row(layout, batch, ensemble.sides(batch.units, limits.of(batch, ensemble))[1])
+
+        return self._batches.array(above)
 
     @single_blas_thread()
     def prob_wrong_sign(self) -> Floats:
@@ -106,8 +114,8 @@ class Decisions(ABC):
         top: int | None = None,
         bottom: int | None = None,
         fdr: float | None = None,
-        above: float | None = None,
-        below: float | None = None,
+        above: ColumnArgument | None = None,
+        below: ColumnArgument | None = None,
         outcome: str | int | None = None,
     ) -> Bools:
         """Choose units by one rule.
@@ -118,7 +126,7 @@ class Decisions(ABC):
             That many with the largest, or smallest, shrunk estimates.
         fdr : float, optional
             As many as possible while the expected share of false discoveries stays below this.
-        above, below : float, optional
+        above, below : number, "target", column or array, optional
             With `fdr`, what makes a discovery true. By default, a true value above 0. Rates, and
             other values that cannot be negative, need one of these.
         outcome : name or position, optional
@@ -145,8 +153,10 @@ class Decisions(ABC):
         if not thresholds:
             require_signs(self._drawn.likelihood, "fdr=", "above= or below=")
         option = "above" if below is None else "below"
-        limits = per_outcome(option, thresholds[0] if thresholds else 0.0, units.d)
-        is_below, is_above = self._drawn.ensemble.sides(units, limits, selects=True)[:, :, at]
+        threshold = Threshold(option, thresholds[0] if thresholds else 0.0, units.d)
+        ensemble = self._drawn.ensemble
+        limits = threshold.of(self._whole("select()"), ensemble)
+        is_below, is_above = ensemble.sides(units, limits, selects=True)[:, :, at]
         return select_at_rate(1 - (is_above if below is None else is_below), fdr)
 
     @single_blas_thread()
@@ -182,15 +192,22 @@ class Decisions(ABC):
 
     @single_blas_thread()
     def benchmark(
-        self, total: float, weights: ColumnArgument | None = None, outcome: str | int | None = None
+        self,
+        total: Totals,
+        weights: ColumnArgument | None = None,
+        outcome: str | int | None = None,
+        by: ColumnArgument | None = None,
     ) -> pd.DataFrame:
         """Adjust the estimates so that their weighted sum is a known total.
 
         Parameters
         ----------
         total : float
+            With `by`, each region's: a dict or Series by region, or a column that repeats it.
         weights, outcome
-            As for `total`. With rates, population sizes as weights make `total` a count.
+            As for `total`. With rates, populations (over `per`) as weights make `total` a count.
+        by : column or array, optional
+            Each unit's region. Every region is then adjusted to its own total.
 
         Returns
         -------
@@ -201,8 +218,11 @@ class Decisions(ABC):
         batch, at = self._whole("benchmark()"), self._position(outcome)
         estimate, (sd, lower, upper) = self._estimate[:, at], self._spreads[:, :, at]
         bounds = self._drawn.likelihood.support
-        weight, goal = unit_weights(batch, weights, at), per_outcome("total", total, 1)[0]
-        adjusted = benchmarked(estimate, sd**2, weight, goal, bounds)
+        weight, adjusted = unit_weights(batch, weights, at), np.empty_like(estimate)
+        for name, own, goal in regions(batch, total, by, at):
+            adjusted[own] = benchmarked(
+                estimate[own], sd[own] ** 2, weight[own], goal, bounds, name
+            )
         shift = adjusted - estimate
         wider = np.hypot(sd, shift)
         limits = np.clip(adjusted + (np.array([lower, upper]) - estimate) * wider / sd, *bounds)
@@ -239,7 +259,7 @@ def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:
         raise ShrinkwiseError(
             f"Every true {likelihood.noun} lies between {low:g} and {high:g}, so {option} needs a "
             f"threshold. Say what makes a discovery with {thresholds}, such as the overall "
-            f"{likelihood.noun} or a target."
+            f"{likelihood.noun}, or 'target' for each unit's own."
         )
 
 

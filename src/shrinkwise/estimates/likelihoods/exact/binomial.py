@@ -15,7 +15,6 @@ from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
 from shrinkwise.estimates.likelihoods.counts import (
     CountLikelihood,
     CountTotals,
-    successes_and_trials,
 )
 from shrinkwise.estimates.likelihoods.exact.beta_scale import BetaScale
 from shrinkwise.estimates.likelihoods.exact.conjugate import (
@@ -26,7 +25,6 @@ from shrinkwise.estimates.likelihoods.scale import Scale
 from shrinkwise.estimates.priors.counts.mixture import BetaMixture
 from shrinkwise.estimates.priors.prior import ProductPrior
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.reading.counts.suppression import is_suppressed
 from shrinkwise.estimates.reading.counts.trials import CountColumns
 from shrinkwise.estimates.units import HEADROOM, Census, Units
 
@@ -45,9 +43,8 @@ class BinomialLikelihood(CountLikelihood, ConjugateLikelihood):
         """Rare counts repeat, and beta quantiles are costly."""
         if not len(units):
             return super().distinct(units)
-        successes, trials = successes_and_trials(units)
-        traits = [np.where(units.seen, successes, -1), trials[:, :1], units.follow, units.x]
-        table = pd.DataFrame(np.hstack([*traits, units.centre_variance, is_suppressed(units)]))
+        traits = [units.seen, units.follow, units.x, units.centre_variance]
+        table = pd.DataFrame(np.hstack([*traits, *units.statistics.values()]))
         repeats = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
         example = np.empty(repeats.max() + 1, int)
         example[repeats] = np.arange(len(units))

@@ -96,11 +96,13 @@ def _coefficients(
     if not names:
         raise ShrinkwiseError("The model has no linear terms whose coefficients could be drawn.")
     table = fit.table().loc[names]
+    if "full_se" in table and table["full_se"].notna().any():
+        table = table.dropna(subset="full_se")  # clusters' own effects would crowd out the rest
     has_errors = "full_se" in table and (table["full_se"] > 0).all()
     if estimators is None:
         others = table.filter(["full", "sub"])
     else:
-        others = fit.coefficients(estimators).loc[names]
+        others = fit.coefficients(estimators).loc[table.index]
     values = others.drop(columns=fit.estimator, errors="ignore")
     values[fit.estimator] = table["estimate"]
     # Coefficients come in different units; their standard errors give them a common one.

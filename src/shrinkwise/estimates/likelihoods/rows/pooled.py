@@ -29,6 +29,7 @@ from shrinkwise.estimates.reading.summaries import require_summaries
 from shrinkwise.estimates.units import Units, correlation_matrices
 
 _ASSUMED_FREEDOM = 4  # behind a standard error that came with no df=: five rows
+_LARGEST_FREEDOM = 1e12  # stands for infinity
 _UNITS_FOR_SCORES = 10  # spare ones; the semi-linear rule has three more parameters
 
 
@@ -135,7 +136,7 @@ class PooledLikelihood(NormalLikelihood):
 def log_sizes(units: Units) -> Floats:
     """(n, d): of what is known about each unit's size, before `follow` is standardised."""
     if "freedom" in units.statistics:
-        return np.log1p(units.statistics["freedom"])
+        return np.log1p(np.minimum(units.statistics["freedom"], _LARGEST_FREEDOM))
     return np.broadcast_to(units.follow if units.follow.shape[1] else 0.0, units.y.shape)
 
 
@@ -143,5 +144,6 @@ def as_summaries(units: Units, size_power: float) -> Units:
     """Units with standard errors alone, as the summaries of rows that they are taken to be."""
     weight = np.exp(size_power * log_sizes(units))
     freedom = units.statistics.get("freedom", np.full_like(units.y, _ASSUMED_FREEDOM))
+    freedom = np.minimum(freedom, _LARGEST_FREEDOM)
     statistics = {"variance": units.se**2 * weight, "freedom": freedom, "weight": weight}
     return replace(units, statistics=statistics)

@@ -304,3 +304,13 @@ def test_positive_means_of_rows_of_both_signs_are_not_bounded(rng):
 def test_no_rows_give_no_groups():
     _, rows = draw(revenue, 0, 40)
     assert sw.groups(rows, value="y", by="g").predict(rows[:0]).table().empty
+
+
+def test_one_far_row_alone_in_its_group_does_not_stop_the_shrinking():
+    truth, rows = draw(revenue, 8, 40, least=3)
+    rows = pd.concat([rows, pd.DataFrame({"g": [40], "y": [90.0]})], ignore_index=True)
+    truth = np.append(truth, 1.5)
+    fit = sw.groups(rows, value="y", by="g")
+    error = np.mean((fit.estimate - truth) ** 2)
+    assert error < 0.2 * np.mean((random_intercepts(rows) - truth) ** 2)
+    assert fit.estimate @ fit.table().n == pytest.approx(rows.y.sum(), rel=1e-3)

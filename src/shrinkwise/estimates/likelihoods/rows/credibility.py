@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.fitting.crossfit import Scores
+from shrinkwise.estimates.likelihoods.rows.cross_products import limited, moved, variance_limits
 from shrinkwise.estimates.priors.family import Family, Handicap
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
@@ -58,7 +59,7 @@ class CredibilityPrior(Prior):
 
     kind = "credibility"
 
-    linear: Prior
+    linear: GaussianMixture
     semi_linear: SemiLinear | None = None
 
     @property
@@ -92,7 +93,8 @@ class CredibilityPrior(Prior):
     @classmethod
     def restored(cls, saved: Field, allowed: AllowedPriors) -> CredibilityPrior:
         normal = replace(allowed, types=[GaussianMixture])
-        linear, semi_linear = normal.read(saved["linear"]), saved.optional("semi_linear")
+        linear = cast(GaussianMixture, normal.read(saved["linear"]))
+        semi_linear = saved.optional("semi_linear")
         if semi_linear is None:
             return cls(linear)
         joint = replace(normal, outcomes=2).read(semi_linear["prior"])
@@ -105,7 +107,7 @@ class CredibilityPrior(Prior):
 
 @dataclass(frozen=True)
 class Credibility(Family[CredibilityPrior]):
-    """REML under the pooled variance, which is lme4's random-intercept model."""
+    """REML under the pooled variance, as in lme4, but held to what the rows' products allow."""
 
     diagonal: bool
     score_noise: ScoreNoise | None  # None if the units have no rank scores
@@ -123,10 +125,14 @@ class Credibility(Family[CredibilityPrior]):
         return False
 
     def fit(self, training: Training) -> list[CredibilityPrior]:
-        linear, noise = self._normal.priors(training), self.score_noise
-        if noise is None:
+        limits, errors = variance_limits(training, self.follows)
+        linear = limited(self._normal.priors(training), limits, training, self.follows)
+        if (noise := self.score_noise) is None:
             return list(map(CredibilityPrior, linear))
-        joint = self._normal.priors(_training_with_scores(training, noise))
+        # The scores may show a spread that the products of the values miss by chance.
+        joint_limits = np.hstack([limits + errors, np.full_like(limits, np.inf)])
+        scored = _training_with_scores(training, noise)
+        joint = limited(self._normal.priors(scored), joint_limits, scored, self.follows)
         used = (training.parent or training).census.used
         share = _MOST_SEMI_LINEAR_SHARE * used / (used + _HALFWAY_UNITS)
         return [
@@ -136,7 +142,10 @@ class Credibility(Family[CredibilityPrior]):
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
         """Of the linear rule alone, whose errors are no smaller than the semi-linear one's."""
-        return list(map(CredibilityPrior, self._normal.draws(training, count, rng)))
+        reml, own = self._normal.priors(training)[0], self.priors(training)[0].linear
+        draws = cast(Sequence[GaussianMixture], self._normal.draws(training, count, rng))
+        noise = np.diag(training.noise)
+        return [CredibilityPrior(moved(each, reml, own, noise)) for each in draws]
 
     @property
     def _normal(self) -> Normal:

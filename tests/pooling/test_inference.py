@@ -149,6 +149,11 @@ def test_equal_estimates_have_the_error_of_a_common_effect():
     assert_allclose(fit.heterogeneity()[["tau", "q", "p_value"]], [0, 0, 1], atol=1e-6)
 
 
+@pytest.mark.parametrize("count", [30, 2000])
+def test_no_events_leave_the_spread_in_doubt(count):
+    assert sw.rates(successes=np.zeros(count), trials=100).heterogeneity().tau_upper > 0.5
+
+
 def test_a_level_that_an_outcome_lacks_has_no_error(studies):
     studies.loc[studies.g == "c", "z"] = np.nan
     table = sw.means(studies, **BOTH, covariates="~ g", method="reml").coefficients()

@@ -96,7 +96,7 @@ def _tests(
         se = np.sqrt(profile.mean_squared_errors(np.array([variance]))[0])
         known = se > 0
         squared_errors = profile.mean_squared_errors(profile.quantiles(_SCORES))[:, known]
-        half[known] = _half_widths(squared_errors, _SHARES, tail)
+        half[known] = _half_widths(squared_errors, tail)
         z = np.abs(estimates[known]) / np.sqrt(squared_errors)
         p_value[known] = np.minimum(2 * _SHARES @ ndtr(-z), 1)
     return np.column_stack([estimates, se, estimates - half, estimates + half, p_value])
@@ -128,14 +128,10 @@ def _predictive(
     """The variance of a normal with the new unit's limits, and the part of it that is doubt."""
     if not (plain and of_coefficients):
         return 0.0, 0.0
-    errors = of_coefficients.mean_squared_errors(of_coefficients.quantiles(_SCORES))[:, :1]
+    errors = of_coefficients.mean_squared_errors(of_coefficients.positive_quantiles(_SCORES))
     # An outcome that lacks a level has no average over the levels, so only τ is in doubt.
-    spreads = plain.quantiles(_SCORES)
-    # Estimates that agree by chance put most of the confidence on τ = 0, which would leave a new
-    # unit far too little room. So τ is taken to be positive, if the data allow that at all.
-    possible = spreads > 0 if spreads.any() else slice(None)
-    variances, shares = (spreads[:, None] + np.nan_to_num(errors))[possible], _SHARES[possible]
-    total = float(_half_widths(variances, shares / shares.sum(), tail)[0] / ndtri(tail)) ** 2
+    variances = plain.positive_quantiles(_SCORES)[:, None] + np.nan_to_num(errors[:, :1])
+    total = float(_half_widths(variances, tail)[0] / ndtri(tail)) ** 2
     return total, max(total - _plausible(centre, plain, centre.variances[outcome]), 0)
 
 
@@ -148,7 +144,8 @@ def _heterogeneity(
     if centre.method.is_linear:
         lower, upper = profile.quantiles(scores).tolist()
     else:  # these methods do not take the true values to be normal
-        lower, upper = profile.quantiles(scores, profile.kurtosis).tolist()
+        lower = profile.quantiles(scores, heavy_tails=True)[0]
+        upper = profile.positive_quantiles(scores, heavy_tails=True)[1]
     return Heterogeneity(
         tau=variance**0.5,
         tau_lower=min(lower, variance) ** 0.5,
@@ -161,12 +158,12 @@ def _heterogeneity(
     )
 
 
-def _half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
+def _half_widths(variances: Floats, tail: float) -> Floats:
     """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
     sds = np.sqrt(np.maximum(variances, TINY))
     low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
     for _ in range(_BISECTIONS):
         middle = np.sqrt(low) * np.sqrt(high)
-        is_short = shares @ ndtr(-middle / sds) > tail
+        is_short = _SHARES @ ndtr(-middle / sds) > tail
         low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
     return high

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, ndtr
+from scipy.special import gammainc, gammaincinv, ndtr
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.estimates.pooling.rows import Regression, Rows, covariance
@@ -25,6 +25,8 @@ _SCORES_IF_FEW, _SCORES_IF_MANY = np.append(np.arange(-3, 4.1, 0.5), 8), np.arra
 # They are located on this many units. With no more than that, the limits of τ are exact.
 _LOCATING_UNITS, _LOCATING_UNITS_PER_TERM = 4_096, 8
 _MOST_STEPS, _TOLERANCE = 100, 1e-10  # of Newton's method, relative to Q
+_FAR_TAIL = 1e-30  # below this, the chi-square's lower tail is as good as a power of Q
+_NORMAL_KURTOSIS = 3
 _ALIASED = 1e-10  # a smaller eigenvalue of X'X, beside the largest, is the rounding of a zero
 _ESTIMABLE = 1e-6  # the share of a contrast's length that rounding may leave outside the design
 
@@ -111,15 +113,35 @@ class QProfile:
             typical_noise=freedom / max(residual_precision, TINY),
         )
 
-    def quantiles(self, scores: Floats, kurtosis: float = 3.0) -> Floats:
-        """Of τ², at normal scores. Heavy tails make Q as variable as with fewer units."""
-        equivalent = self.freedom * min(2 / max(kurtosis - 1, TINY), 1)
-        wanted = equivalent / (self.freedom * _chi_square(equivalent, scores))
-        if not self.q[-1]:  # the estimates lie exactly on the centre
-            return np.zeros_like(wanted)
-        reached = 1 / self.q
-        further = np.maximum(wanted / reached[-1] - 1, 0) * self._last_marginal
-        return np.interp(wanted, reached, self.variances) + further
+    def quantiles(self, scores: Floats, heavy_tails: bool = False) -> Floats:
+        """Of τ², at normal scores."""
+        freedom = self._equivalent_freedom(heavy_tails)
+        wanted = _chi_square(freedom, ndtr(-scores)) * self.freedom / freedom
+        return self._where_q_falls_by(self.q[0] / wanted)
+
+    def positive_quantiles(self, scores: Floats, heavy_tails: bool = False) -> Floats:
+        """The same, given that τ is not 0.
+
+        Estimates that agree by chance put nearly all confidence on 0, however little they say.
+        """
+        freedom = self._equivalent_freedom(heavy_tails)
+        q = self.q[0] * freedom / self.freedom
+        if (positive := gammainc(freedom / 2, q / 2)) > _FAR_TAIL:
+            return self._where_q_falls_by(q / _chi_square(freedom, positive * ndtr(-scores)))
+        return self._where_q_falls_by(ndtr(-scores) ** (-2 / (freedom - q)))
+
+    def _equivalent_freedom(self, heavy_tails: bool) -> float:
+        """Heavy tails make Q as variable as if there were fewer units."""
+        if heavy_tails and self.kurtosis > _NORMAL_KURTOSIS:
+            return self.freedom * (_NORMAL_KURTOSIS - 1) / (self.kurtosis - 1)
+        return self.freedom
+
+    def _where_q_falls_by(self, factors: Floats) -> Floats:
+        if not self.q.all():  # the estimates lie exactly on the centre
+            return np.maximum(factors - 1, 0) * self.typical_noise
+        reached = self.q[0] / self.q
+        further = np.maximum(factors / reached[-1] - 1, 0) * self._last_marginal
+        return np.interp(factors, reached, self.variances) + further
 
     def mean_squared_errors(self, variances: Floats) -> Floats:
         """(k, contrasts): of the fit's own estimates, were τ² each of these k values.
@@ -149,9 +171,9 @@ def _span(gram: Floats) -> Floats:
     return directions[:, sizes > _ALIASED * sizes.max(initial=0)]
 
 
-def _chi_square(freedom: float, scores: Floats) -> Floats:
-    """The values of Q at which τ² is at these normal scores: the higher τ², the lower Q."""
-    return np.maximum(2 * gammaincinv(freedom / 2, ndtr(-scores)), np.sqrt(TINY))
+def _chi_square(freedom: float, above: Floats) -> Floats:
+    """The values of Q that leave these shares of τ² above: the higher τ², the lower Q."""
+    return np.maximum(2 * gammaincinv(freedom / 2, above), np.sqrt(TINY))
 
 
 def _located(rows: Rows, scores: Floats) -> Floats:
@@ -160,7 +182,7 @@ def _located(rows: Rows, scores: Floats) -> Floats:
     if freedom < 1:
         return np.empty(0)
     others = _SCORES_IF_FEW if freedom < _FEW_DEGREES else _SCORES_IF_MANY
-    wanted = _chi_square(freedom, np.append(scores, others))
+    wanted = _chi_square(freedom, ndtr(-np.append(scores, others)))
     variances = np.zeros(len(wanted))
     for _ in range(_MOST_STEPS):
         weights = rows.weights(variances)

@@ -76,8 +76,8 @@ def _outliers(rule: ShrinkageRule, blend: Blend) -> str | None:
         return None
     return (
         f"{outliers.values:,} value(s) of {_named(rule, outliers.squares > 0)} lie far beyond all "
-        "others. They are hardly shrunk, and the prior and the gain are those of the rest. Check "
-        "that they are not errors."
+        "others. They are hardly shrunk, and the prior and the gain are those of the rest, as are "
+        "the pooled effect and the spread. Check that they are not errors."
     )
 
 

@@ -83,6 +83,10 @@ def _parts(rule: ShrinkageRule, pooled: PooledInference | None, ratio: str | Non
     shown = coefficients.drop(index=list(hidden), level="term", errors="ignore")
     if len(pooled.terms) > 1 and len(shown) <= _MOST_COEFFICIENTS:
         words.tables[coefficients_caption(rule)] = for_display(shown)
+        if rule.layout.basis.follow_range:
+            words.notes.append(
+                f"Among the coefficients, the intercept is an average over {rule.layout.follow!r}."
+            )
     return words
 
 

@@ -13,7 +13,8 @@ from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, literal
 
 _MOST_NAMED = 5
 _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most
-_LABEL_GAP = 0.05  # of the axis's height, between names
+_LINEAR_UP_TO = 10  # beyond it the axis is logarithmic, or one wild unit would flatten the rest
+_LABEL_GAP, _LABEL_SHIFT = 0.05, 0.15  # of the axes: between names, and from a name to its point
 
 
 def draw_diagnostics(
@@ -40,6 +41,9 @@ def draw_diagnostics(
     if is_far.any():
         beyond = f"beyond ±{-ndtri(tail):.2f}"
         ax.scatter(expected[is_far], z[is_far], color=ORANGE, marker="s", label=beyond, **dots)
+    if np.abs(z).max() > _LINEAR_UP_TO:
+        ax.set_yscale("symlog", linthresh=_LINEAR_UP_TO, linscale=3)
+        ax.autoscale_view()
     farthest = np.argsort(-np.abs(z))[: min(_MOST_NAMED, np.count_nonzero(is_far))]
     _name_points(ax, expected[farthest], z[farthest], names[shown[farthest]])
     total = count if len(residuals) == fit.n_units else fit.n_units
@@ -50,15 +54,18 @@ def draw_diagnostics(
 
 def _name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: np.ndarray) -> None:
     """Names step inward from each end, so that near neighbours do not overprint."""
-    gap, inward = _LABEL_GAP * np.ptp(ax.get_ylim()), 0.15 * np.ptp(ax.get_xlim())
+    scale = ax.yaxis.get_transform()
+    gap = _LABEL_GAP * np.ptp(scale.transform(np.array(ax.get_ylim())))
+    inward = _LABEL_SHIFT * np.ptp(ax.get_xlim())
     room = {1.0: np.inf, -1.0: np.inf}
     for across, up, name in zip(x, y, names, strict=True):
         side = np.sign(up)
-        room[side] = min(abs(up), room[side] - gap)
+        room[side] = min(scale.transform(np.abs([up]))[0], room[side] - gap)
+        height = side * scale.inverted().transform(np.array([room[side]]))[0]
         ax.annotate(
             literal(name, 26),
             (across, up),
-            (across - side * inward, side * room[side]),
+            (across - side * inward, height),
             ha="right" if side > 0 else "left",
             va="center",
             fontsize=8,

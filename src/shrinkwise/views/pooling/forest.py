@@ -19,6 +19,7 @@ from shrinkwise.views.text import format_apart, places_apart
 _MOST_ROWS = 60  # which fill a page
 _INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 7.0
 _OFFSET = 0.17  # in rows: raw values sit above the line of their name, and shrunk ones below
+_MOST_OVERHANG, _MARGIN = 0.75, 0.04  # in ranges of the raw values and the shrunk intervals
 _LARGEST_LOG_RATIO = 100  # beyond it, the values can hardly be logarithms
 # An axis of ratios that spans less than the first has plain ticks, and more than the second, tens.
 _NARROW_RATIO, _WIDE_RATIO = 5, 300
@@ -41,12 +42,14 @@ def draw_forest(
     half = np.where(np.isfinite(half), half, np.nan)
     raw = units.raw[shown, at] + np.array([[0], [-1], [1]]) * np.nan_to_num(half)
     values = [raw, shrunk, units.target[shown, at], np.array(pooled.effect), np.array(pooled.new)]
+    values.append(_axis_limits(np.append(raw[0], shrunk), values))
     is_ratio = _shows_ratios(ratio, pooled, shrunk[0])
     if is_ratio:
         values = [np.exp(each.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)) for each in values]
         axis_name = f"{axis_name}, as {pooled.ratio or 'ratio'}s"
         ax.set_xscale("log")
-    raw, shrunk, target, effect, new = values
+    raw, shrunk, target, effect, new, limits = values
+    ax.set_xlim(*limits)
 
     rows, last = np.arange(len(shown)), len(shown) + 1
     _intervals(ax, rows - _OFFSET, raw, ORANGE, "s", "raw")
@@ -58,7 +61,7 @@ def draw_forest(
     heights = last - 1 + np.array([0, -0.35, 0, 0.35])
     ax.fill(effect[[1, 0, 2, 0]], heights, color=BLACK)
     ax.plot(new, [last, last], "|-", color=GREEN, linewidth=2.5, markersize=8)
-    _no_effect_line(ax, 1 if is_ratio else 0, pooled)
+    _no_effect_line(ax, is_ratio, pooled)
     if is_ratio:
         _ratio_ticks(ax)
 
@@ -79,6 +82,16 @@ def _shown(estimates: Floats) -> Ints:
     return np.argsort(-estimates)[style.evenly_spaced(len(estimates), _MOST_ROWS)]
 
 
+def _axis_limits(core: Floats, everything: Sequence[Floats]) -> Floats:
+    """A vague interval, as that of a new unit after two or three, runs off the axis."""
+    values = np.concatenate([each.ravel() for each in everything])
+    low, high = np.nanmin(core), np.nanmax(core)
+    width = high - low or abs(high) or 1
+    low = max(np.nanmin(values), low - _MOST_OVERHANG * width)
+    high = min(np.nanmax(values), high + _MOST_OVERHANG * width)
+    return np.array([low, high]) + _MARGIN * width * np.array([-1, 1])
+
+
 def _shows_ratios(asked: bool | None, pooled: ViewedPooled, estimates: Floats) -> bool:
     if asked not in (None, True, False):
         raise ShrinkwiseError(f"ratio={asked!r} must be True or False.")
@@ -96,10 +109,12 @@ def _intervals(
     ax.plot(values[0], heights, marker, color=colour, markersize=4, label=label)
 
 
-def _no_effect_line(ax: Axes, no_effect: float, pooled: ViewedPooled) -> None:
+def _no_effect_line(ax: Axes, is_ratio: bool, pooled: ViewedPooled) -> None:
     """Values far from it, such as test scores, are not squeezed to bring it into view."""
-    low, high = ax.get_xlim()
-    if pooled.ratio or (pooled.is_untransformed and low < no_effect < high):
+    (low, high), no_effect = ax.get_xlim(), 1 if is_ratio else 0
+    if is_ratio:
+        ax.set_xlim(min(low, 1 - _MARGIN), max(high, 1 + _MARGIN))
+    if is_ratio or (pooled.is_untransformed and low < no_effect < high):
         ax.axvline(no_effect, color=GREY, linewidth=1, zorder=1)
 
 

@@ -14,7 +14,7 @@ from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, literal
 _MOST_NAMED = 5
 _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most
 _LINEAR_UP_TO = 10  # beyond it the axis is logarithmic, or one wild unit would flatten the rest
-_LABEL_GAP, _LABEL_SHIFT = 0.05, 0.15  # of the axes: between names, and from a name to its point
+_NAMES_INSET, _LINE_HEIGHT = 0.45, 0.06  # in widths and heights of the axes
 
 
 def draw_diagnostics(
@@ -43,7 +43,7 @@ def draw_diagnostics(
         ax.scatter(expected[is_far], z[is_far], color=ORANGE, marker="s", label=beyond, **dots)
     if np.abs(z).max() > _LINEAR_UP_TO:
         ax.set_yscale("symlog", linthresh=_LINEAR_UP_TO, linscale=3)
-        ax.autoscale_view()
+        ax.set_ylim(2 * min(z.min(), low.min()), 2 * max(z.max(), high.max()))
     farthest = np.argsort(-np.abs(z))[: min(_MOST_NAMED, np.count_nonzero(is_far))]
     _name_points(ax, expected[farthest], z[farthest], names[shown[farthest]])
     total = count if len(residuals) == fit.n_units else fit.n_units
@@ -53,21 +53,18 @@ def draw_diagnostics(
 
 
 def _name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: np.ndarray) -> None:
-    """Names step inward from each end, so that near neighbours do not overprint."""
-    scale = ax.yaxis.get_transform()
-    gap = _LABEL_GAP * np.ptp(scale.transform(np.array(ax.get_ylim())))
-    inward = _LABEL_SHIFT * np.ptp(ax.get_xlim())
-    room = {1.0: np.inf, -1.0: np.inf}
-    for across, up, name in zip(x, y, names, strict=True):
-        side = np.sign(up)
-        room[side] = min(scale.transform(np.abs([up]))[0], room[side] - gap)
-        height = side * scale.inverted().transform(np.array([room[side]]))[0]
-        ax.annotate(
-            literal(name, 26),
-            (across, up),
-            (across - side * inward, height),
-            ha="right" if side > 0 else "left",
-            va="center",
-            fontsize=8,
-            arrowprops={"arrowstyle": "-", "color": PALE, "linewidth": 0.6},
-        )
+    """Names are listed in the two empty corners, so that they cover nothing."""
+    for is_high in (True, False):
+        for line, at in enumerate(np.flatnonzero((y > 0) == is_high)):
+            from_corner = np.array([_NAMES_INSET, _LINE_HEIGHT * (line + 1)])
+            across, up = from_corner if is_high else 1 - from_corner
+            ax.annotate(
+                literal(names[at], 26),
+                (x[at], y[at]),
+                (across, 1 - up),
+                textcoords="axes fraction",
+                ha="right" if is_high else "left",
+                va="center",
+                fontsize=8,
+                arrowprops={"arrowstyle": "-", "color": PALE, "linewidth": 0.6},
+            )

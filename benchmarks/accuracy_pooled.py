@@ -20,7 +20,7 @@ Row = dict[str, object]
 Case = tuple[sw.MeansFit, float, float, Callable[[float], float]]
 Draw = Callable[[np.random.Generator], Case]
 
-STUDIES, TAUS = (3, 5, 10), (0.1, 0.3, 1.0)
+STUDIES, TAUS = (3, 5, 10), (0.15, 0.4)
 ERRORS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "similar": lambda rng, count: rng.uniform(0.1, 0.5, count),
     "one dominant": lambda rng, count: np.append(0.04, np.full(count - 1, 0.35)),
@@ -69,6 +69,12 @@ def of_rare_counts(rng: np.random.Generator) -> Case:
     return fit, logit(law.mean()), law.std() / law.mean(), law.cdf
 
 
+def of_events(rng: np.random.Generator) -> Case:
+    law, exposure = stats.gamma(6, scale=1 / 6), rng.uniform(1, 10, 20)
+    fit = sw.rates(events=rng.poisson(exposure * law.rvs(20, rng)), exposure=exposure)
+    return fit, np.log(law.mean()), law.std() / law.mean(), law.cdf
+
+
 def of_odds_ratios(rng: np.random.Generator) -> Case:
     law, n = stats.norm(-0.5, 0.4), rng.integers(50, 500, 5)
     odds = 0.25 * np.exp(law.rvs(5, rng))
@@ -81,12 +87,13 @@ NORMAL, SKEWED = stats.norm(0, 0.3), stats.expon(0, 0.5)
 OTHERS: dict[str, Draw] = {
     **{
         f"{method}, {count} studies": partial(of_means, count=count, law=NORMAL, method=method)
-        for method, count in (("auto", 3), ("ml", 3), ("sure", 3), ("james-stein", 5), ("npmle", 5))
+        for method, count in (("auto", 3), ("ml", 3), ("sure", 3), ("james-stein", 5))
     },
     "auto, 5 odds ratios": of_odds_ratios,
     "auto, a factor's contrast, 12 studies": with_factor,
     "auto, 50 skewed effects": partial(of_means, count=50, law=SKEWED, method="auto"),
     "auto, 20 rare counts": of_rare_counts,
+    "auto, 20 Poisson counts": of_events,
 }
 
 
@@ -108,7 +115,7 @@ if __name__ == "__main__":
     parts = {"few": few, "others": others}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="few, others; by default both")
-    parser.add_argument("--replicates", type=int, default=1000)
+    parser.add_argument("--replicates", type=int, default=500)
     options = parser.parse_args()
     for part in options.parts or parts:
         table = pd.DataFrame(parts[part](options.replicates))

@@ -28,6 +28,7 @@ FITS = {
     "several": lambda data: sw.means(data, **BOTH, covariates="~ x", follow="n"),
     "common": lambda data: sw.rates(data, successes="hits", trials="n"),
     "rare": lambda data: sw.rates(data, successes="rare", trials="n", covariates="~ g"),
+    "events": lambda data: sw.rates(data, events="rare", exposure="n", per=1000, covariates="~ x"),
     "categories": lambda data: sw.rates(data, successes=["rare", "hits"], trials="n"),
     "skewed": lambda data: sw.groups(data.assign(v=np.exp(3 * data.y)), value="v", by="g"),
 }

@@ -26,6 +26,9 @@ from shrinkwise.estimates.priors.tuning.criteria import NormalPriors, Reml
 # The trapezoid rule over the normal scores of τ. Large values of τ decide small p-values.
 _SCORES = np.linspace(-5, 8, 131)
 _SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+# The weight on the distribution given τ > 0. With none, 95% intervals cover as little as 93% where
+# one study dominates; with much more, they are needlessly wide elsewhere.
+_POSITIVE_SHARE = 0.1
 _QUARTILES = ndtri(np.array([0.25, 0.75]))
 _BISECTIONS = 40  # of the logarithm, since the widest normal may be 1e15 times the narrowest
 
@@ -95,10 +98,12 @@ def _tests(
         variance = _plausible(centre, profile, centre.cov[outcome, outcome])
         se = np.sqrt(profile.mean_squared_errors(np.array([variance]))[0])
         known = se > 0
-        squared_errors = profile.mean_squared_errors(profile.quantiles(_SCORES))[:, known]
-        half[known] = _half_widths(squared_errors, tail)
+        variances = np.append(profile.quantiles(_SCORES), profile.positive_quantiles(_SCORES))
+        shares = np.append((1 - _POSITIVE_SHARE) * _SHARES, _POSITIVE_SHARE * _SHARES)
+        squared_errors = profile.mean_squared_errors(variances)[:, known]
+        half[known] = _half_widths(squared_errors, shares, tail)
         z = np.abs(estimates[known]) / np.sqrt(squared_errors)
-        p_value[known] = np.minimum(2 * _SHARES @ ndtr(-z), 1)
+        p_value[known] = np.minimum(2 * shares @ ndtr(-z), 1)
     return np.column_stack([estimates, se, estimates - half, estimates + half, p_value])
 
 
@@ -131,7 +136,7 @@ def _predictive(
     errors = of_coefficients.mean_squared_errors(of_coefficients.positive_quantiles(_SCORES))
     # An outcome that lacks a level has no average over the levels, so only τ is in doubt.
     variances = plain.positive_quantiles(_SCORES)[:, None] + np.nan_to_num(errors[:, :1])
-    total = float(_half_widths(variances, tail)[0] / ndtri(tail)) ** 2
+    total = float(_half_widths(variances, _SHARES, tail)[0] / ndtri(tail)) ** 2
     return total, max(total - _plausible(centre, plain, centre.variances[outcome]), 0)
 
 
@@ -158,12 +163,12 @@ def _heterogeneity(
     )
 
 
-def _half_widths(variances: Floats, tail: float) -> Floats:
+def _half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
     """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
     sds = np.sqrt(np.maximum(variances, TINY))
     low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
     for _ in range(_BISECTIONS):
         middle = np.sqrt(low) * np.sqrt(high)
-        is_short = _SHARES @ ndtr(-middle / sds) > tail
+        is_short = shares @ ndtr(-middle / sds) > tail
         low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
     return high

@@ -168,6 +168,19 @@ class CountLaw(Link, ABC):
         noise = 1 / self.information(units, centre, least)
         return Linearised(score * noise, noise)
 
+    def completed(
+        self, units: Units, centre: Floats, variance: Floats
+    ) -> tuple[Linearised, Floats]:
+        counts, (rate, complement) = self.counts(units), self.rate(centre)
+        noise = 1 / ((counts.rest + self.depletion * counts.events) * rate * complement)
+        score, scatter = counts.events * complement - counts.rest * rate, np.zeros(len(units))
+        if len(at := counts.suppressed):
+            shapes = self.shapes(centre[None], np.maximum(variance, LEAST_DISPERSION))
+            hidden = self.hidden(*shapes, counts)
+            score[at] += hidden.events[0]
+            scatter[at] = hidden.scatter[0]
+        return Linearised(score * noise, noise), scatter * noise**2
+
     def _odds(self, centre: Floats) -> Floats:
         return np.exp(np.clip(centre, -self.largest_centre, self.largest_centre))
 

@@ -38,3 +38,12 @@ class Link:
     def linearised(self, units: Units, centre: Floats) -> Linearised:
         """The data about each unit's centre (n,)."""
         return Linearised(units.y[:, 0] - centre, units.se[:, 0] ** 2)
+
+    def completed(
+        self, units: Units, centre: Floats, variance: Floats
+    ) -> tuple[Linearised, Floats]:
+        """The same with data that are known only in part at their expectation.
+
+        That is under a prior of this `variance` (n,). The residual's own variance comes second.
+        """
+        return self.linearised(units, centre), np.zeros(len(units))

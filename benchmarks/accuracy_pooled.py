@@ -69,9 +69,12 @@ def of_rare_counts(rng: np.random.Generator) -> Case:
     return fit, logit(law.mean()), law.std() / law.mean(), law.cdf
 
 
-def of_events(rng: np.random.Generator) -> Case:
-    law, exposure = stats.gamma(6, scale=1 / 6), rng.uniform(1, 10, 20)
-    fit = sw.rates(events=rng.poisson(exposure * law.rvs(20, rng)), exposure=exposure)
+def of_events(rng: np.random.Generator, count: int, suppressed: tuple[int, int] | None) -> Case:
+    law, exposure = stats.gamma(6, scale=1 / 6), rng.uniform(1, 20, count)
+    events = rng.poisson(exposure * law.rvs(count, rng))
+    if suppressed:
+        events = np.where(events <= suppressed[1], np.nan, events)
+    fit = sw.rates(events=events, exposure=exposure, suppressed=suppressed)
     return fit, np.log(law.mean()), law.std() / law.mean(), law.cdf
 
 
@@ -93,7 +96,8 @@ OTHERS: dict[str, Draw] = {
     "auto, a factor's contrast, 12 studies": with_factor,
     "auto, 50 skewed effects": partial(of_means, count=50, law=SKEWED, method="auto"),
     "auto, 20 rare counts": of_rare_counts,
-    "auto, 20 Poisson counts": of_events,
+    "auto, 20 Poisson counts": partial(of_events, count=20, suppressed=None),
+    "auto, 60 of them, half suppressed": partial(of_events, count=60, suppressed=(0, 9)),
 }
 
 

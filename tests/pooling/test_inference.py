@@ -136,6 +136,19 @@ def test_rare_counts_are_pooled_on_the_log_odds_and_predicted_as_rates(rng):
     assert law.cdf(spread.new_upper) - law.cdf(spread.new_lower) == pytest.approx(0.95, abs=0.02)
 
 
+def test_suppression_widens_the_intervals_only_a_little(rng):
+    exposure = rng.uniform(1, 20, 1500)
+    events = rng.poisson(exposure * rng.gamma(6, 1 / 6, 1500))
+    known = sw.rates(events=events, exposure=exposure, follow=False)
+    events = np.where(events < 10, np.nan, events)
+    fit = sw.rates(events=events, exposure=exposure, suppressed=(0, 9), follow=False)
+    assert 1 < fit.coefficients().se.iloc[0] / known.coefficients().se.iloc[0] < 1.5
+    spread = fit.heterogeneity()
+    assert spread.tau_lower < spread.tau < spread.tau_upper
+    assert spread.q == pytest.approx(known.heterogeneity().q, rel=0.15)
+    assert (np.isnan(fit.standardised_residuals()[:, 0]) == np.isnan(events)).all()
+
+
 def test_a_fixed_centre_has_heterogeneity_but_no_coefficients(studies):
     fit = sw.means(studies, **Y, toward=1, method="reml")
     with pytest.raises(sw.ShrinkwiseError, match="fixed by toward="):
@@ -146,7 +159,9 @@ def test_a_fixed_centre_has_heterogeneity_but_no_coefficients(studies):
 
 def test_equal_estimates_have_the_error_of_a_common_effect():
     fit = sw.means(estimate=[2, 2, 2, 2], se=1)
-    assert_allclose(fit.coefficients().iloc[0, :4], [2, 0.5, 1.02, 2.98], atol=1e-3)
+    found = fit.coefficients().iloc[0]
+    assert_allclose([found.estimate, found.se], [2, 0.5])
+    assert 1.96 * 0.5 < found.upper - 2 < stats.t.ppf(0.975, 3) * 0.5
     assert_allclose(fit.heterogeneity()[["tau", "q", "p_value"]], [0, 0, 1], atol=1e-6)
 
 

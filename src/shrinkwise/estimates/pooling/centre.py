@@ -92,5 +92,6 @@ class FittedCentre:
             outcome,
             coef,
             terms=0 if goal.has_fixed_centre else terms,
+            variance=self.cov[outcome, outcome] if follows else self.variances[outcome],
             slope=self.slope if follows else 0.0,
         )

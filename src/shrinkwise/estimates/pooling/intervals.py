@@ -69,15 +69,15 @@ def _profiles(
 ) -> tuple[QProfile | None, QProfile | None]:
     """That of the heterogeneity, and that of the coefficients."""
 
-    def profile(follows: bool, variance: float) -> QProfile | None:
+    def profile(follows: bool) -> QProfile | None:
         regression = centre.regression(outcome, follows)
         estimated = contrasts[:, : regression.terms]
-        return QProfile.of(centre.training, regression, estimated, variance, scores)
+        return QProfile.of(centre.training, regression, estimated, scores)
 
-    plain = profile(False, centre.variances[outcome])
+    plain = profile(follows=False)
     if not centre.follows:
         return plain, plain
-    return plain, profile(True, centre.cov[outcome, outcome]) or plain
+    return plain, profile(follows=True) or plain
 
 
 def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> float:

@@ -26,6 +26,7 @@ _SCORES_IF_FEW, _SCORES_IF_MANY = np.append(np.arange(-3, 4.1, 0.5), 8), np.arra
 _LOCATING_UNITS, _LOCATING_UNITS_PER_TERM = 4_096, 8
 _MOST_STEPS, _TOLERANCE = 100, 1e-10  # of Newton's method, relative to Q
 _FAR_TAIL = 1e-30  # below this, the chi-square's lower tail is as good as a power of Q
+_LEAST_OBSERVED = 0.01  # an approximation, which could fall below 0 if nearly all is suppressed
 _NORMAL_KURTOSIS = 3
 _ALIASED = 1e-10  # a smaller eigenvalue of X'X, beside the largest, is the rounding of a zero
 _ESTIMABLE = 1e-6  # the share of a contrast's length that rounding may leave outside the design
@@ -40,22 +41,23 @@ class _Sums(NamedTuple):
     score: Floats  # (m, terms) X'Wr
     squares: Floats  # (m,) of standardised residuals
     fourth_powers: Floats
-    precision: float  # tr W, at τ² = 0
-    squared_information: Floats  # X'W²X, likewise
+    precision: Floats  # (m,) tr W
+    hidden_precision: Floats  # the part of it that suppression takes, by Louis's formula
+    squared_information: Floats  # X'W²X, at τ² = 0
 
     @classmethod
     def of(cls, rows: Rows, variances: Floats, coefs: Floats) -> _Sums:
-        weights, residuals = rows.weights(variances), rows.residuals(coefs)
-        weighted = weights * residuals
-        squares = weighted * residuals
+        weights = rows.weights(variances)
+        squares = rows.squares(weights, coefs)
         return cls(
             len(rows.residual),
             rows.design.T @ rows.design,
             rows.information(weights),
-            weighted @ rows.design,
+            weights * rows.residuals(coefs) @ rows.design,
             squares.sum(axis=1),
             np.einsum("mn,mn->m", squares, squares),
-            weights[0].sum(),
+            weights.sum(axis=1),
+            weights**2 @ rows.hidden,
             rows.information(weights[:1] ** 2)[0],
         )
 
@@ -70,6 +72,7 @@ class QProfile:
     errors: Floats  # (m, contrasts) their variances; NaN for a contrast that no data inform
     freedom: int
     kurtosis: float  # of the standardised residuals, at the fit's own τ²
+    observed_share: float  # of the information, likewise
     typical_noise: float  # Higgins and Thompson's s², of I²
 
     @classmethod
@@ -78,10 +81,10 @@ class QProfile:
         training: Training,
         regression: Regression,
         contrasts: Floats,
-        own_variance: float,
         scores: Floats,
     ) -> QProfile | None:
-        """Exact at `own_variance` and at the normal `scores`. None if no freedom is left."""
+        """Exact at the fit's own τ² and at the normal `scores`. None if no freedom is left."""
+        own_variance = regression.variance
         size = max(_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM * regression.terms)
         sample = regression.rows(training.refit_sample.rows(0, size))
         located = _located(sample, scores)
@@ -102,14 +105,16 @@ class QProfile:
         outside = np.linalg.norm(contrasts - contrasts @ spanned @ spanned.T, axis=1)
         errors[:, outside > _ESTIMABLE * np.linalg.norm(contrasts, axis=1)] = np.nan
         own = np.searchsorted(variances, own_variance)
-        residual_precision = sums.precision - (cov[0] * sums.squared_information).sum()
+        observed = max(1 - sums.hidden_precision[own] / sums.precision[own], _LEAST_OBSERVED)
+        residual_precision = sums.precision[0] - (cov[0] * sums.squared_information).sum()
         return cls(
             variances,
             q=np.maximum(sums.squares - (steps * sums.score).sum(axis=1), 0),
             shifts=(coefs + steps) @ contrasts.T,
-            errors=errors,
+            errors=errors / observed,
             freedom=freedom,
             kurtosis=sums.units * sums.fourth_powers[own] / max(sums.squares[own] ** 2, TINY),
+            observed_share=observed,
             typical_noise=freedom / max(residual_precision, TINY),
         )
 
@@ -131,10 +136,11 @@ class QProfile:
         return self._where_q_falls_by(ndtr(-scores) ** (-2 / (freedom - q)))
 
     def _equivalent_freedom(self, heavy_tails: bool) -> float:
-        """Heavy tails make Q as variable as if there were fewer units."""
+        """Heavy tails and suppression leave τ as unsure as if there were fewer units."""
+        freedom = self.freedom * self.observed_share
         if heavy_tails and self.kurtosis > _NORMAL_KURTOSIS:
-            return self.freedom * (_NORMAL_KURTOSIS - 1) / (self.kurtosis - 1)
-        return self.freedom
+            return freedom * (_NORMAL_KURTOSIS - 1) / (self.kurtosis - 1)
+        return freedom
 
     def _where_q_falls_by(self, factors: Floats) -> Floats:
         if not self.q.all():  # the estimates lie exactly on the centre
@@ -186,7 +192,7 @@ def _located(rows: Rows, scores: Floats) -> Floats:
     variances = np.zeros(len(wanted))
     for _ in range(_MOST_STEPS):
         weights = rows.weights(variances)
-        squares = weights * rows.residuals(rows.fitted(weights)) ** 2
+        squares = rows.squares(weights, rows.fitted(weights))
         q = squares.sum(axis=1)
         excess = np.maximum(q / wanted - 1, 0)
         if excess.max() < _TOLERANCE:

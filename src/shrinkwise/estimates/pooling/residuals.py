@@ -11,7 +11,10 @@ _LEAST_FREEDOM = 1e-8  # a unit with less fits itself exactly, and has no residu
 
 
 def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
-    """(n, d): r / √(noise + τ² − the centre's error variance), as metafor's ``rstandard``."""
+    """(n, d): r / √(noise + τ² − the centre's error variance), as metafor's ``rstandard``.
+
+    A suppressed count has none.
+    """
     training, standardised = centre.training, np.full_like(units.y, np.nan)
     for at in range(units.d):
         regression, variance = centre.regression(at, follows=True), centre.cov[at, at, None]
@@ -22,6 +25,6 @@ def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
             information += np.diag(effects.precision(regression.terms)[:, at])
         weight = rows.weights(variance)[0]
         freedom = 1 - weight * (rows.design @ covariance(information) * rows.design).sum(axis=1)
-        freedom[freedom < _LEAST_FREEDOM] = np.nan
+        freedom[(freedom < _LEAST_FREEDOM) | (rows.hidden > 0)] = np.nan
         standardised[units.seen[:, at], at] = rows.residual * np.sqrt(weight / freedom)
     return standardised

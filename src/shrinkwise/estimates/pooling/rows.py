@@ -23,6 +23,7 @@ class Rows(NamedTuple):
     noise: Floats
     spread: Floats
     design: Floats  # (n, terms)
+    hidden: Floats  # (n,) the variance of a residual that is only expected, as a suppressed count's
 
     def weights(self, variances: Floats) -> Floats:
         """(m, n): the precisions at each of m values of τ²."""
@@ -35,6 +36,10 @@ class Rows(NamedTuple):
     def residuals(self, coefs: Floats) -> Floats:
         """(m, n), about each row of `coefs`."""
         return self.residual - coefs @ self.design.T
+
+    def squares(self, weights: Floats, coefs: Floats) -> Floats:
+        """(m, n): the expected squares of the standardised residuals."""
+        return weights * (self.residuals(coefs) ** 2 + self.hidden)
 
     def fitted(self, weights: Floats) -> Floats:
         """(m, terms): weighted least squares."""
@@ -55,13 +60,17 @@ class Regression:
     outcome: int
     coef: Floats  # (all terms,) the fit's own centre, about which the data are linearised
     terms: int  # how many are estimated afresh; none for a fixed centre
+    variance: float  # the fit's own τ²
     slope: float = 0.0  # of the log of τ² on `follow`
 
     def rows(self, units: Units) -> Rows:
         """Those of the units that have data. Terms that are left out stay in the residual."""
         own = with_data(units.outcomes([self.outcome]))
         design = own.design(len(self.coef))
-        residual, noise = self.link.linearised(own, design @ self.coef)
+        spread = own.spread(self.slope)[:, 0]
+        (residual, noise), hidden = self.link.completed(
+            own, design @ self.coef, self.variance * spread
+        )
         left_out = slice(max(self.terms, 1), None)
         residual = residual + design[:, left_out] @ self.coef[left_out]
-        return Rows(residual, noise, own.spread(self.slope)[:, 0], design[:, : self.terms])
+        return Rows(residual, noise, spread, design[:, : self.terms], hidden)

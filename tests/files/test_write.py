@@ -103,3 +103,20 @@ def test_a_dask_table_replaces_earlier_results_but_no_other_folder(tmp_path):
     with pytest.raises(ShrinkwiseError, match="not a folder of earlier results"):
         write_table(dd.from_pandas(table, npartitions=2), path)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_earlier_results_survive_a_folder_that_cannot_take_their_place(tmp_path, monkeypatch):
+    target, rename, calls = tmp_path / "out.parquet", type(tmp_path).rename, []
+    write_table(dd.from_pandas(pd.DataFrame({"y": [1, 2]}), npartitions=1), target)
+
+    def fail_the_second(source, destination):
+        calls.append(source)
+        if len(calls) == 2:
+            raise OSError("disk full")
+        return rename(source, destination)
+
+    monkeypatch.setattr(type(tmp_path), "rename", fail_the_second)
+    with pytest.raises(ShrinkwiseError, match="disk full"):
+        write_table(dd.from_pandas(pd.DataFrame({"y": [3]}), npartitions=1), target)
+    assert pd.read_parquet(target).y.tolist() == [1, 2]
+    assert list(tmp_path.iterdir()) == [target]

@@ -4,7 +4,7 @@ import difflib
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from inspect import currentframe
-from numbers import Real
+from numbers import Integral, Real
 
 _OUR_FRAMES = ("shrinkwise.", "contextlib", "functools")
 
@@ -45,6 +45,12 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value of `option` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ShrinkwiseError(f"{option}={value!r} is not known. {suggest(value, choices)}")
+
+
+def check_whole(option: str, value: object, least: int) -> None:
+    """Refuse a value of `option` that is not a whole number of at least `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ShrinkwiseError(f"{option}={value!r} must be a whole number, {least} or more.")
 
 
 def check_fraction(option: str, value: object, example: float) -> None:

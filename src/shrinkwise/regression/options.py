@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction, check_whole
 from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.data.dates import DATE_ORDERS
 from shrinkwise.formula.equations import Equations
@@ -113,8 +113,8 @@ def _check_values(request: RegressionRequest) -> None:
     if request.date_order is not None:
         check_choice("date_order", request.date_order, DATE_ORDERS)
     lags = request.lags
-    if lags is not None and (not isinstance(lags, Integral) or int(lags) < 0):
-        raise ShrinkwiseError(f"lags={lags!r} must be a whole number, 0 or more.")
+    if lags is not None:
+        check_whole("lags", lags, 0)
     if request.alpha is not None:
         check_fraction("alpha", request.alpha, _DEFAULT_ALPHA)
     check_fraction("level", request.level, 0.95)
@@ -125,8 +125,7 @@ def _check_values(request: RegressionRequest) -> None:
         raise ShrinkwiseError(
             f"folds={folds!r} must be a whole number from {FEWEST_FOLDS} to {MOST_FOLDS}."
         )
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise ShrinkwiseError(f"seed={seed!r} must be a whole number, 0 or more.")
+    check_whole("seed", seed, 0)
 
 
 def _refuse_ignored(

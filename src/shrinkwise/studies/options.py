@@ -1,17 +1,10 @@
 """Checks of the options that the studies share."""
 
 from collections.abc import Callable, Iterable
-from numbers import Integral
 
-from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError, check_whole
 
 Progress = Callable[[int, int], None]
-
-
-def check_whole(option: str, value: object, least: int) -> None:
-    """Refuse a value of `option` that is not a whole number of at least `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ShrinkwiseError(f"{option}={value!r} must be a whole number, {least} or more.")
 
 
 def checked_sizes(sizes: Iterable[int], least: int) -> list[int]:

@@ -24,8 +24,8 @@ def likeness(row: Sequence[object], names: Collection[str]) -> Likeness:
     cells = {str(cell).strip() for cell in row} - {""}
     keys = {_key(cell) for cell in cells}
     return Likeness(
-        sum(_key(name) in keys for name in names),
-        sum(not _NUMERAL.fullmatch(cell) for cell in cells),
+        len([name for name in names if _key(name) in keys]),
+        len([cell for cell in cells if not _NUMERAL.fullmatch(cell)]),
     )
 
 

@@ -115,5 +115,7 @@ def _write_folder(table: pd.DataFrame, path: Path) -> None:
     except OSError as error:
         raise ShrinkwiseError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
     finally:
+        if replaced.exists() and not target.exists():  # the new results never took their place
+            replaced.rename(target)
         shutil.rmtree(scratch, ignore_errors=True)
     shutil.rmtree(replaced, ignore_errors=True)

@@ -22,7 +22,7 @@ _UNITS_PER_OUTCOME_FOR_FULL_SHAPES = 5
 _UNITS_TO_ALLOW_A_LINE, _UNITS_TO_ALLOW_A_CURVE = 6, 20
 
 _MANY_OUTCOMES = 8  # beyond this, costly families are screened
-_HOPELESS_DEFICIT = 0.02  # in raw risks
+_LARGEST_EXCESS_RISK = 0.02  # in raw risks
 
 
 def normal_candidates(training: Training) -> list[Family]:
@@ -75,14 +75,16 @@ def contenders(families: list[Family], crossfit: CrossFit) -> list[Family]:
     held_out = crossfit.scores(cheap).outcome_risks(units)
     best = held_out[held_out.sum(axis=1).argmin()]
 
-    def deficit(family: Family, columns: tuple[int, ...]) -> float:
+    def excess_risk(family: Family, columns: tuple[int, ...]) -> float:
         part = training if len(columns) == training.d else training.outcomes(columns)
         scored = units.outcomes(columns)
         own = Scores.of(family.priors(part), scored, part.goal.loss).outcome_risks(scored)
         return float(own.mean() - best[list(columns)].mean())
 
     def could_win(family: Family) -> bool:
-        return any(deficit(*probe) < _HOPELESS_DEFICIT for probe in family.probes(training.d))
+        return any(
+            excess_risk(*probe) < _LARGEST_EXCESS_RISK for probe in family.probes(training.d)
+        )
 
     return [each for each in families if not each.is_costly or could_win(each)]
 

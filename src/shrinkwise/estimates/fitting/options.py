@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction, check_whole
 from shrinkwise.estimates.fitting.methods import METHODS, Method
 from shrinkwise.estimates.priors.training import Toward
 from shrinkwise.estimates.units import Census
@@ -39,8 +38,7 @@ class MeansOptions:
             check_choice("toward", self.toward, _NAMED_CENTRES)
         if isinstance(self.loss, str):
             check_choice("loss", self.loss, ("scaled", "raw"))
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise ShrinkwiseError(f"seed={self.seed!r} must be a whole number, 0 or more.")
+        check_whole("seed", self.seed, 0)
         if not isinstance(self.covariates, str | None):
             raise ShrinkwiseError("covariates= is a formula, such as '~ log(size) + region'.")
         if self.centre is not Toward.FITTED and self.covariates is not None:

@@ -18,6 +18,7 @@ Weigh = Callable[[Sequence[Family], Scores, Units, Floats], Floats]
 # A slope of SURE must beat the first number of standard errors to move the weights, and counts in
 # full once it is well past the second. Both were chosen by simulation.
 _THRESHOLD_ERRORS, _FIRM_ERRORS = 1.4, 2.5
+_FADE_POWER = 4  # how abruptly the threshold fades there
 
 
 def by_likelihood(families: Sequence[Family], scores: Scores, units: Units, loss: Floats) -> Floats:
@@ -46,5 +47,7 @@ def by_sure(families: Sequence[Family], scores: Scores, units: Units, loss: Floa
     terms = (weighted * start_move).sum(axis=2) + scores.trace - start @ scores.trace
     terms *= unit_weight
     slope, se = terms.sum(axis=1), np.sqrt((terms**2).sum(axis=1)) + TINY
-    threshold = _THRESHOLD_ERRORS * se / (1 + (np.minimum(slope, 0) / (_FIRM_ERRORS * se)) ** 4)
+    threshold = (
+        _THRESHOLD_ERRORS * se / (1 + (np.minimum(slope, 0) / (_FIRM_ERRORS * se)) ** _FADE_POWER)
+    )
     return simplex_weights(curvature, slope + threshold)

@@ -26,7 +26,7 @@ _RESERVE_UNITS = 15  # the simplest prior's share of the draws is this over itse
 # also takes most of the share of the families that have none. Chosen by simulation.
 _TREND_PROOF_UNITS = 60
 _LEAST_SHARE = 0.01  # a family with less is not drawn from
-_VARIANCE_ERROR = 1.4  # √2: the relative standard error of a variance, times √N
+_VARIANCE_ERROR = 1.4  # about √2: the relative standard error of a variance, times √N
 _STREAM = 1  # of the seed; folds have their own
 
 

@@ -16,6 +16,7 @@ from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import Units
 
 _LATTICE = 0.04  # the spacing, in log m2, of the exact values that intervals interpolate
+_VARIANCE_FLOOR, _KURTOSIS_FLOOR = 2, 32  # the factors of the authors' truncation rule
 # Limits on m2, past which the critical value is as good as its limit.
 _LEAST_M2, _MOST_M2 = 1e-10, 1e8
 
@@ -68,8 +69,8 @@ class RobustMoments:
     def of(cls, sums: Floats) -> RobustMoments:
         """Weighted moments, bounded away from 0 and 1 by the authors' truncation rule."""
         total, second, fourth, noise, noise_squared, floor_second, floor_fourth = sums
-        variance = max(second / total, 2 * floor_second / (total * noise))
-        floor = 1 + 32 * floor_fourth / (variance**2 * total * noise_squared)
+        variance = max(second / total, _VARIANCE_FLOOR * floor_second / (total * noise))
+        floor = 1 + _KURTOSIS_FLOOR * floor_fourth / (variance**2 * total * noise_squared)
         return cls(float(variance), float(max(fourth / total / variance**2, floor)))
 
     @classmethod

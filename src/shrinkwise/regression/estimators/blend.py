@@ -1,7 +1,7 @@
 """The blend's weights: least cross-validated error, steadied by a little prior preference.
 
 Weights that only minimise the error chase its noise, at a cost of a few noise variances. That is
-a large share of the risk when the signal is weak or the columns are few. The prices below are
+a large share of the risk when the signal is weak or the columns are few. The handicaps below are
 in noise variances, so they fade beside real differences. They were set by simulation.
 """
 
@@ -32,8 +32,8 @@ from shrinkwise.regression.loss import Held
 from shrinkwise.theory.stein import F_TEST, POSITIVE, SUB, WeightRule
 
 _PRIOR_PRECISION = 4.0  # times the squared distance from the prior weights
-_SEARCH_PRICE = 4.0  # a searched sub-model jumps with the data, so its error is the noisiest
-_MINIMAL_CREDIT = 6.0  # a tuned penalty can always match the minimal model, so would always win
+_SEARCH_HANDICAP = 4.0  # a searched sub-model jumps with the data, so its error is the noisiest
+_MINIMAL_ADVANTAGE = 6.0  # a tuned penalty can always match the minimal model, so would always win
 _FEW_COLUMNS = 2.5  # up to here nothing can be relied on to beat least squares
 _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has the rest
 # The full model's noise alone takes it so far from a sound blend once in this many fits.
@@ -44,7 +44,7 @@ _MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within 
 class _BlendCandidate(NamedTuple):
     recipe: Recipe
     prior_weight: float
-    price: float  # per unit of weight
+    handicap: float  # per unit of weight
 
 
 def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
@@ -52,7 +52,7 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     candidates = _candidates(fitter, held)
     recipes = [candidate.recipe for candidate in candidates]
     prior_weights = np.array([candidate.prior_weight for candidate in candidates])
-    prices = np.array([candidate.price for candidate in candidates])
+    handicaps = np.array([candidate.handicap for candidate in candidates])
 
     validation, by_fold = fitter.validation, fitter.validation.rows.by_fold
     fit = partial(fit_each, fitter, recipes)
@@ -63,8 +63,8 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     quadratic = products / noise_variance + _PRIOR_PRECISION * np.eye(len(recipes))
     if FullModel() in recipes and validation.whole.has_enough_df:
         squared_bias, saved_variance = _risk_where_discounted(fitter, recipes, held)
-        quadratic, prices = quadratic + squared_bias, prices - 2 * saved_variance
-    weights = simplex_weights(quadratic, prices / 2 - _PRIOR_PRECISION * prior_weights)
+        quadratic, handicaps = quadratic + squared_bias, handicaps - 2 * saved_variance
+    weights = simplex_weights(quadratic, handicaps / 2 - _PRIOR_PRECISION * prior_weights)
     if FullModel() in recipes:
         share = _plausible_share(fitter, list(zip(recipes, weights, strict=True)), held)
         weights *= share
@@ -123,17 +123,17 @@ def _candidates(fitter: Fitter, held: Held) -> list[_BlendCandidate]:
     if not fitter.validation.can_fit_full_model(folds_held=len(held) + 1):
         return _penalised(fitter, held, prior_weight=1.0)
     columns = len(fitter.validation.working.candidate_terms)
-    fewness = _FEW_COLUMNS / max(columns, _FEW_COLUMNS)  # falls from 1 toward 0
-    candidates = [_BlendCandidate(FullModel(), prior_weight=fewness**2, price=0.0)]
+    full_share = _FEW_COLUMNS / max(columns, _FEW_COLUMNS)  # falls from 1 toward 0
+    candidates = [_BlendCandidate(FullModel(), prior_weight=full_share**2, handicap=0.0)]
     for selector in fitter.selectors:
         point = fitter.tuned_point(selector, held)
-        price = _SEARCH_PRICE if selector.is_searched else 0.0
+        handicap = _SEARCH_HANDICAP if selector.is_searched else 0.0
         for kind in (SUB, POSITIVE):
             recipe = OnLine(kind, selector, point)
-            candidates.append(_BlendCandidate(recipe, prior_weight=0.0, price=price))
-    candidates += _penalised(fitter, held, prior_weight=1 - fewness**2)
-    credit = _MINIMAL_CREDIT * (1 - fewness)
-    candidates.append(_BlendCandidate(MinimalModel(), prior_weight=0.0, price=-credit))
+            candidates.append(_BlendCandidate(recipe, prior_weight=0.0, handicap=handicap))
+    candidates += _penalised(fitter, held, prior_weight=1 - full_share**2)
+    advantage = _MINIMAL_ADVANTAGE * (1 - full_share)
+    candidates.append(_BlendCandidate(MinimalModel(), prior_weight=0.0, handicap=-advantage))
     return candidates
 
 
@@ -141,6 +141,6 @@ def _penalised(fitter: Fitter, held: Held, prior_weight: float) -> list[_BlendCa
     lasso = OnPath(LASSO, fitter.paths.best_point(LASSO, held))
     ridge = OnPath(RIDGE, fitter.paths.best_point(RIDGE, held))
     return [
-        _BlendCandidate(lasso, prior_weight=_LASSO_SHARE * prior_weight, price=0.0),
-        _BlendCandidate(ridge, prior_weight=(1 - _LASSO_SHARE) * prior_weight, price=0.0),
+        _BlendCandidate(lasso, prior_weight=_LASSO_SHARE * prior_weight, handicap=0.0),
+        _BlendCandidate(ridge, prior_weight=(1 - _LASSO_SHARE) * prior_weight, handicap=0.0),
     ]

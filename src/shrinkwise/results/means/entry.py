@@ -117,7 +117,7 @@ def means(
     level : float, default 0.95
         The coverage of intervals, as an average over units.
     seed : int, default 0
-        For folds and draws.
+        For simulated ranks, and for folds and draws beyond 1,000 units.
 
     Returns
     -------

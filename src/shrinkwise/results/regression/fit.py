@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
@@ -36,6 +36,8 @@ from shrinkwise.views.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from shrinkwise.views.regression_plots import RegressionPlotOptions
 
 
 class RegressionFit:
@@ -99,11 +101,11 @@ class RegressionFit:
         return self._base.coef
 
     @property
-    def fitted(self) -> Any:
+    def fitted(self) -> pd.Series:
         return self._fitted.row_results[0]
 
     @property
-    def residuals(self) -> Any:
+    def residuals(self) -> pd.Series:
         return self._fitted.row_results[1]
 
     @property
@@ -143,7 +145,7 @@ class RegressionFit:
         level: float | None = None,
         scale: str = "response",
         date_order: str | None = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame:
         """Predict the response of new rows.
 
         Parameters
@@ -171,7 +173,7 @@ class RegressionFit:
 
     def predict_table(
         self, new: TableOrMatrix, *, level: float | None = None, date_order: str | None = None
-    ) -> Any:
+    ) -> pd.DataFrame:
         """The new rows with their predictions, intervals and a status.
 
         Parameters
@@ -326,7 +328,12 @@ class RegressionFit:
         """
         return summarise(self._fitted, self._base, self._restriction)
 
-    def plot(self, kind: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+    def plot(
+        self,
+        kind: str | None = None,
+        ax: Axes | None = None,
+        **options: Unpack[RegressionPlotOptions],
+    ) -> Axes:
         """Draw the fit.
 
         Parameters

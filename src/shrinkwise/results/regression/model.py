@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -99,7 +98,7 @@ class RegressionModel(RegressionRecord):
         level: float = 0.95,
         scale: str = _RESPONSE,
         date_order: str | None = None,
-    ) -> Any:
+    ) -> pd.Series | pd.DataFrame:
         """Predict the response of new rows.
 
         Parameters
@@ -159,7 +158,7 @@ class RegressionModel(RegressionRecord):
 
     def predict_table(
         self, new: TableOrMatrix, *, level: float = 0.95, date_order: str | None = None
-    ) -> Any:
+    ) -> pd.DataFrame:
         """The new rows with their predictions.
 
         Parameters

@@ -15,7 +15,7 @@ from shrinkwise.estimates.likelihoods.catalogue import LIKELIHOODS
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
-from shrinkwise.estimates.posterior.zeros.atoms import Atom, ExactZeros
+from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros, ZeroAtom
 from shrinkwise.estimates.posterior.zeros.spikes import ZeroSpikes
 from shrinkwise.estimates.priors.gaussian import GaussianMixture, read_covariances
 from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, write_prior
@@ -71,6 +71,9 @@ def read_rule(saved: Field) -> ShrinkageRule:
     layout = read_layout(saved["input"], likelihood_type.columns_type)
     d = len(layout.outcomes)
     likelihood = likelihood_type.restored(saved["likelihood"], layout.columns, d)
+    robust = saved.optional("robust")
+    if robust:
+        robust.require(likelihood.fits_outcomes_jointly, "be null unless the noise is normal")
     return ShrinkageRule(
         layout=layout,
         ensemble=_read_ensemble(saved, layout, likelihood),
@@ -80,7 +83,7 @@ def read_rule(saved: Field) -> ShrinkageRule:
         level=saved["level"].fraction(),
         fitted_units=saved["fitted_units"].whole(1),
         seed=saved["seed"].whole(0, _LARGEST_SEED),
-        robust=_read_robust(saved.optional("robust"), d),
+        robust=_read_robust(robust, d),
     )
 
 
@@ -120,7 +123,7 @@ def _read_moments(saved: Field, layout: Layout, likelihood: Likelihood) -> Fitte
     return FittedPrior.of(coef, cov, terms, layout, likelihood.prior_scale)
 
 
-def _write_atom(atom: Atom) -> Json:
+def _write_atom(atom: ZeroAtom) -> Json:
     return {"probability": atom.probability, "share": atom.share, "slab": write_prior(atom.slab)}
 
 
@@ -129,12 +132,12 @@ def _read_zeros(saved: Field | None, allowed: AllowedPriors) -> ExactZeros | Non
         return None
     slabs = replace(allowed, types=[GaussianMixture], outcomes=1)
 
-    def read_atom(atom: Field) -> Atom:
+    def read_atom(atom: Field) -> ZeroAtom:
         probability, share = (
             atom["probability"].number(0, _MOST_PROBABILITY),
             atom["share"].fraction(),
         )
-        return Atom(probability, share, slabs.read(atom["slab"]))
+        return ZeroAtom(probability, share, slabs.read(atom["slab"]))
 
     atoms = tuple(tuple(map(read_atom, own.items())) for own in saved.items(allowed.outcomes))
     totals = [sum(atom.probability for atom in own) for own in atoms]

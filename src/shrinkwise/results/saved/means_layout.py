@@ -23,6 +23,7 @@ from shrinkwise.estimates.reading.variances import VariancePrior
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import read_design, write_design
 
+_LARGEST_ENTRY = 1e150  # of a basis; a covariate beyond it has no finite square
 _LARGEST_LOG = 750  # of any float
 _LARGEST_CORRELATION = 1 + 1e-6  # with rounding
 
@@ -183,8 +184,8 @@ def _read_basis(saved: Field, layout: Layout, factors: Field | None) -> Covariat
     return CovariateBasis(
         () if factors else basis_names(covariates, layout.follow),
         tuple(kept),
-        saved["means"].array([columns]),
-        saved["transform"].array([len(kept), made]),
+        saved["means"].array([columns], -_LARGEST_ENTRY, _LARGEST_ENTRY),
+        saved["transform"].array([len(kept), made], -_LARGEST_ENTRY, _LARGEST_ENTRY),
         count,
         tuple(follow_range),
         factors["aliased"].texts() if factors else left_out(covariates, tuple(kept)),

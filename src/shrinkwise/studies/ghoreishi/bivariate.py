@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import check_whole
 from shrinkwise.studies.ghoreishi.figures import excess_against_size
 from shrinkwise.studies.ghoreishi.scenarios import (
     METHODS,
@@ -15,7 +16,7 @@ from shrinkwise.studies.ghoreishi.scenarios import (
     BivariateDesign,
     Scenario,
 )
-from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
+from shrinkwise.studies.options import Progress, checked_progress, checked_sizes
 from shrinkwise.studies.simulation import LEAST_REPEATS, simulate, standard_error
 from shrinkwise.studies.study import Study
 

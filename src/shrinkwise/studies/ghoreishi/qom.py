@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import check_whole
 from shrinkwise.datasets import qom as qom_data
 from shrinkwise.estimates.reading.counts.trials import arcsine
 from shrinkwise.results.means.entry import means
 from shrinkwise.studies.ghoreishi.figures import tse_against_c
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS, covariances
 from shrinkwise.studies.ghoreishi.oracle import oracle_loss
-from shrinkwise.studies.options import Progress, check_whole, checked_progress
+from shrinkwise.studies.options import Progress, checked_progress
 from shrinkwise.studies.study import Study
 
 C_VALUES = (0.25, 1, 2, 5, 10)  # of the constant in the correlation, which the paper varies

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from shrinkwise.core.errors import check_whole
 from shrinkwise.datasets import mroz as mroz_data
 from shrinkwise.results.regression import regress
-from shrinkwise.studies.options import Progress, check_whole, checked_progress
+from shrinkwise.studies.options import Progress, checked_progress
 from shrinkwise.studies.raheem.figures import income_curve, prediction_errors
 from shrinkwise.studies.study import Study
 

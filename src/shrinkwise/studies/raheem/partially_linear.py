@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.studies.options import Progress, check_whole, checked_progress, checked_sizes
+from shrinkwise.core.errors import check_whole
+from shrinkwise.studies.options import Progress, checked_progress, checked_sizes
 from shrinkwise.studies.raheem.design import PartiallyLinearDesign
 from shrinkwise.studies.raheem.figures import mse_against_distance, positive_against_lasso
 from shrinkwise.studies.simulation import LEAST_REPEATS, ratio_to_first, simulate

@@ -15,7 +15,7 @@ from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import Units
 
 
-class Atom(NamedTuple):
+class ZeroAtom(NamedTuple):
     """One hypothesis about one outcome: a share of exact zeros, and the prior of the rest."""
 
     probability: float
@@ -34,7 +34,7 @@ class Atom(NamedTuple):
 class ExactZeros:
     """Each outcome's atoms. What their probabilities leave is that of no exact zeros at all."""
 
-    atoms: tuple[tuple[Atom, ...], ...]
+    atoms: tuple[tuple[ZeroAtom, ...], ...]
 
     @property
     def expected_shares(self) -> Floats:

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.posterior.zeros.atoms import Atom, ExactZeros, densities_at
+from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros, ZeroAtom, densities_at
 from shrinkwise.estimates.posterior.zeros.logspline import Fits, Grid, LogSpline
 from shrinkwise.estimates.priors.gaussian import LEAST_SHARE, GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
@@ -77,7 +77,7 @@ def _frames(blend: Blend, outcome: int) -> list[_Frame]:
     return frames
 
 
-def _atoms(units: Units, zero: float, frames: list[_Frame]) -> tuple[Atom, ...]:
+def _atoms(units: Units, zero: float, frames: list[_Frame]) -> tuple[ZeroAtom, ...]:
     if not (np.abs(units.y - zero) < _ZERO_SDS * units.se).any():
         return ()
     if len(frames) > 1:
@@ -102,7 +102,7 @@ def _atoms(units: Units, zero: float, frames: list[_Frame]) -> tuple[Atom, ...]:
         slab = rest @ fit.slab.reshape(*shape[1:], -1)[odds] / rest.sum()
         # No cell is dropped, since a unit outside the sample may need it.
         slab = np.maximum(slab, 2 * LEAST_SHARE)
-        atoms.append(Atom(probability, float(1 - rest.sum()), cells[frame].with_shares(slab)))
+        atoms.append(ZeroAtom(probability, float(1 - rest.sum()), cells[frame].with_shares(slab)))
     return tuple(atoms)
 
 

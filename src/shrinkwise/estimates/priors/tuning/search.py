@@ -39,8 +39,8 @@ _POLISHED = _Tolerances(1e-5, 1e-6, 1e-5)  # on many units, where each step is a
 _SEARCH_WORK = 600_000  # units · d³ · starts
 _ALWAYS_SCANNED_OUTCOMES = 4
 _POINTS_PER_START = 6
-_FINE_RUNGS, _COARSE_RUNGS, _COARSE_FROM_UNITS = 40, 12, 4_096  # many units give a smooth curve
-_LOWEST_RUNG, _HIGHEST_RUNG = 0.02, 4.0  # of the least noise, and of the largest squared residual
+_FINE_POINTS, _COARSE_POINTS, _COARSE_FROM_UNITS = 40, 12, 4_096  # many units give a smooth curve
+_GRID_BOTTOM, _GRID_TOP = 0.02, 4.0  # of the least noise, and of the largest squared residual
 _SCAN_WIDENING = 0.3  # in noise variances, so that the scan also tries directions with no signal
 _LOG_SIZE_SD, _LOG_AXIS_RANGE = 0.7, (-2.5, 1.2)  # of the scanned covariances' random factors
 # The least variance of a start, in noise variances: from the scatter, a near answer, or the pilot.
@@ -95,7 +95,7 @@ class CovarianceSearch:
         affordable = _SEARCH_WORK / (len(training.pilot) * d**3)
         wanted = int(np.clip(affordable, 1, self.on_pilot.most_starts(d)))
         if d == 1:
-            scan = self._ladder(noise[0, 0] ** 2)[:, None, None]
+            scan = self._variance_grid(noise[0, 0] ** 2)[:, None, None]
             weighting, picks = _local_minima(self._values(scan, noise, slopes))
         elif near is None and (wanted > 1 or d <= _ALWAYS_SCANNED_OUTCOMES):
             scan = self._scatter_around(guess, max(wanted, 2) * _POINTS_PER_START)
@@ -115,14 +115,14 @@ class CovarianceSearch:
         profile = self.on_pilot.profile(NormalPriors(weighting, covs, slopes[weighting]))
         return profile.value.reshape(len(slopes), -1)
 
-    def _ladder(self, noise: float) -> Floats:
+    def _variance_grid(self, noise: float) -> Floats:
         """Variances from well below the least noise to above the largest squared residual."""
         units = self.training.pilot
         largest = np.nanmax((units.y - self.training.goal.centre) ** 2) / noise
-        low = np.log(_LOWEST_RUNG * np.nanmin(units.se) ** 2 / noise)
-        high = np.log(_HIGHEST_RUNG * (largest + 1))
+        low = np.log(_GRID_BOTTOM * np.nanmin(units.se) ** 2 / noise)
+        high = np.log(_GRID_TOP * (largest + 1))
         is_coarse = self.training.parent or len(units) > _COARSE_FROM_UNITS
-        return np.exp(np.linspace(low, high, _COARSE_RUNGS if is_coarse else _FINE_RUNGS))
+        return np.exp(np.linspace(low, high, _COARSE_POINTS if is_coarse else _FINE_POINTS))
 
     def _scatter_around(self, guess: Floats, count: int) -> Floats:
         """`guess`, then a fixed set of covariances of very different shapes and sizes."""

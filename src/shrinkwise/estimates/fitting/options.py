@@ -16,9 +16,9 @@ from shrinkwise.estimates.units import Census
 _NAMED_CENTRES = {"fitted": Toward.FITTED, "mean": Toward.MEAN}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class MeansOptions:
-    """As the user gave them."""
+    """As the user gave them, in the order of the entry points' keywords."""
 
     method: str
     toward: str | ArrayLike

@@ -129,16 +129,7 @@ def means(
     >>> fit.estimate.shape
     (8,)
     """
-    options = MeansOptions(
-        method=method,
-        toward=toward,
-        covariates=covariates,
-        prior_cov=prior_cov,
-        loss=loss,
-        interval=interval,
-        level=level,
-        seed=seed,
-    )
+    options = MeansOptions(method, toward, covariates, prior_cov, loss, interval, level, seed)
     noise = {"se": se, "var": var, "ci": ci, "cov": cov, "sd": sd, "n": n, "corr": corr, "df": df}
     arguments = Arguments(data)
     values, flat = arguments.outcomes("estimate", estimate)
@@ -227,16 +218,7 @@ def rates(
     >>> fit.estimate.shape
     (4,)
     """
-    options = MeansOptions(
-        method=method,
-        toward=toward,
-        covariates=covariates,
-        prior_cov=prior_cov,
-        loss=loss,
-        interval=interval,
-        level=level,
-        seed=seed,
-    )
+    options = MeansOptions(method, toward, covariates, prior_cov, loss, interval, level, seed)
     counts = CountArguments(successes, trials, events, exposure, per, suppressed, c)
     arguments = Arguments(data)
     columns, flat, learn_likelihood = counts.bind(arguments)
@@ -290,16 +272,7 @@ def groups(
     -------
     MeansFit
     """
-    options = MeansOptions(
-        method=method,
-        toward=toward,
-        covariates=covariates,
-        prior_cov=prior_cov,
-        loss=loss,
-        interval=interval,
-        level=level,
-        seed=seed,
-    )
+    options = MeansOptions(method, toward, covariates, prior_cov, loss, interval, level, seed)
     keys = names_in(by)
     named = follow is None or follow is False or isinstance(follow, str)
     if names_in(value) is None or keys is None or not named:

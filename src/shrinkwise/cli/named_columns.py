@@ -21,6 +21,13 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
                 as_factor += names
             else:
                 as_number += names
+        as_number += [
+            name
+            for each in formula.offsets
+            for name in each.columns
+            if name not in each.compared_with_text()
+        ]
+        plain += [name for each in formula.offsets for name in each.compared_with_text()]
         response = formula.response
         if response is not None and response.is_column:
             as_number += response.columns

@@ -66,19 +66,25 @@ def learn_rule(
     options = likelihood.options_used(options)
 
     batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
-    if likelihood.changes_estimates:
-        census = units_of(batches).reduce(Census.of)
+    if likelihood.changes_estimates or (layout.design and layout.design.offsets):
+        census = _fitted_units(batches, likelihood).reduce(Census.of)
     goal = _goal(options, census, layout.basis, likelihood)
     if bases:
-        training = Training(units_of(batches), census, goal)
+        training = Training(_fitted_units(batches, likelihood), census, goal)
         layout, goal = _with_effects(layout, bases, training, likelihood, options)
         batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
     terms = goal.unshrunk_terms(_required_trend(options.chosen, goal))
     _refuse_too_few(layout, census, terms, options)
-    blend = _blend(Training(units_of(batches), census, goal), likelihood, options.chosen)
+    blend = _blend(
+        Training(_fitted_units(batches, likelihood), census, goal), likelihood, options.chosen
+    )
     on_columns = partial(bases.coefficients, layout.basis) if bases else layout.basis.coefficients
     prior = _fitted_prior(layout, on_columns, likelihood, blend)
     return LearnedRule(_rule(layout, likelihood, blend, prior, options), batches, blend, on_columns)
+
+
+def _fitted_units(batches: Source[Batch], likelihood: Likelihood) -> Source[Units]:
+    return batches.map(lambda batch: likelihood.as_fitted(batch.units))
 
 
 def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | None) -> Layout:
@@ -129,6 +135,12 @@ def _with_effects(
 
 
 def _refuse_circular(layout: Layout) -> None:
+    size, offsets = layout.columns.size, layout.design.offsets if layout.design else ()
+    if size and size[0] == "exposure" and any(each.columns == (size[1],) for each in offsets):
+        raise ShrinkwiseError(
+            f"exposure={size[1]!r} is already the offset, and covariates= would count it twice. "
+            "Leave that offset() out."
+        )
     if own := [name for name in layout.carried if name in layout.columns.values]:
         raise ShrinkwiseError(
             f"{own[0]!r} is being shrunk, so it cannot also be in covariates= or follow=: the "

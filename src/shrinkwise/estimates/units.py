@@ -17,6 +17,8 @@ from shrinkwise.estimates.kernels.tally import tally
 # The statistic of counts that may be suppressed: by how much each may exceed the value kept for it,
 # and NaN for one that was reported.
 HEADROOM = "headroom"
+# That of a formula with offsets: what each unit adds to its centre, with no coefficient.
+OFFSET = "offset"
 
 _FULL_BLOCK_WORK = 64  # operations per unit beyond which blocks get shorter
 _SHORTEST_BLOCK = 512
@@ -141,6 +143,13 @@ class Units:
     def without_data(self) -> Units:
         """The same units with every outcome missing."""
         return replace(self, y=np.full_like(self.y, np.nan))
+
+    def less_offset(self) -> Units:
+        """The same units with any offset taken from their estimates, and so left at 0."""
+        if OFFSET not in self.statistics:
+            return self
+        statistics = {**self.statistics, OFFSET: np.zeros_like(self.y)}
+        return replace(self, y=self.y - self.statistics[OFFSET], statistics=statistics)
 
     def at_average_level(self) -> Units:
         """The same units, with no `centre_variance` left on the outcomes that are missing."""

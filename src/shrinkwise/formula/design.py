@@ -22,7 +22,7 @@ from shrinkwise.data.dates import as_moments
 from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, Factor
 from shrinkwise.formula.columns import Columns, RowsLeftOut
-from shrinkwise.formula.expressions import Scalings
+from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
 from shrinkwise.formula.parse import Formula, columns_named, parse, term_label, uses_all_columns
 from shrinkwise.formula.splines import Spline
@@ -51,6 +51,7 @@ class Design:
     notes: tuple[str, ...] = ()
     dates: Mapping[str, str | None] = field(default_factory=dict)  # each with its text's order
     fills: tuple[tuple[float, ...], ...] | None = None  # each basis's columns where it is missing
+    offsets: tuple[Expression, ...] = ()  # added with no coefficient
 
     def __post_init__(self) -> None:
         if sum(self.widths) > MAX_DESIGN_COLUMNS:
@@ -84,7 +85,14 @@ class Design:
             terms.append(tuple(parts))
         bases = tuple(learned.bases[atom] for atom in formula.atoms)
         notes = tuple(learned.notes)
-        return cls(bases, tuple(terms), formula.has_intercept, learned.scalings, notes)
+        return cls(
+            bases,
+            tuple(terms),
+            formula.has_intercept,
+            learned.scalings,
+            notes,
+            offsets=formula.offsets,
+        )
 
     @cached_property
     def factors(self) -> dict[int, Factor]:
@@ -152,12 +160,21 @@ class Design:
     @cached_property
     def variables(self) -> list[str]:
         """The input columns used."""
-        return list(dict.fromkeys(name for basis in self.bases for name in basis.argument.columns))
+        return list(dict.fromkeys(name for each in self._expressions for name in each.columns))
+
+    @property
+    def _expressions(self) -> list[Expression]:
+        return [*(basis.argument for basis in self.bases), *self.offsets]
+
+    def offset(self, rows: Columns) -> Floats:
+        """The sum of the offsets in each row, NaN where one is missing."""
+        values = (each.evaluate(rows, self.scalings) for each in self.offsets)
+        return sum(values, np.zeros(len(rows)))
 
     @cached_property
     def text_variables(self) -> list[str]:
         """The input columns that are read as labels."""
-        names = [name for basis in self.bases for name in basis.argument.compared_with_text()]
+        names = [name for each in self._expressions for name in each.compared_with_text()]
         factors = [factor.argument for factor in self.factors.values()]
         names += [argument.columns[0] for argument in factors if argument.is_column]
         return list(dict.fromkeys(names))

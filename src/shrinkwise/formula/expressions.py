@@ -22,7 +22,7 @@ from shrinkwise.formula.columns import Columns
 # The mean and standard deviation behind each center() or scale(), by the code of its argument.
 Scalings = Mapping[str, tuple[float, float]]
 
-TERM_FUNCTIONS = ("s", "C", "factor", "poly")
+TERM_FUNCTIONS = ("s", "C", "factor", "poly", "offset")
 _SCALINGS = ("center", "scale", "standardize")
 _UFUNCS = "log log2 log10 log1p exp expm1 sqrt cbrt square abs sign floor ceil sin cos tan tanh"
 _FUNCTIONS: dict[str, tuple[Any, int]] = {  # each with its number of arguments

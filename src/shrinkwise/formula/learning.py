@@ -187,7 +187,7 @@ def _refuse_numbers_read_as_text(name: str, levels: list[str], first: Columns) -
 
 def _learn_scalings(formula: Formula, source: Source[Columns]) -> Scalings:
     """Means and standard deviations over all rows that have a value, as R takes them."""
-    expressions = [atom.argument for atom in formula.atoms]
+    expressions = [*(atom.argument for atom in formula.atoms), *formula.offsets]
     if formula.response:
         expressions.append(formula.response)
     pending = [part for each in expressions for part in each.scaled_parts()]

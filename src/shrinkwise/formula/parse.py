@@ -69,6 +69,11 @@ class Atom:
         return self.function == "poly"
 
     @property
+    def is_offset(self) -> bool:
+        """Whether it is written offset(), and so is added with no coefficient."""
+        return self.function == "offset"
+
+    @property
     def is_declared_factor(self) -> bool:
         """Whether it is written C() or factor(). A column of text is a factor without that."""
         return self.function == "C"
@@ -86,6 +91,7 @@ class Formula:
     terms: tuple[Term, ...]
     has_intercept: bool
     removed: tuple[Atom, ...]  # named but in no term, as in `. - id`
+    offsets: tuple[Expression, ...] = ()
 
     @functools.cached_property
     def atoms(self) -> list[Atom]:
@@ -97,6 +103,7 @@ class Formula:
         """The columns in the response and the terms."""
         names = list(self.response.columns) if self.response else []
         names += [name for atom in self.atoms for name in atom.argument.columns]
+        names += [name for offset in self.offsets for name in offset.columns]
         return list(dict.fromkeys(names))
 
 
@@ -106,12 +113,12 @@ def term_label(term: Term) -> str:
 
 
 def parse(text: str, columns: Sequence[str] = ()) -> Formula:
-    """Read a formula. Its `.` stands for the `columns` that neither response nor spline uses."""
+    """Read a formula. Its `.` stands for the `columns` not in a response, spline or offset."""
     syntax = _read(_checked(text))
     if not syntax.has_dot:
         return _expand(text, ())
-    splines = [atom.argument for atom in syntax.atoms.values() if atom.is_spline]
-    taken = {name for each in (syntax.response, *splines) if each for name in each.columns}
+    own = [atom.argument for atom in syntax.atoms.values() if atom.is_spline or atom.is_offset]
+    taken = {name for each in (syntax.response, *own) if each for name in each.columns}
     others = (Expression.column(name) for name in columns if name not in taken)
     return _expand(text, tuple((Atom.plain(column),) for column in others))
 
@@ -202,6 +209,8 @@ def _atom(text: str, is_name: bool) -> Atom:
         return Atom.plain(Expression.of(tree))
     label, function = tree_code(tree), "C" if function == "factor" else function
     given = {str(option.arg): option.value for option in tree.keywords}
+    if function == "offset" and (given or len(tree.args) != 1):
+        raise ShrinkwiseError(f"{label} takes one column or calculation, as in offset(log(size)).")
     if len(tree.args) == 2 and function != "s":
         given[_OPTIONS[function][0]] = tree.args[1]
     elif len(tree.args) != 1:
@@ -250,7 +259,14 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
     _check_count(len(terms), MAX_DESIGN_COLUMNS)
     used = {atom for term in terms for atom in term}
     removed = tuple(atom for atom in syntax.atoms.values() if atom not in used)
-    return Formula(syntax.response, terms, frozenset() in found, removed)
+    offsets = [term for term in terms if any(atom.is_offset for atom in term)]
+    if crossed := [term for term in offsets if len(term) > 1]:
+        raise ShrinkwiseError(
+            f"An offset cannot be in the interaction {term_label(crossed[0])}. Add it on its own."
+        )
+    terms = tuple(term for term in terms if term not in offsets)
+    added = tuple(term[0].argument for term in offsets)
+    return Formula(syntax.response, terms, frozenset() in found, removed, added)
 
 
 def _as_terms(operand: _Terms | str) -> _Terms:

@@ -24,6 +24,7 @@ def write_design(design: Design) -> Json:
             [{"basis": part.basis, "drops_baseline": part.drops_baseline} for part in term]
             for term in design.terms
         ],
+        "offsets": [offset.code for offset in design.offsets],
         "scalings": {
             code: {"mean": mean, "sd": sd} for code, (mean, sd) in design.scalings.items()
         },
@@ -69,15 +70,23 @@ def read_design(saved: Field) -> Design:
         code: (scaling["mean"].number(), scaling["sd"].positive())
         for code, scaling in saved["scalings"].fields().items()
     }
-    for basis in bases:
-        for part in basis.argument.scaled_parts():
+    offsets = tuple(map(_read_offset, saved["offsets"].items()))
+    for expression in (*(basis.argument for basis in bases), *offsets):
+        for part in expression.scaled_parts():
             saved["scalings"].require(part.code in scalings, f"have the field {part.code!r}")
     try:
-        design = Design(bases, terms, saved["intercept"].flag(), scalings)
+        design = Design(bases, terms, saved["intercept"].flag(), scalings, offsets=offsets)
         design.check_names()
     except ValueError as error:
         raise _unusable(saved, error) from error
     return design
+
+
+def _read_offset(saved: Field) -> Expression:
+    try:
+        return Expression.parse(saved.text())
+    except ValueError as error:
+        raise _unusable(saved, error) from error
 
 
 def _read_term(saved: Field, bases: tuple[Basis, ...]) -> tuple[Part, ...]:
@@ -181,6 +190,7 @@ def design_from_format_1(saved: Field) -> Json:
 
     return {
         "intercept": saved["has_intercept"].value,
+        "offsets": [],
         "bases": [basis(old) for old in saved["bases"].items()],
         "terms": [[part(old) for old in term.items()] for term in saved["terms"].items()],
         "scalings": {code: scaling(old) for code, old in saved["scalings"].fields().items()},

@@ -54,6 +54,10 @@ class Likelihood(ABC):
         """The same units once their covariates and `follow` are standardised: a last word."""
         return units
 
+    def as_fitted(self, units: Units) -> Units:
+        """The units as its priors take them. Those of counts add any offset themselves."""
+        return units.less_offset() if self.is_untransformed else units
+
     @property
     def changes_estimates(self) -> bool:
         """Whether `prepared` changes `y` or `se`, so that their totals must be taken again."""

@@ -15,6 +15,7 @@ def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
 
     A suppressed count has none.
     """
+    units = centre.likelihood.as_fitted(units)
     training, standardised = centre.training, np.full_like(units.y, np.nan)
     for at in range(units.d):
         regression, variance = centre.regression(at, follows=True), centre.cov[at, at, None]

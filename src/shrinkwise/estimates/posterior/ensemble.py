@@ -12,11 +12,12 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import BLOCK_ROWS, spans
 from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.posterior.offset import AboutOffset
 from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros
 from shrinkwise.estimates.posterior.zeros.spikes import ZeroSpikes
 from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.priors.prior import Prior
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import OFFSET, Units
 
 _BLOCK_CELLS, _SHORTEST_BLOCK = 2**18, 256  # so that a block's components stay in the cache
 _THRESHOLD = "threshold"  # the statistic that holds each unit's own
@@ -49,7 +50,7 @@ class Ensemble:
         scale = self.likelihood.scale
 
         def block(units: Units) -> tuple[Floats]:
-            mean = self._blend(lambda prior: scale.estimate(prior, units))
+            mean = self._blend(lambda prior: scale.estimate(self.located(prior, units), units))
             return (self.likelihood.constrained(mean),)
 
         return self.likelihood.bounded(self._each_block(block, units, 1, self.priors)[0], units)
@@ -109,12 +110,19 @@ class Ensemble:
     def posterior(self, units: Units) -> Posterior:
         """The mixture over the draws, centred on the estimates; on the working scale."""
         priors, shares = self._unit_draws()
-        mixture = Posterior.mix([prior.posterior(units) for prior in priors], shares)
+        mixture = Posterior.mix(
+            [self.located(prior, units).posterior(units) for prior in priors], shares
+        )
         return self.likelihood.scale.centred(mixture, self.working_estimate(units))
 
     def working_estimate(self, units: Units) -> Floats:
         """(d, n): posterior means on the working scale."""
-        return self._blend(lambda prior: prior.estimate(units))
+        return self._blend(lambda prior: self.located(prior, units).estimate(units))
+
+    def located(self, prior: Prior, units: Units) -> Prior:
+        """One of its priors or draws, as it applies to these units."""
+        is_shifted = OFFSET in units.statistics and self.likelihood.is_untransformed
+        return AboutOffset(prior) if is_shifted else prior
 
     def _blend(self, function: Callable[[Prior], Floats]) -> Floats:
         if len(self.priors) == 1:

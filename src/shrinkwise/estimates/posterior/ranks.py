@@ -86,7 +86,7 @@ def _ranks_under(
     """(count, n): ranks of true values drawn from their posterior under `prior`."""
     values = np.empty((count, len(units)))
     for start, stop in spans(len(units), max(_BLOCK_VALUES // units.d, _SHORTEST_BLOCK)):
-        posterior = prior.posterior(units.rows(start, stop))
+        posterior = ensemble.located(prior, units).posterior(units.rows(start, stop))
         weight = np.broadcast_to(posterior.weight, posterior.mean.shape)[:, outcome]
         cells = _pick_components(weight, count, rng) * (stop - start) + np.arange(stop - start)
         mean, var = (part[:, outcome].ravel()[cells] for part in (posterior.mean, posterior.var))

@@ -58,7 +58,7 @@ class TotalSums(NamedTuple):
         def cumulants(priors: tuple[Prior, ...]) -> Floats:
             rows = []
             for prior in priors:
-                working = prior.posterior(units)
+                working = ensemble.located(prior, units).posterior(units)
                 posterior = likelihood.scale.reported(working.outcome(outcome))
                 deviation = posterior.mean - posterior.expectation
                 third = posterior.average(deviation * (deviation**2 + 3 * posterior.var))[0]

@@ -20,7 +20,8 @@ from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.groups import Grouping
 from shrinkwise.estimates.reading.long import Cells, LongOutcomes, refuse_duplicates, unit_codes
 from shrinkwise.estimates.reading.numbers import gather
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import OFFSET, Units
+from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 
 _NO_IDS = pd.DataFrame()  # made once, since even an empty frame is slow to make
@@ -102,6 +103,9 @@ class Layout:
         if self.design:
             matrix = self.factors.terms.read(table) if self.factors else self.design.matrix(table)
             units = replace(units, x=_checked_covariates(matrix, self.design, table, units))
+        if self.design and self.design.offsets:
+            offset = np.repeat(_offsets(self.design, table)[:, None], units.d, axis=1)
+            units = replace(units, statistics={**units.statistics, OFFSET: offset})
         if self.follow:
             units = replace(units, follow=_log_sizes(self.follow, table, units))
         if not self.grouping:
@@ -184,6 +188,16 @@ def _checked_covariates(matrix: Floats, design: Design, table: Table, units: Uni
             table.refuse(unknown & table.series(name).isna().to_numpy(), name, "no value", fix)
         raise ShrinkwiseError(f"The covariates are undefined at {table.name_rows(unknown)}.")
     return np.ascontiguousarray(matrix)
+
+
+def _offsets(design: Design, table: Table) -> Floats:
+    names = list(dict.fromkeys(name for offset in design.offsets for name in offset.columns))
+    rows = Columns.of(table, names)
+    rows.refuse_infinite([name for name in design.number_variables if name in names])
+    for name in names:
+        fix = "An offset needs a value for every unit: fill it in, or remove the row."
+        table.refuse(rows.missing([name]), name, "no value", fix)
+    return design.offset(rows)
 
 
 def _log_sizes(column: str, table: Table, units: Units) -> Floats:

@@ -17,7 +17,7 @@ from shrinkwise.data.arguments import Arguments, as_array, names_in
 from shrinkwise.data.levels import as_number, factorize, find_levels
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading import correlations
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import OFFSET, Units
 
 _ROUNDING = 1e-9  # covariates this close are the same
 
@@ -126,10 +126,14 @@ class LongOutcomes:
         if follow.shape[1]:
             known = ~np.isnan(follow).all(axis=1)
             follow[known, 0] = np.nanmean(follow[known], axis=1)
+        statistics = {name: scatter(values) for name, values in rows.statistics.items()}
+        if OFFSET in statistics:  # an outcome with no row takes that of the unit's first
+            first = rows.statistics[OFFSET][cells.first_row]
+            np.copyto(statistics[OFFSET], first, where=np.isnan(statistics[OFFSET]))
         units = Units.of(
             scatter(rows.y),
             scatter(rows.se),
-            statistics={name: scatter(values) for name, values in rows.statistics.items()},
+            statistics=statistics,
             x=x,
             follow=follow[:, :1].copy(),
         )

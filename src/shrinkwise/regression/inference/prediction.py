@@ -58,11 +58,18 @@ class PredictionError:
             predictions + sd * np.maximum(location + scale * high, 0),
         ]
 
-    def mean(self, inverse: Inverse, predictions: Floats, values: Floats, noise: Floats) -> Floats:
+    def mean(
+        self,
+        inverse: Inverse,
+        predictions: Floats,
+        values: Floats,
+        noise: Floats,
+        offset: Floats | float,
+    ) -> Floats:
         """That of the original response: the inverse, averaged over the noise."""
         sd = np.sqrt(noise) * (self.law.noise_share if self.law else 1.0)
         location, scale = self._location_and_scale(predictions, values)
-        centre, spread = predictions + sd * location, sd * scale
+        centre, spread = predictions + offset + sd * location, sd * scale
         nodes = self.law.nodes() if self.law else SCORES
         return _SCORE_WEIGHTS @ inverse(centre + nodes[:, None] * spread)
 
@@ -103,9 +110,14 @@ class Predictor:
                 noise = error.noise(chunk) + unknown_variance
             if level is not None:
                 results += error.interval(predictions, values, noise, level)
+            offset: Floats | float = 0.0
+            if design.offsets:  # the error's law was learned without them
+                chunk.refuse_infinite(design.number_variables)
+                offset = design.offset(chunk)
+                results = [each + offset for each in results]
             if inverse is not None:
                 ends = np.sort([inverse(end) for end in results[1:]], axis=0)
-                results += [error.mean(inverse, predictions, values, noise), *ends]
+                results += [error.mean(inverse, predictions, values, noise, offset), *ends]
             return [*results, is_unseen.astype(float), self._far_column(values)]
 
         size, count = chunk_rows(len(self.centre), rows), 1 if level is None else 3
@@ -164,7 +176,8 @@ def fitted_and_residuals(training: TrainingRows, coefficients: Floats) -> tuple[
     def of_chunk(rows: Columns) -> list[Floats]:
         values, used, _ = reader.read(rows, shift)
         fitted, root_weights = slopes @ values[:-1], np.where(used, values[0], np.nan)
-        return [fitted / root_weights + shift[-1], (values[-1] - fitted) / root_weights]
+        origin = shift[-1] + reader.design.offset(rows) if reader.design.offsets else shift[-1]
+        return [fitted / root_weights + origin, (values[-1] - fitted) / root_weights]
 
     def of_rows(rows: Columns) -> Floats:
         return _per_row(rows, of_chunk, 2, chunk_rows(reader.width, rows), reader.numbers)

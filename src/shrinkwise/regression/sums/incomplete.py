@@ -40,7 +40,7 @@ class IncompleteRows:
 
     def can_impute(self, roles: Roles) -> bool:
         """Whether any column that costs rows is only a predictor."""
-        return bool(self.by_column.keys() - {*roles.response.columns, *roles.extras})
+        return bool(self.by_column.keys() - set(roles.never_imputed))
 
     def refuse_losing_most(self, roles: Roles) -> None:
         """Raise if more than half of the rows are lost, since the rest may be unlike them."""

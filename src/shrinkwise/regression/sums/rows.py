@@ -31,6 +31,7 @@ class Roles:
     cluster: str | None
     time: str | None
     imputes: bool  # whether rows that lack a predictor are kept
+    offsets: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, formula: Formula, columns: Mapping[str, str], imputes: bool) -> Roles:
@@ -38,7 +39,8 @@ class Roles:
         assert formula.response is not None
         predictors = dict.fromkeys(name for atom in formula.atoms for name in atom.argument.columns)
         weights, cluster, time = map(columns.get, ("weights", "cluster", "time"))
-        return cls(formula.response, tuple(predictors), weights, cluster, time, imputes)
+        offsets = tuple(name for offset in formula.offsets for name in offset.columns)
+        return cls(formula.response, tuple(predictors), weights, cluster, time, imputes, offsets)
 
     @cached_property
     def extras(self) -> list[str]:
@@ -48,14 +50,18 @@ class Roles:
     @cached_property
     def names(self) -> list[str]:
         """Every column used."""
-        return list(dict.fromkeys([*self.response.columns, *self.predictors, *self.extras]))
+        names = [*self.response.columns, *self.predictors, *self.offsets, *self.extras]
+        return list(dict.fromkeys(names))
+
+    @cached_property
+    def never_imputed(self) -> list[str]:
+        """The columns but those that only terms use."""
+        return list(dict.fromkeys([*self.response.columns, *self.offsets, *self.extras]))
 
     @cached_property
     def required(self) -> list[str]:
         """The columns without which a row is left out."""
-        if self.imputes:
-            return list(dict.fromkeys([*self.response.columns, *self.extras]))
-        return self.names
+        return self.never_imputed if self.imputes else self.names
 
     def left_out(self, rows: Columns) -> Bools:
         """The rows with a missing value or no weight, which no model uses."""
@@ -132,8 +138,9 @@ class RowReader:
         return block.chunks(chunk_rows(self.width, block), self.numbers)
 
     def response(self, rows: Columns) -> Floats:
-        """The response in each row."""
-        return self.roles.response.evaluate(rows, self.design.scalings)
+        """The response in each row, less any offset."""
+        values = self.roles.response.evaluate(rows, self.design.scalings)
+        return values - self.design.offset(rows) if self.design.offsets else values
 
     def read(
         self, rows: Columns, shift: Floats | None, order: Ints | None = None

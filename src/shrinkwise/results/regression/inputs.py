@@ -76,10 +76,10 @@ def read_formula(text: str | None, table: Table, extras: Sequence[str]) -> tuple
             raise ShrinkwiseError("The table has no columns. Its first is to be the response.")
         text = f"{quote(columns[0])} ~ ."
     formula, response = parse(text, columns), response_of(text)
-    for atom in formula.atoms:
-        if atom.argument == response:
+    for argument in (*(atom.argument for atom in formula.atoms), *formula.offsets):
+        if argument == response:
             raise ShrinkwiseError(
-                f"{atom.argument.label!r} is on both sides of the formula. Keep it on the left."
+                f"{argument.label!r} is on both sides of the formula. Keep it on the left."
             )
     for name in (name for atom in formula.removed for name in atom.argument.columns):
         if name not in columns:
@@ -104,6 +104,11 @@ def find_terms(wanted: str | list[str] | None, option: str, formula: Formula) ->
             raise ShrinkwiseError(f"{option}={text!r} has another response. Start it with '~'.")
         if formula.has_intercept and not part.has_intercept:
             raise ShrinkwiseError(f"{option}={text!r} drops the intercept, which every model has.")
+        if foreign := [each.label for each in part.offsets if each not in formula.offsets]:
+            raise ShrinkwiseError(
+                f"{option}= has the offset {foreign[0]!r}, which the formula lacks. Add it there: "
+                "every model has the formula's offsets."
+            )
         unknown = [(atom,) for atom in part.removed if atom not in formula.atoms]
         for term in (*part.terms, *unknown):
             if _is_spline(term) and not term[0].options and term[0].argument in in_splines:

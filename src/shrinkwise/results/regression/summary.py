@@ -88,6 +88,8 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         "exact_selection": line.selection.is_exact if line and selector.is_searched else None,
     }
     rows_used = f"across the {model.count:,} rows used"
+    if model.design.offsets:
+        rows_used = f"less its offset {rows_used}"
     if total:
         finding = (
             f"{_finding(fitted, weights, restriction)} It accounts for {explained:.0%} of the "

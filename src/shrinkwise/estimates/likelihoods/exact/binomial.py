@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.core.blocks import Source
+from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
@@ -26,7 +26,7 @@ from shrinkwise.estimates.priors.counts.mixture import BetaMixture
 from shrinkwise.estimates.priors.prior import ProductPrior
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.counts.trials import CountColumns
-from shrinkwise.estimates.units import HEADROOM, Census, Units
+from shrinkwise.estimates.units import HEADROOM, OFFSET, Census, Units
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class BinomialLikelihood(CountLikelihood, ConjugateLikelihood):
         return (mean * (1 - mean) - var) / np.maximum(units.statistics["trials"], 1)
 
     def notes(self, training: Training) -> list[str]:
-        if HEADROOM in training.pilot.statistics:
+        if {HEADROOM, OFFSET} & training.pilot.statistics.keys():
             return []
         return ["Many counts are 0 or 1 from an end, so the exact binomial likelihood was used."]
 
@@ -85,6 +85,8 @@ def learn_counts(
     if columns.suppressed:
         require_default_method(options, "suppressed=")
         columns.require_reported(units)
-    if columns.suppressed or totals.need_exact_likelihood(options.chosen.is_blend):
+    if has_offset := OFFSET in header(units).statistics:  # which is on the log odds
+        require_default_method(options, "offset()")
+    if columns.suppressed or has_offset or totals.need_exact_likelihood(options.chosen.is_blend):
         return BinomialLikelihood(c, totals.exhaustive)
     return ArcsineLikelihood(c, totals.exhaustive)

@@ -28,7 +28,7 @@ from shrinkwise.estimates.likelihoods.student import with_estimated_errors
 from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.variances import VARIANCE_SAMPLE, VariancePrior
 from shrinkwise.estimates.sampling import even_sample, random_sample
-from shrinkwise.estimates.units import Census, Units
+from shrinkwise.estimates.units import OFFSET, Census, Units
 
 _LESS_ROUNDING = 0.9  # of a standard error that an export may have rounded up
 # Ever finer grids for the log ratio of the variance between units to a mean's noise.
@@ -69,6 +69,11 @@ def learn_summaries(
     score_correlation: float | None = None,
 ) -> Likelihood:
     """For means with their rows' spread and number. `groups` also knows the last two arguments."""
+    if OFFSET in header(units).statistics:
+        raise ShrinkwiseError(
+            "Means of rows take no offset(), since their noise may depend on their level. Subtract "
+            "it from the values, or give it as an ordinary covariate."
+        )
     totals, d = units.reduce(_RowTotals.of), len(census.observed)
     if d == 1 and totals.freedom.all() and not totals.not_yes_no.any():
         counts = units.map(as_counts).reduce(CountTotals.of)

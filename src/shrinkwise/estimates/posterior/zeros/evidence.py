@@ -20,7 +20,7 @@ from shrinkwise.estimates.posterior.zeros.logspline import Fits, Grid, LogSpline
 from shrinkwise.estimates.priors.gaussian import LEAST_SHARE, GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.priors.proportions import LEAST_LOG_LIKELIHOOD, bin_units, standardise
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import OFFSET, Units
 
 # These beliefs were chosen by simulation, to hold a false discovery rate at the least cost where
 # nothing is zero. First, the atom's log odds under each hypothesis; the first has no atom.
@@ -50,6 +50,8 @@ def find_zeros(blend: Blend, likelihood: Likelihood) -> ExactZeros | None:
     if not (blend.crossfit.is_guarded and likelihood.is_untransformed and has_signs(likelihood)):
         return None
     training, atoms = blend.training, []
+    if OFFSET in training.pilot.statistics:  # zero is then another place for each unit
+        return None
     zeros = likelihood.scale.inward(np.zeros((training.d, 1)))[:, 0]
     for outcome, zero in enumerate(zeros):
         units = training.sample.outcomes([outcome])

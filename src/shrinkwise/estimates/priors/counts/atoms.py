@@ -50,7 +50,7 @@ class CountAtoms(Family[CountMixture]):
 def _fit_atoms(units: Units, weight: Floats, single: CountMixture) -> CountMixture:
     units, weight = _bin_counts(units, weight, single)
     events, rest = single.law.rough_counts(units)
-    observed = single.law.rough_centre(events, rest) - units.centre(single.coef)[:, 0]
+    observed = single.law.rough_centre(events, rest) - single.centre(units)
     low = observed[rest > 0].min(initial=_LEAST_RANGE[0])
     high = observed[events > 0].max(initial=_LEAST_RANGE[1])
     best, best_score = single, weight @ single.densities(units)[0] - _SINGLE_PARAMETERS
@@ -72,7 +72,7 @@ def _bin_counts(units: Units, weight: Floats, prior: CountMixture) -> tuple[Unit
     kept = (weight > 0) & units.seen[:, 0]
     units, weight = units.take(kept), weight[kept]
     counts, log_spread = prior.law.counts(units), np.log(prior.spread(units)[:, 0])
-    traits = prior.law.traits(counts, units.centre(prior.coef)[:, 0], log_spread)
+    traits = prior.law.traits(counts, prior.centre(units), log_spread)
     key = np.round(np.array(traits) / _BIN_WIDTH).T @ _BIN_PLACES
     key[counts.suppressed] += 0.5  # apart from the reported counts, whose keys are whole
     _, first, index = np.unique(key, return_index=True, return_inverse=True)

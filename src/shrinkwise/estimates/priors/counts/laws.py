@@ -17,7 +17,7 @@ from shrinkwise.estimates.kernels.rising import log_rising
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.suppressed import sum_over_range
 from shrinkwise.estimates.priors.effects.links import Linearised, Link
-from shrinkwise.estimates.units import HEADROOM, Units
+from shrinkwise.estimates.units import HEADROOM, OFFSET, Units
 
 LEAST_DISPERSION = 1e-8  # neither a beta nor a gamma can have none
 
@@ -96,7 +96,7 @@ class CountLaw(Link, ABC):
 
     def pooled_centre(self, units: Units) -> float:
         """That of all the counts added up."""
-        return float(self.rough_centre(*np.sum(self.rough_counts(units), axis=1)))
+        return float(self.rough_centre(*np.sum(self._counts_at_no_offset(units), axis=1)))
 
     def centre_of(self, rate: Floats) -> Floats:
         """The inverse of `rate`."""
@@ -160,6 +160,7 @@ class CountLaw(Link, ABC):
 
     def linearised(self, units: Units, centre: Floats) -> Linearised:
         """The working residuals and variances of logistic or Poisson regression."""
+        centre = with_offset(units, centre)
         counts, (rate, complement) = self.counts(units), self.rate(centre)
         score, least = counts.events * complement - counts.rest * rate, np.array(LEAST_DISPERSION)
         if len(counts.suppressed):
@@ -180,6 +181,10 @@ class CountLaw(Link, ABC):
             score[at] += hidden.events[0]
             scatter[at] = hidden.scatter[0]
         return Linearised(score * noise, noise), scatter * noise**2
+
+    def _counts_at_no_offset(self, units: Units) -> tuple[Floats, Floats]:
+        events, rest = self.rough_counts(units)
+        return events, rest * self._odds(with_offset(units, np.zeros(1)))
 
     def _odds(self, centre: Floats) -> Floats:
         return np.exp(np.clip(centre, -self.largest_centre, self.largest_centre))
@@ -232,11 +237,16 @@ class PoissonLaw(CountLaw):
 
     def origin(self, units: Units) -> float:
         """The rate at which each unit would have had one more event."""
-        events, exposure = self.rough_counts(units)
+        events, exposure = self._counts_at_no_offset(units)
         return float(np.log((events.sum() + np.count_nonzero(exposure)) / exposure.sum()))
 
     def traits(self, counts: Counts, centre: Floats, log_spread: Floats) -> list[Floats]:
         return [np.log1p(counts.events), np.log(counts.rest) + centre, log_spread]
+
+
+def with_offset(units: Units, centre: Floats) -> Floats:
+    """Centres (..., n) of the one outcome, plus the units' offsets if they have any."""
+    return centre + units.statistics[OFFSET][:, 0] if OFFSET in units.statistics else centre
 
 
 def _compact(values: Floats) -> Floats:

@@ -15,6 +15,7 @@ from shrinkwise.estimates.priors.counts.laws import (
     CountLaw,
     Counts,
     PoissonLaw,
+    with_offset,
 )
 from shrinkwise.estimates.priors.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.prior import AllowedPriors, Prior
@@ -51,9 +52,13 @@ class CountMixture(Prior):
     def size(self) -> int:
         return len(self.shares)
 
+    def centre(self, units: Units) -> Floats:
+        """(n,): that of a component with no shift."""
+        return with_offset(units, units.centre(self.coef)[:, 0])
+
     def shapes(self, units: Units) -> tuple[Floats, Floats]:
         """(K, n) each."""
-        centre = units.centre(self.coef).T + self.shift[:, None]
+        centre = self.centre(units) + self.shift[:, None]
         dispersion = self.dispersion[:, None] * self.spread(units).T
         if not units.centre_variance.shape[1]:
             return self.law.shapes(centre, dispersion)

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.optimise import Objective
-from shrinkwise.estimates.priors.counts.laws import LEAST_DISPERSION, CountLaw
+from shrinkwise.estimates.priors.counts.laws import LEAST_DISPERSION, CountLaw, with_offset
 from shrinkwise.estimates.priors.counts.mixture import CountMixture
 from shrinkwise.estimates.units import Units
 
@@ -32,7 +32,7 @@ def prior_at(form: type[CountMixture], point: Floats) -> CountMixture:
 def information(units: Units, prior: CountMixture) -> Floats:
     """(n,): what each unit tells about the centre of a single component."""
     dispersion = prior.dispersion[0] * prior.spread(units)[:, 0]
-    return prior.law.information(units, units.centre(prior.coef)[:, 0], dispersion)
+    return prior.law.information(units, prior.centre(units), dispersion)
 
 
 def centre_information(units: Units, prior: CountMixture) -> Floats:
@@ -63,7 +63,7 @@ def _loglik(law: CountLaw, units: Units, point: Floats, weighting: Ints) -> tupl
     dispersion = base * np.exp(slope * units.follow.T) if is_followed and slope.any() else base
     # A centre that all units share needs its exponential only once.
     centre = coef[:, :1] + coef[:, 1:] @ covariates.T if covariates.shape[1] else coef
-    a, b = law.shapes(centre, dispersion)
+    a, b = law.shapes(with_offset(units, centre), dispersion)
     parts = law.loglik(a, b, law.counts(units))
     if units.weights.shape[1]:
         parts *= units.weights.T[weighting]

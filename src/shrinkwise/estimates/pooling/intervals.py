@@ -20,7 +20,7 @@ from shrinkwise.estimates.pooling.inference import (
     PooledInference,
 )
 from shrinkwise.estimates.pooling.new_unit import new_unit_limits
-from shrinkwise.estimates.pooling.q_profile import QProfile
+from shrinkwise.estimates.pooling.q_profile import QProfile, q_profiles
 from shrinkwise.estimates.priors.tuning.criteria import NormalPriors, Reml
 
 # The trapezoid rule over the normal scores of τ. Large values of τ decide small p-values.
@@ -34,7 +34,7 @@ _BISECTIONS = 40  # of the logarithm, since the widest normal may be 1e15 times 
 
 
 def pool(centre: FittedCentre, level: float) -> PooledInference:
-    """One pass over the units for each outcome, and two if the prior follows their size."""
+    """One pass over the units, and another for the joint errors of several outcomes."""
     likelihood, names, contrasts = centre.likelihood, *centre.named
     d, tail = centre.training.d, (1 - level) / 2
     scores = ndtri(np.array([tail, 1 - tail]))
@@ -43,7 +43,7 @@ def pool(centre: FittedCentre, level: float) -> PooledInference:
     estimates = contrasts @ centre.coef
     if names:
         estimates[1] = likelihood.prior_centre(estimates[1])
-    profiles = [_profiles(centre, at, contrasts, scores) for at in range(d)]
+    profiles = _profiles(centre, contrasts, scores)
     separate = [_tests(centre, at, profiles[at][1], estimates[:, at], tail) for at in range(d)]
     tests = _with_joint_errors(centre, contrasts, np.array(separate))
     average = tests[:, 0, [0, 2, 3]]
@@ -65,19 +65,13 @@ def pool(centre: FittedCentre, level: float) -> PooledInference:
 
 
 def _profiles(
-    centre: FittedCentre, outcome: int, contrasts: Floats, scores: Floats
-) -> tuple[QProfile | None, QProfile | None]:
-    """That of the heterogeneity, and that of the coefficients."""
-
-    def profile(follows: bool) -> QProfile | None:
-        regression = centre.regression(outcome, follows)
-        estimated = contrasts[:, : regression.terms]
-        return QProfile.of(centre.training, regression, estimated, scores)
-
-    plain = profile(follows=False)
-    if not centre.follows:
-        return plain, plain
-    return plain, profile(follows=True) or plain
+    centre: FittedCentre, contrasts: Floats, scores: Floats
+) -> list[tuple[QProfile | None, QProfile | None]]:
+    """For each outcome, that of the heterogeneity and that of the coefficients."""
+    d, kinds = centre.training.d, [False, True] if centre.follows else [False]
+    regressions = [centre.regression(at, follows) for follows in kinds for at in range(d)]
+    found = q_profiles(centre.training, regressions, contrasts, scores)
+    return [(plain, last or plain) for plain, last in zip(found[:d], found[-d:], strict=True)]
 
 
 def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> float:

@@ -7,6 +7,7 @@ at a few of them and interpolated in 1 / Q, in which it is linear if the errors 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from scipy.special import gammainc, gammaincinv, ndtr
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.estimates.pooling.rows import Regression, Rows, covariance
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.units import block_rows
+from shrinkwise.estimates.units import Units, block_rows
 
 # The normal scores of the quantiles at which to fit. With few degrees of freedom they lie far apart
 # in τ², so more are needed.
@@ -62,6 +63,26 @@ class _Sums(NamedTuple):
         )
 
 
+class _Plan(NamedTuple):
+    """Where to fit a regression, as a sample suggests."""
+
+    regression: Regression
+    variances: Floats  # (m,)
+    coefs: Floats  # (m, terms) close enough to the fits that Q loses no digits
+
+    @classmethod
+    def of(cls, training: Training, regression: Regression, scores: Floats) -> _Plan:
+        size = max(_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM * regression.terms)
+        sample = regression.rows(training.refit_sample.rows(0, size))
+        # The last keeps two values apart even if the sample shows no spread.
+        beyond = regression.variance + training.noise[regression.outcome, regression.outcome]
+        variances = np.unique([0, regression.variance, *_located(sample, scores), beyond])
+        return cls(regression, variances, sample.fitted(sample.weights(variances)))
+
+    def sums(self, units: Units) -> _Sums:
+        return _Sums.of(self.regression.rows(units), self.variances, self.coefs)
+
+
 @dataclass(frozen=True)
 class QProfile:
     """The fits at m rising values of τ², from 0."""
@@ -76,26 +97,10 @@ class QProfile:
     typical_noise: float  # Higgins and Thompson's s², of I²
 
     @classmethod
-    def of(
-        cls,
-        training: Training,
-        regression: Regression,
-        contrasts: Floats,
-        scores: Floats,
-    ) -> QProfile | None:
-        """Exact at the fit's own τ² and at the normal `scores`. None if no freedom is left."""
-        own_variance = regression.variance
-        size = max(_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM * regression.terms)
-        sample = regression.rows(training.refit_sample.rows(0, size))
-        located = _located(sample, scores)
-        # The last keeps two values apart even if the sample shows no spread.
-        beyond = own_variance + training.noise[regression.outcome, regression.outcome]
-        variances = np.unique([0, own_variance, *located, beyond])
-        coefs = sample.fitted(sample.weights(variances))
-        sums = training.source.reduce(
-            lambda units: _Sums.of(regression.rows(units), variances, coefs),
-            size=block_rows(regression.terms**2),
-        )
+    def of(cls, plan: _Plan, sums: _Sums, contrasts: Floats) -> QProfile | None:
+        """None if the design leaves no degrees of freedom."""
+        regression, variances, coefs = plan
+        contrasts = contrasts[:, : regression.terms]
         spanned = _span(sums.gram)
         if (freedom := sums.units - spanned.shape[1]) < 1:
             return None
@@ -104,7 +109,7 @@ class QProfile:
         errors = np.array([(contrasts @ each * contrasts).sum(axis=1) for each in cov])
         outside = np.linalg.norm(contrasts - contrasts @ spanned @ spanned.T, axis=1)
         errors[:, outside > _ESTIMABLE * np.linalg.norm(contrasts, axis=1)] = np.nan
-        own = np.searchsorted(variances, own_variance)
+        own = np.searchsorted(variances, regression.variance)
         observed = max(1 - sums.hidden_precision[own] / sums.precision[own], _LEAST_OBSERVED)
         residual_precision = sums.precision[0] - (cov[0] * sums.squared_information).sum()
         return cls(
@@ -169,6 +174,18 @@ class QProfile:
     def _last_marginal(self) -> float:
         """Past the last fit, everything grows in proportion to τ² plus the noise."""
         return self.variances[-1] + self.typical_noise
+
+
+def q_profiles(
+    training: Training, regressions: Sequence[Regression], contrasts: Floats, scores: Floats
+) -> list[QProfile | None]:
+    """All from one pass. Each is exact at the fit's own τ² and at the normal `scores`."""
+    plans = [_Plan.of(training, each, scores) for each in regressions]
+    sums = training.source.reduce(
+        lambda units: tuple(plan.sums(units) for plan in plans),
+        size=block_rows(max(each.terms for each in regressions) ** 2),
+    )
+    return [QProfile.of(*pair, contrasts) for pair in zip(plans, sums, strict=True)]
 
 
 def _span(gram: Floats) -> Floats:

@@ -17,12 +17,12 @@ from shrinkwise.views.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
 from shrinkwise.views.text import format_apart, places_apart
 
 _MOST_ROWS = 60  # which fill a page
-_INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 7.0
+_INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 6.2
 _OFFSET = 0.17  # in rows: raw values sit above the line of their name, and shrunk ones below
 _MOST_OVERHANG, _MARGIN = 0.75, 0.04  # in ranges of the raw values and the shrunk intervals
 _LARGEST_LOG_RATIO = 100  # beyond it, the values can hardly be logarithms
-# An axis of ratios that spans less than the first has plain ticks, and more than the second, tens.
-_NARROW_RATIO, _WIDE_RATIO = 5, 300
+# The spans at which an axis of ratios goes from plain ticks to three, two and one in a decade.
+_NARROW_RATIO, _WIDE_RATIO, _VAST_RATIO = 5, 100, 2000
 
 
 def forest_size(fit: ViewedMeans) -> tuple[float, float]:
@@ -124,6 +124,8 @@ def _ratio_ticks(ax: Axes) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5))
     elif high < _WIDE_RATIO * low:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    elif high < _VAST_RATIO * low:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_locator(NullLocator())
 

@@ -30,7 +30,7 @@ from shrinkwise.estimates.priors.tuning.stratified import (
 )
 from shrinkwise.estimates.units import Units
 
-# The posterior of the dispersion: its grid, and a prior that is flat in √dispersion above the knee.
+# The posterior of the dispersion: its grid, and the knee below which its prior is flat.
 _GRID_POINTS, _GRID_TOP, _GRID_ERRORS = 48, 100, 12
 _PRIOR_KNEE = 0.1
 _DRAWN_SLOPE_PRECISION, _DRAWN_COEFFICIENT_PRECISION = 4, 0.5  # what is left with no events at all
@@ -122,7 +122,8 @@ class SinglePosterior:
         value, gradients = self._minus_log_posterior(self._units, points)
         if self.training.goal.effects:  # which are too many to hold at their best values
             value += list(map(self._laplace_correction, points, gradients[:, COEF]))
-        log_density = -value - 0.5 * np.log(grid + _PRIOR_KNEE) - 0.5 * np.log1p(grid)
+        power = self.fit.law.dispersion_power
+        log_density = -value + power * np.log(grid + _PRIOR_KNEE) - (1 + power) * np.log1p(grid)
         return grid_quantiles(grid, log_density, shares)
 
     def _laplace_correction(self, point: Floats, gradient: Floats) -> float:

@@ -52,6 +52,8 @@ class CountLaw(Link, ABC):
 
     depletion: ClassVar[float]
     largest_centre: ClassVar[float]
+    # In intervals, the prior of the dispersion φ goes as this power up to 1, and then as 1 / φ.
+    dispersion_power: ClassVar[float]
 
     @abstractmethod
     def events_and_rest(self, units: Units) -> tuple[Floats, Floats]:
@@ -195,6 +197,7 @@ class BinomialLaw(CountLaw):
 
     depletion = 1.0
     largest_centre = 40.0  # past this, a rate rounds to 1
+    dispersion_power = -0.5  # flat in √φ
 
     def events_and_rest(self, units: Units) -> tuple[Floats, Floats]:
         successes, trials = units.statistics["successes"][:, 0], units.statistics["trials"][:, 0]
@@ -222,6 +225,7 @@ class PoissonLaw(CountLaw):
 
     depletion = 0.0
     largest_centre = 200.0  # beyond any rate that can be read, and its square is finite
+    dispersion_power = 0.5  # by simulation: with less, intervals are short where counts are small
 
     def events_and_rest(self, units: Units) -> tuple[Floats, Floats]:
         return units.statistics["events"][:, 0], units.statistics["exposure"][:, 0]

@@ -5,10 +5,10 @@ import math
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.jit import helper, lean_kernel
 
-_NEGLIGIBLE_SHARE = 1e-4  # of the tail sought: a component with less weight cannot move it
+_NEGLIGIBLE_SHARE = 1e-3  # of the tail sought: the most that all components left out may weigh
 # From this shape on, a gamma's cube root is normal to 5e-5 (Wilson and Hilferty).
 _NORMAL_SHAPE = 100.0
-_LAST_TERM = 1e-7  # of the incomplete gamma's series, as a share of the tail sought
+_LAST_TERM = 1e-5  # of the incomplete gamma's series, as a share of the tail sought
 _FAR_LOG_DENSITY = -35.0  # a component so low here has all its mass on one side
 _LEAST_CUBE_ROOT = 0.3  # below this, the first term of the series is the better start
 _BRACKET = 700.0  # in log rates, beyond which they round to 0 or overflow

@@ -179,6 +179,13 @@ def test_a_range_of_one_value_is_that_value(rng):
     assert_allclose(blank.estimate, sw.rates(data, **COLUMNS).estimate)
 
 
+def test_a_range_that_says_nothing_is_a_missing_count(rng):
+    data = towns(rng, 60).assign(k=lambda data: data.k.where(data.index % 3 > 0))
+    wide = sw.rates(data, **COLUMNS, suppressed=(0, 1_000), follow=False)
+    assert_allclose(wide.estimate, sw.rates(data, **COLUMNS, follow=False).estimate, rtol=0.02)
+    assert np.isfinite(wide.upper).all()
+
+
 def test_rows_with_no_exposure_are_predicted(rng):
     data = towns(rng, 40).astype(float)
     data.loc[:2, ["k", "years"]] = [[0, 0], [3, np.nan], [np.nan, 0]]

@@ -143,8 +143,8 @@ def test_a_total_of_rates_stays_possible(rng):
 
 
 def test_a_discovery_threshold_is_checked(units):
-    with pytest.raises(sw.ShrinkwiseError, match="must be a finite number"):
-        sw.means(units, **NAMES).select(fdr=0.1, above=np.ones(60))
+    with pytest.raises(sw.ShrinkwiseError, match="a finite number for each of the 60 units"):
+        sw.means(units, **NAMES).select(fdr=0.1, above=np.ones(59))
 
 
 @pytest.mark.parametrize("index", [np.arange(60) + 100, np.arange(60) + 30])

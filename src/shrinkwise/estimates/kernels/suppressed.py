@@ -6,6 +6,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.jit import lean_kernel
 
 _RESCALE_ABOVE = 1e100  # leaves room for the next ratio
+_LEAST_MASS = 1e-200  # the reciprocal of much less would overflow
 _IMPOSSIBLE = -1e300  # the log of no mass, which can still be added and subtracted
 
 
@@ -37,8 +38,8 @@ def sum_over_range(
                 if added >= first:
                     mass, sum_a, sum_b = mass + term, sum_a + term * in_a, sum_b + term * in_b
                     sum_added, sum_squares = sum_added + term * added, sum_squares + term * added**2
-            out[0, row, i] = log_scale + math.log(mass) if mass > 0 else _IMPOSSIBLE
-            mass = mass if mass > 0 else 1.0
+            out[0, row, i] = log_scale + math.log(mass) if mass > _LEAST_MASS else _IMPOSSIBLE
+            mass = mass if mass > _LEAST_MASS else 1.0
             out[1, row, i], out[2, row, i] = sum_a / mass, sum_b / mass
             out[3, row, i] = sum_added / mass
             out[4, row, i] = max(sum_squares / mass - (sum_added / mass) ** 2, 0.0)

@@ -52,3 +52,13 @@ def test_one_that_no_sample_holds_does_not_stop_shrinking(rng, on_dask):
 def test_a_long_tail_is_not_set_aside(rng):
     truth = np.where(np.arange(300) < 30, rng.normal(0, 100, 300), 0)
     assert "far beyond" not in " ".join(sw.means(estimate=rng.normal(truth), se=1).summary().notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_huge_effects_are_not_taken_for_heavy_tailed_noise(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.concatenate([[14, -18, 22, 27], np.zeros(196)])
+    rows = rng.normal(truth, rng.lognormal(0, 0.7, 200), (3, 200))
+    fit = sw.means(estimate=rows.mean(axis=0), se=rows.std(axis=0, ddof=1) / np.sqrt(3), df=2)
+    assert_allclose(fit.estimate[:4], truth[:4], rtol=0.25)
+    assert np.flatnonzero(fit.select(fdr=0.1))[:3].tolist() == [0, 2, 3]

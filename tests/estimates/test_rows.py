@@ -314,3 +314,24 @@ def test_one_far_row_alone_in_its_group_does_not_stop_the_shrinking():
     error = np.mean((fit.estimate - truth) ** 2)
     assert error < 0.2 * np.mean((random_intercepts(rows) - truth) ** 2)
     assert fit.estimate @ fit.table().n == pytest.approx(rows.y.sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("units", [10, 50])
+def test_errors_that_grow_with_the_values_do_not_erase_the_largest(rng, units):
+    truth = np.exp(np.linspace(0, 6, units) ** 2 / 6)
+    rows = truth * rng.lognormal(0, 0.15, (4, units))
+    y = rows.mean(axis=0)
+    fit = sw.means(estimate=y, se=rows.std(axis=0, ddof=1) / 2, df=3)
+    assert fit.estimate.sum() == pytest.approx(y.sum(), rel=0.01)
+    assert fit.estimate[-1] == pytest.approx(y[-1], rel=0.05)
+
+
+def test_a_level_whose_rows_are_all_zero_has_data(rng):
+    rows = pd.DataFrame({"g": np.arange(30).repeat(40)})
+    rows["region"] = np.array(["north", "south", "west"])[rows.g // 10]
+    rows["y"] = rng.binomial(1, np.where(rows.region == "west", 0, 0.3))
+    totals = rows.groupby("g").agg(k=("y", "sum"), n=("y", "size"), region=("region", "first"))
+    fit = sw.groups(rows, value="y", by="g", covariates="~ region")
+    same = sw.rates(totals, successes="k", trials="n", covariates="~ region")
+    assert (fit.table().status == "ok").all()
+    assert_allclose(fit.estimate, same.estimate, rtol=0.02)

@@ -75,3 +75,16 @@ def test_rates_need_a_threshold(rng):
     with pytest.raises(sw.ShrinkwiseError, match="needs a threshold"):
         fit.select(fdr=0.1)
     assert 0 < fit.select(fdr=0.1, above=0.1).sum() < 25
+
+
+@pytest.mark.parametrize("tail", [1, -1])
+def test_the_rate_holds_on_skewed_rows(rng, tail):
+    shares, found, group = [], 0, np.arange(300).repeat(8)
+    for _ in range(8):
+        truth = sparse(rng, 300, zeros=0.9)
+        rows = {"g": group, "y": truth[group] + tail * (rng.exponential(2, len(group)) - 2)}
+        picked = sw.groups(rows, value="y", by="g").select(fdr=0.1)
+        shares.append(false_share(picked, truth))
+        found += np.mean(picked[truth > 0]) / 8
+    assert np.mean(shares) <= 0.1 + 2 * stats.sem(shares)
+    assert found > 0.5

@@ -120,6 +120,9 @@ class CrossFit:
         prior = prior.guarded(variances, share)
         if not self.outliers:
             return prior
+        # Student's t explains as noise any value that the prior makes rare.
+        if has_heavy_tails(self.units):
+            return prior.guarded(np.maximum(self.outliers.guard, variances), self.outliers.share)
         # Tails that reach the outliers, and are so rare that they add no more variance.
         reach = np.maximum(self.outliers.squares, variances)
         return prior.guarded(reach, share * float(np.min(variances / reach)))

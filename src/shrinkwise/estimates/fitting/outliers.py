@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.estimates.priors.gaussian import GUARD_WIDTHS
 from shrinkwise.estimates.priors.training import Toward, Training
 from shrinkwise.estimates.units import Census, Units
 
@@ -34,6 +35,16 @@ class Outliers(NamedTuple):
     values: int
     squares: Floats  # (d,) their summed squared distances from the centre
     census: Census  # of all units, these included
+
+    @property
+    def share(self) -> float:
+        """Of all values."""
+        return self.values / float(self.census.observed.sum())
+
+    @property
+    def guard(self) -> Floats:
+        """(d,): the variances from which a guard is as wide as they lie."""
+        return self.squares / self.values / GUARD_WIDTHS[0] ** 2
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ class Likelihood(ABC):
         """The same units once their covariates and `follow` are standardised: a last word."""
         return units
 
+    def as_tested(self, units: Units) -> Units:
+        """The units as they are tested against an exact zero, where the noise's tails decide."""
+        return units
+
     def as_fitted(self, units: Units) -> Units:
         """The units as its priors take them. Those of counts add any offset themselves."""
         return units.less_offset() if self.is_untransformed else units

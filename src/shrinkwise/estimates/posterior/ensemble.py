@@ -92,7 +92,8 @@ class Ensemble:
                 return sides[0], sides[1]
             at_zero = smooth_sides(posterior, units, np.zeros_like(zero)) if sign.any() else sides
             # The atom takes the mass nearest to zero, so no tail holds more than its whole side.
-            below, above = np.minimum(sides, self.zeros.sides(units, zero[:, 0], at_zero))
+            tested = self.likelihood.as_tested(units)
+            below, above = np.minimum(sides, self.zeros.sides(tested, zero[:, 0], at_zero))
             return np.where(sign > 0, 1 - above, below), np.where(sign < 0, 1 - below, above)
 
         sides = np.clip(self._each_block(block, units, 2, self._unit_draws()[0]), 0, 1)

@@ -25,7 +25,7 @@ LEAST_SHARE = 1e-12  # a component with less is dropped
 
 _SKIPPED_2D, _SKIPPED_3D = np.empty((0, 0)), np.empty((0, 0, 0))
 # Two rare, wide components: their sd in sds of the estimates, and their relative weight.
-_GUARD_WIDTHS, _GUARD_SHARES = np.array([5.0, 1e3]), np.array([1.0, 1e-6])
+GUARD_WIDTHS, _GUARD_SHARES = np.array([5.0, 1e3]), np.array([1.0, 1e-6])
 _ROUNDING = 1e-6  # how far a saved correlation matrix may be from symmetric and semi-definite
 _ERROR_STEPS = 2  # of EM for a unit's noise variances; the t's own correction does the rest
 
@@ -85,7 +85,7 @@ class GaussianMixture(Prior):
             self,
             shares=shares / shares.sum(),
             shift=np.vstack([self.shift, mean, mean]),
-            cov=np.concatenate([self.cov, _GUARD_WIDTHS[:, None, None] ** 2 * np.diag(variances)]),
+            cov=np.concatenate([self.cov, GUARD_WIDTHS[:, None, None] ** 2 * np.diag(variances)]),
         )
 
     def widened(self, variances: Floats) -> GaussianMixture:

@@ -141,8 +141,9 @@ def _if_errors_are_computed(units: Source[Units], census: Census) -> PooledLikel
 
 def _computed_errors(sample: Units, power: float) -> list[bool]:
     """For each outcome, whether its errors seem to come from skewed rows."""
+    freedom = sample.statistics.get("freedom", np.full_like(sample.y, np.inf))
     return [
-        has_computed_errors(as_summaries(sample.take(seen), power), outcome)
+        has_computed_errors(as_summaries(sample.take(seen), power), outcome, freedom[seen, outcome])
         for outcome, seen in enumerate(sample.seen.T)
     ]
 

@@ -60,6 +60,14 @@ class PooledLikelihood(NormalLikelihood):
         se = np.where(units.seen, np.sqrt(variance / statistics["weight"]), np.nan)
         return super().prepared(replace(units, se=se, corr=self.corr[None]))
 
+    def as_tested(self, units: Units) -> Units:
+        """Each has the larger of its own error and the pooled one.
+
+        The pooled one is too small in the long tail of skewed noise, and its own in the short one.
+        """
+        own = np.sqrt(units.statistics["variance"] / units.statistics["weight"])
+        return replace(units, se=np.where(units.seen, np.fmax(units.se, own), units.se))
+
     def standardised(self, units: Units) -> Units:
         """Only the centre follows the size. A spread that did would explain one far row."""
         return replace(units, follow=np.zeros_like(units.follow))

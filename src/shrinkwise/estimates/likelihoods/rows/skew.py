@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtrit
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.estimates.reading.bounds import Extremes
@@ -32,7 +33,8 @@ _NEAR_A_BOUND, _MATERIAL_BOUND_SKEW, _SMALL_UNITS = 2.0, 0.3, 0.25
 # Noise dilutes a true trend, which seldom reaches the first of these and hardly ever the second.
 _CORRELATION_OF_SKEW, _TELLING_CORRELATION = 0.45, 0.65
 _CORRELATION_OF_BOUNDS = 0.25
-_FEWEST_ERRORS = 10  # with fewer, no correlation is significant
+_FEWEST_ERRORS = 7  # with fewer, even a perfect order may be chance
+_FEW_DEGREES_OF_FREEDOM, _SUGGESTIVE_ERRORS = 30, 2.0  # given so few, less evidence is enough
 _MATERIAL_BIAS = 0.15  # in posterior sds, of the average estimate
 _IMPOSSIBLE_SCATTER = (
     0.7  # about the trend with the errors, in noise variances; known ones give ≥ 1
@@ -72,7 +74,7 @@ def has_skewed_rows(units: Units, outcome: int, pooled: float, extremes: Extreme
     return bool(correlation > chance and correlation * variation > _MATERIAL_SKEW)
 
 
-def has_computed_errors(units: Units, outcome: int) -> bool:
+def has_computed_errors(units: Units, outcome: int, stated_freedom: Floats) -> bool:
     """Whether the units' variances, beyond what their weight explains, come from skewed rows.
 
     They must rise or fall with the estimates strongly enough to lose the total. Since the truth may
@@ -85,11 +87,15 @@ def has_computed_errors(units: Units, outcome: int) -> bool:
         return False
     predictors = _predictors(units)
     residual = _residuals(y, predictors)
-    chance = _SIGNIFICANT_ERRORS / np.sqrt(len(y))
+    chance = _chance_correlation(len(y), _SIGNIFICANT_ERRORS)
     # With known errors the farthest units are the noisiest. Near two bounds they look the surest.
     if -_rank_correlation(np.abs(residual), own) > max(_CORRELATION_OF_BOUNDS, chance):
         return True
     correlation = abs(_rank_correlation(residual, own))
+    # Student's t would take the largest values for noise, however little the rest are shrunk.
+    telling = max(_TELLING_CORRELATION, _chance_correlation(len(y), _SUGGESTIVE_ERRORS))
+    if np.median(stated_freedom) < _FEW_DEGREES_OF_FREEDOM and correlation > telling:
+        return True
     if correlation < max(_CORRELATION_OF_SKEW, chance):
         return False
 
@@ -104,9 +110,15 @@ def has_computed_errors(units: Units, outcome: int) -> bool:
     trend = np.column_stack([predictors, se / se.mean(), _ranks(se) / len(se)])
     is_too_regular = np.mean(_residuals(y, trend) ** 2) < _IMPOSSIBLE_SCATTER * variance.mean()
     is_cheap = np.mean(signal * pooled / (pooled + signal)) < _AFFORDABLE_POOLING * risk
-    is_varied = len(np.unique(se)) > _FEW_DISTINCT_ERRORS
+    is_varied = len(np.unique(se)) > min(_FEW_DISTINCT_ERRORS, len(se) - 1)
     is_likely = is_varied and (is_cheap or correlation > _TELLING_CORRELATION)
     return bool(is_too_regular or _stays_off_zero(y, se) or is_likely)
+
+
+def _chance_correlation(units: int, errors: float) -> float:
+    """The rank correlation that is as unlikely as so many normal errors."""
+    t = -stdtrit(units - 2, ndtr(-errors))
+    return float(t / np.sqrt(units - 2 + t**2))
 
 
 def _stays_off_zero(y: Floats, se: Floats) -> bool:

@@ -22,6 +22,11 @@ class ZeroAtom(NamedTuple):
     share: float
     slab: Prior
 
+    def reaching(self, variance: Floats, share: float) -> ZeroAtom:
+        """With this share of far effects added, which it was fitted without."""
+        slab = self.slab.guarded(variance, share / (1 - self.share))
+        return self._replace(share=self.share / (1 + share), slab=slab)
+
     def sides(self, units: Units, zero: float, at_zero: Floats) -> Floats:
         """(2, n): the probabilities below and above zero, given the log densities at zero."""
         posterior = self.slab.posterior(units, np.eye(1))

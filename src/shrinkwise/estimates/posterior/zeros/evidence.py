@@ -49,13 +49,16 @@ def find_zeros(blend: Blend, likelihood: Likelihood) -> ExactZeros | None:
     """For the default and the mixtures. A named normal prior is taken at its word: it has none."""
     if not (blend.crossfit.is_guarded and likelihood.is_untransformed and has_signs(likelihood)):
         return None
-    training, atoms = blend.training, []
+    training, outliers, atoms = blend.training, blend.crossfit.outliers, []
     if OFFSET in training.pilot.statistics:  # zero is then another place for each unit
         return None
     zeros = likelihood.scale.inward(np.zeros((training.d, 1)))[:, 0]
     for outcome, zero in enumerate(zeros):
-        units = training.sample.outcomes([outcome])
-        atoms.append(_atoms(units.take(units.seen[:, 0]), zero, _frames(blend, outcome)))
+        units = likelihood.as_tested(training.sample).outcomes([outcome])
+        own = _atoms(units.take(units.seen[:, 0]), zero, _frames(blend, outcome))
+        if outliers and outliers.squares[outcome] > 0:
+            own = tuple(each.reaching(outliers.guard[[outcome]], outliers.share) for each in own)
+        atoms.append(own)
     return ExactZeros(tuple(atoms)) if any(atoms) else None
 
 

@@ -16,7 +16,7 @@ from shrinkwise.estimates.reading.factors.coding import FactorCoding, Levels
 from shrinkwise.estimates.reading.factors.terms import Component, FactorTerms, multiply
 from shrinkwise.estimates.units import Census, Units
 
-_COUNT, _MULTIPLIER, _SQUARE, _ERRORS = range(4)  # where these start among a cell's sums
+_COUNT, _MULTIPLIER, _SQUARE, _OBSERVED = range(4)  # where these start among a cell's sums
 _KEPT_BITS = 36  # of a sum, so that the order in which rows were added breaks no tie
 _MOST_REFINEMENTS = 2  # each is a pass; the ties that survive two are nearly always symmetries
 
@@ -46,7 +46,7 @@ def _cell_sums(
     free = [multiply(units.x, each) for each in terms.free_products]
     # Logarithms, so that different sets of ranks seldom have the same sum.
     company = sum(np.log(at + 2 + rank[cells[at]] * np.pi) for at, rank in enumerate(ranks))
-    own = np.column_stack([se, y, y**2, units.follow, *free])
+    own = np.column_stack([np.where(units.seen, 1.0, 0.0), se, y, y**2, units.follow, *free])
     traits = np.column_stack([own, company, (own.T * company).T])
     sums = []
     for component, cell in zip(terms.components, cells, strict=True):
@@ -76,4 +76,4 @@ def _levels(terms: FactorTerms, d: int, component: Component, rank: Ints, sums: 
     origin = float(mean) if is_centred else 0.0
     scale = max(float(square) - origin**2, 0.0) ** 0.5 or 1.0
     cells = order[sums[order, _COUNT] > 0]
-    return Levels(cells, sums[cells, _ERRORS : _ERRORS + d] > 0, origin, scale, np.zeros(d))
+    return Levels(cells, sums[cells, _OBSERVED : _OBSERVED + d] > 0, origin, scale, np.zeros(d))

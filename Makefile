@@ -22,7 +22,12 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
 
 accuracy: .venv/.dev
+	$(BIN)/python -m benchmarks.league_means
+	$(BIN)/python -m benchmarks.league_regression
 	$(BIN)/python -m benchmarks.accuracy_means
+	$(BIN)/python -m benchmarks.accuracy_covariates
+	$(BIN)/python -m benchmarks.accuracy_counts
+	$(BIN)/python -m benchmarks.accuracy_pooled
 	$(BIN)/python -m benchmarks.accuracy_regression
 
 $(BIN)/python:

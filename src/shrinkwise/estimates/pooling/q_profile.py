@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv, ndtr
 
 from shrinkwise.core.arrays import TINY, Floats
-from shrinkwise.estimates.pooling.rows import Regression, Rows, covariance
+from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, covariance
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Units, block_rows
 
@@ -47,7 +47,7 @@ class _Sums(NamedTuple):
     squared_information: Floats  # X'W²X, at τ² = 0
 
     @classmethod
-    def of(cls, rows: Rows, variances: Floats, coefs: Floats) -> _Sums:
+    def of(cls, rows: RegressionRows, variances: Floats, coefs: Floats) -> _Sums:
         weights = rows.weights(variances)
         squares = rows.squares(weights, coefs)
         return cls(
@@ -199,7 +199,7 @@ def _chi_square(freedom: float, above: Floats) -> Floats:
     return np.maximum(2 * gammaincinv(freedom / 2, above), np.sqrt(TINY))
 
 
-def _located(rows: Rows, scores: Floats) -> Floats:
+def _located(rows: RegressionRows, scores: Floats) -> Floats:
     """Quantiles of τ², by Newton's method from 0. 1 / Q is concave, so no step overshoots."""
     freedom = len(rows.residual) - _span(rows.design.T @ rows.design).shape[1]
     if freedom < 1:

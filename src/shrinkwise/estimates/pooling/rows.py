@@ -16,7 +16,7 @@ from shrinkwise.estimates.units import Units
 _NO_INFORMATION = 1e-12
 
 
-class Rows(NamedTuple):
+class RegressionRows(NamedTuple):
     """residual = design · b + error, where the error has variance noise + τ² · spread."""
 
     residual: Floats  # (n,)
@@ -54,7 +54,7 @@ def covariance(information: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Regression:
-    """How units become `Rows`. Its coefficients are distances from those of the fit."""
+    """How units become `RegressionRows`. Its coefficients are distances from those of the fit."""
 
     link: Link
     outcome: int
@@ -63,7 +63,7 @@ class Regression:
     variance: float  # the fit's own τ²
     slope: float = 0.0  # of the log of τ² on `follow`
 
-    def rows(self, units: Units) -> Rows:
+    def rows(self, units: Units) -> RegressionRows:
         """Those of the units that have data. Terms that are left out stay in the residual."""
         own = with_data(units.outcomes([self.outcome]))
         design = own.design(len(self.coef))
@@ -73,4 +73,4 @@ class Regression:
         )
         left_out = slice(max(self.terms, 1), None)
         residual = residual + design[:, left_out] @ self.coef[left_out]
-        return Rows(residual, noise, spread, design[:, : self.terms], hidden)
+        return RegressionRows(residual, noise, spread, design[:, : self.terms], hidden)

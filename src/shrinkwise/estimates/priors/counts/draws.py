@@ -21,7 +21,7 @@ from shrinkwise.estimates.priors.counts.objective import (
     point_of,
     prior_at,
 )
-from shrinkwise.estimates.priors.counts.penalty import Penalty
+from shrinkwise.estimates.priors.counts.penalty import PriorPenalty
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.stratified import (
     balanced_normals,
@@ -83,8 +83,8 @@ class SinglePosterior:
         return self.training.census.used / len(self._units)
 
     @cached_property
-    def _penalty(self) -> Penalty:
-        return Penalty.of(self.fit.law, self.training, self.follows)
+    def _penalty(self) -> PriorPenalty:
+        return PriorPenalty.of(self.fit.law, self.training, self.follows)
 
     def _minus_log_posterior(self, units: Units, points: Floats) -> tuple[Floats, Floats]:
         on_units = objective(self.fit.law, InMemory(units), 1, self._penalty)

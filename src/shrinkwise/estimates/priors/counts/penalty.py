@@ -21,7 +21,7 @@ _JEFFREYS_EVENTS, _STUDENT_POWER, _LIKELY_COEFFICIENT_SD = 0.5, 2.0, 0.5
 
 
 @dataclass(frozen=True)
-class Penalty:
+class PriorPenalty:
     """Minus the log prior: normal, times a beta for the rate and a power for the dispersion φ."""
 
     mean: Floats  # (weightings, parameters)
@@ -31,7 +31,7 @@ class Penalty:
     rate: float = 1.0
 
     @classmethod
-    def of(cls, law: CountLaw, training: Training, follows: int) -> Penalty:
+    def of(cls, law: CountLaw, training: Training, follows: int) -> PriorPenalty:
         """For these counts, and a centre with a curve of this degree."""
         goal, is_few = training.goal, FewEvents.find(law, training) is not None
         sds = np.full(
@@ -52,7 +52,7 @@ class Penalty:
         """The intercept that the prior on the rate is symmetric about."""
         return float(self.mean[0, 0])
 
-    def restricted(self, law: CountLaw, training: Training) -> Penalty:
+    def restricted(self, law: CountLaw, training: Training) -> PriorPenalty:
         """As in REML, with the dispersion given back what fitting the effects takes from it.
 
         Half the log determinant of their information falls as each unit's log variance rises, in

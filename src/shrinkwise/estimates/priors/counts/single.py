@@ -26,7 +26,7 @@ from shrinkwise.estimates.priors.counts.objective import (
     point_of,
     prior_at,
 )
-from shrinkwise.estimates.priors.counts.penalty import Penalty
+from shrinkwise.estimates.priors.counts.penalty import PriorPenalty
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.priors.family import Family, Handicap
 from shrinkwise.estimates.priors.prior import Prior
@@ -70,7 +70,7 @@ class Conjugate(Family[CountMixture]):
 
     def fit(self, training: Training) -> list[CountMixture]:
         law, pilot = self.form.law, training.pilot
-        penalty = Penalty.of(law, training, self.follows).restricted(law, training)
+        penalty = PriorPenalty.of(law, training, self.follows).restricted(law, training)
         on_pilot = objective(law, InMemory(pilot), len(pilot), penalty)
         starts = np.tile(self._start(training, on_pilot), (training.weightings, 1))
         if (effects := training.goal.effects) and effects.is_pinned:
@@ -104,7 +104,7 @@ class Conjugate(Family[CountMixture]):
         return scan[on_pilot(scan, np.zeros(len(scan), int))[0].argmin()]
 
     def _polish(
-        self, training: Training, point: Floats, penalty: Penalty, on_pilot: Objective
+        self, training: Training, point: Floats, penalty: PriorPenalty, on_pilot: Objective
     ) -> Minima:
         point[:, ROOT] = np.maximum(np.abs(point[:, ROOT]), _ROOT_SCAN[0])
         inverse = self._inverse_curvature(training, point[0], penalty)[None]
@@ -117,7 +117,9 @@ class Conjugate(Family[CountMixture]):
         on_all = objective(self.form.law, training.source, training.census.used, penalty)
         return _descend(on_all, point, tolerance, inverse, penalty.origin)
 
-    def _inverse_curvature(self, training: Training, point: Floats, penalty: Penalty) -> Floats:
+    def _inverse_curvature(
+        self, training: Training, point: Floats, penalty: PriorPenalty
+    ) -> Floats:
         """A first guess. Zero for a parameter that is held fixed, which BFGS then never moves."""
         pilot, prior = training.pilot, prior_at(self.form, point)
         each = information(pilot, prior)

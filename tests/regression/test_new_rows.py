@@ -65,7 +65,8 @@ def test_the_original_scale_has_no_bias(rng, response, undo, errors):
     assert_allclose(fit.predict_table(rows).y_predicted, made.prediction)
 
 
-def test_normal_errors_give_the_lognormal_mean(data):
+def test_normal_errors_give_the_lognormal_mean(rng, data):
+    data = data.assign(u=np.exp(rng.normal(0.3 * data.x1, 0.5)))
     fit = sw.regress("log(u) ~ x1", data, estimator="full", se="classical")
     variance = (fit.residuals**2).sum() / (len(data) - 2)
     expected = np.exp(fit.fitted + variance / 2)

@@ -14,16 +14,23 @@ from shrinkwise.formula.expressions import Expression, Scalings, function_name, 
 Step = Callable[[Floats], Floats]
 
 
-def _undo_power(power: float) -> Step:
-    return lambda values: np.maximum(values, 0) ** (1 / power)
+@dataclass(frozen=True)
+class _UndoRoot:
+    power: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.maximum(values, 0) ** (1 / self.power)
 
 
-_INVERSES: dict[str | None, Step] = {
+_EXPONENTIALS: dict[str | None, Step] = {
     "log": np.exp,
     "log2": np.exp2,
     "log10": lambda values: 10.0**values,
     "log1p": np.expm1,
-    "sqrt": _undo_power(0.5),
+}
+_INVERSES: dict[str | None, Step] = {
+    **_EXPONENTIALS,
+    "sqrt": _UndoRoot(0.5),
     "cbrt": lambda values: values**3,
     "arcsinh": np.sinh,
 }
@@ -48,8 +55,25 @@ class Inverse:
 
     @property
     def is_complete(self) -> bool:
-        """Whether no function is left around the original."""
-        return not any(isinstance(node, ast.Call) for node in ast.walk(self.original.node))
+        """Whether the original is a column, or columns combined with nothing left around them."""
+        node = self.original.node
+        if any(isinstance(part, ast.Call) for part in ast.walk(node)):
+            return False
+        if len(self.original.columns) == 1:
+            return isinstance(node, ast.Name)
+        return not isinstance(node, ast.BinOp) or all(map(_has_column, (node.left, node.right)))
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the inverse of a mean is the mean of the inverse."""
+        return not any(
+            isinstance(step, _UndoRoot) or step in _INVERSES.values() for step in self.steps
+        )
+
+    @property
+    def is_exponential(self) -> bool:
+        """Whether the outermost transform is a log."""
+        return bool(self.steps) and self.steps[0] in _EXPONENTIALS.values()
 
     def __call__(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -58,10 +82,16 @@ class Inverse:
         return values
 
 
+def _has_column(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) for part in ast.walk(node))
+
+
 def _peel(node: ast.expr, scalings: Scalings) -> tuple[ast.expr, Step | None] | None:
     """What the outermost operation acts on, and the step that undoes it."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return node.operand, np.negative
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.UAdd):
+        return node.operand, None
     if isinstance(node, ast.BinOp):
         return _peel_arithmetic(node)
     if not isinstance(node, ast.Call):
@@ -94,7 +124,7 @@ def _peel_arithmetic(node: ast.BinOp) -> tuple[ast.expr, Step] | None:
         case ast.Div(), None, float(number):
             return node.left, lambda values: values * number
         case ast.Pow(), None, float(number) if 0 < number < 1:
-            return node.left, _undo_power(number)
+            return node.left, _UndoRoot(number)
     return None
 
 
@@ -102,6 +132,8 @@ def _constant(node: ast.expr) -> float | None:
     match node:
         case ast.Constant(int() | float() as number):
             return float(number)
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+            return -float(number)
         case ast.BinOp(ast.Constant(int() | float() as top), ast.Div(), bottom):
             divisor = _constant(bottom)
             return top / divisor if divisor else None

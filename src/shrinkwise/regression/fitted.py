@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.formula.inverse import Inverse
 from shrinkwise.regression.estimators.catalogue import Estimator
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter, Line
@@ -18,9 +19,13 @@ from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.estimators.selectors import LASSO_SUPPORT, GivenSubModel
 from shrinkwise.regression.estimators.validation import CrossValidation
-from shrinkwise.regression.inference.calibration import calibrate
+from shrinkwise.regression.inference.calibration import (
+    hold_out,
+    with_error_law,
+    with_mean_shift,
+    with_weight_law,
+)
 from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
-from shrinkwise.regression.inference.error_law import ErrorLaw
 from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.prediction import (
     PredictionError,
@@ -152,21 +157,31 @@ class FittedRegression:
         support = Support.of(working, self.rows.limits, coefficients, noise)
         return Predictor(working.design, working.shift[:-1], coefficients, error, support)
 
-    def error_law(self) -> ErrorLaw | None:
-        """How held-out errors depart from normal ones of one variance, if they do."""
+    def calibrated_error(self) -> PredictionError:
+        """The predictor's error, with what held-out rows show of its law."""
         rows, error = self.rows, self._prediction_error
-        if self.options.errors is CLASSICAL or not error.noise_variance > 0:
-            return None
+        design, is_classical = self.working.design, self.options.errors is CLASSICAL
+        inverse = Inverse.of(rows.reader.roles.response, design.scalings)
+        has_curved_mean = inverse.is_complete and not inverse.is_linear
+        if (is_classical and not has_curved_mean) or not error.noise_variance > 0:
+            return error
         if self.whole.is_wide:
             by_folds = True
         elif self.is_perfect:
-            return None
+            return error
         elif rows.reader.roles.time:
             by_folds = not self.obstacle(self.estimator, folds_held=1)
         else:  # a model with the clusters' effects predicts new rows of the same clusters
             by_folds = self.options.folds.is_needed and not rows.cluster_effects
         by_folds = by_folds and len(rows.by_fold.counts) >= FEWEST_FOLDS
-        return calibrate(self.fitter.validation, self._refit, error, by_folds)
+        held = hold_out(self.fitter.validation, self._refit, self.coefficients, error, by_folds)
+        error, is_forecast = with_weight_law(error, held), bool(rows.reader.roles.time)
+        if not is_classical:
+            error = with_error_law(error, held, is_forecast)
+        # The sample has responses less their offsets, which only a log turns into rates.
+        if has_curved_mean and (inverse.is_exponential or not design.offsets):
+            error = with_mean_shift(error, held, inverse, is_forecast)
+        return error
 
     def _refit(self, held: Held) -> Floats:
         """The estimator as it was tuned on all rows, fitted to those outside `held`."""

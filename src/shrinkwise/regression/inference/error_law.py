@@ -131,7 +131,8 @@ def _knots(predictions: Floats, count: int) -> Floats:
     return np.unique(np.quantile(predictions, shares, method="nearest"))
 
 
-def _hats(predictions: Floats, knots: Floats) -> Floats:
+def hats(predictions: Floats, knots: Floats) -> Floats:
+    """(rows, knots): the columns whose coefficients are the heights of a broken line."""
     return np.column_stack([np.interp(predictions, knots, unit) for unit in np.eye(len(knots))])
 
 
@@ -149,8 +150,8 @@ def _scale_line(sizes: Floats, predictions: Floats, grids: list[Floats]) -> _Lin
     sizes = sizes + _LEAST_SIZE * sizes.mean()
     lines = []
     for knots in [np.zeros(1), *grids]:
-        hats, start = _hats(predictions, knots), np.full(len(knots), np.log(sizes.mean()))
-        lines.append(_Line(knots, _gamma_regression(sizes, hats, start)))
+        columns, start = hats(predictions, knots), np.full(len(knots), np.log(sizes.mean()))
+        lines.append(_Line(knots, _gamma_regression(sizes, columns, start)))
     ratios = np.minimum(sizes / np.exp(lines[-1].at(predictions)), _MOST_RATIO)
     dispersion = max(float(np.var(ratios)), _LEAST_SIZE)
 
@@ -174,7 +175,7 @@ def _location_line(
     lines = [_Line.flat(0.0)]
     for knots in grids:
         lines.append(
-            _Line(knots, np.linalg.lstsq(_hats(predictions, knots) / scales[:, None], ratios)[0])
+            _Line(knots, np.linalg.lstsq(hats(predictions, knots) / scales[:, None], ratios)[0])
         )
 
     def criterion(line: _Line) -> float:

@@ -19,17 +19,17 @@ from shrinkwise.formula.imputation import any_level
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.regression.inference.covariance import t_quantile
 from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
+from shrinkwise.regression.inference.original_mean import MeanShift, Smearing
 from shrinkwise.regression.inference.support import Support
+from shrinkwise.regression.inference.weight_law import WeightLaw
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import read_weights
 
-_SCORE_WEIGHTS = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
-
 
 @dataclass(frozen=True)
 class PredictionError:
-    """What a prediction interval needs."""
+    """What a prediction interval needs, and a mean on the original scale."""
 
     noise_variance: float  # of a row of weight 1
     df: float
@@ -37,13 +37,21 @@ class PredictionError:
     weights: str | None  # the column that holds them
     typical_weight: float  # for a new row that has none
     law: ErrorLaw | None = None  # None for normal errors
+    interval_weight_law: WeightLaw | None = None  # None for a variance of 1 / weight
+    mean_weight_law: WeightLaw | None = None
+    mean_shift: MeanShift | None = None
 
-    def noise(self, rows: Columns) -> Floats | float:
-        """The variance of each new observation about its mean, were all of one scale."""
+    def row_weights(self, rows: Columns) -> Floats | float:
+        """The weights of new rows, NaN if they have none."""
         if self.weights is None or self.weights not in rows.whole.columns:
-            return self.noise_variance / self.typical_weight
-        given = read_weights(rows, self.weights)
-        return self.noise_variance / np.where(given > 0, given, self.typical_weight)
+            return np.nan
+        return read_weights(rows, self.weights)
+
+    def noise(self, weights: Floats | float, weight_law: WeightLaw | None) -> Floats:
+        """The variance of each new observation about its mean, were all of one scale."""
+        if weight_law is not None:
+            return weight_law.noise(weights)
+        return self.noise_variance / np.where(weights > 0, weights, self.typical_weight)
 
     def interval(
         self, predictions: Floats, values: Floats, noise: Floats, level: float
@@ -58,6 +66,15 @@ class PredictionError:
             predictions + sd * np.maximum(location + scale * high, 0),
         ]
 
+    def smearing(
+        self, inverse: Inverse, predictions: Floats, values: Floats, noise: Floats
+    ) -> Smearing:
+        """The law of each row's transformed response, without the error of estimation."""
+        sd = np.sqrt(noise) * (self.law.noise_share if self.law else 1.0)
+        location, scale = self._location_and_scale(predictions, values)
+        nodes = self.law.nodes() if self.law else SCORES
+        return Smearing(inverse, predictions, predictions + sd * location, sd * scale, nodes)
+
     def mean(
         self,
         inverse: Inverse,
@@ -67,11 +84,7 @@ class PredictionError:
         offset: Floats | float,
     ) -> Floats:
         """That of the original response: the inverse, averaged over the noise."""
-        sd = np.sqrt(noise) * (self.law.noise_share if self.law else 1.0)
-        location, scale = self._location_and_scale(predictions, values)
-        centre, spread = predictions + offset + sd * location, sd * scale
-        nodes = self.law.nodes() if self.law else SCORES
-        return _SCORE_WEIGHTS @ inverse(centre + nodes[:, None] * spread)
+        return self.smearing(inverse, predictions, values, noise).means(self.mean_shift, offset)
 
     def _location_and_scale(
         self, predictions: Floats, values: Floats
@@ -107,8 +120,9 @@ class Predictor:
             predictions = self.coefficients @ values
             results = [predictions]
             if level is not None or inverse is not None:
-                noise = error.noise(chunk) + unknown_variance
+                weights = error.row_weights(chunk)
             if level is not None:
+                noise = error.noise(weights, error.interval_weight_law) + unknown_variance
                 results += error.interval(predictions, values, noise, level)
             offset: Floats | float = 0.0
             if design.offsets:  # the error's law was learned without them
@@ -116,6 +130,7 @@ class Predictor:
                 offset = design.offset(chunk)
                 results = [each + offset for each in results]
             if inverse is not None:
+                noise = error.noise(weights, error.mean_weight_law) + unknown_variance
                 ends = np.sort([inverse(end) for end in results[1:]], axis=0)
                 results += [error.mean(inverse, predictions, values, noise, offset), *ends]
             return [*results, is_unseen.astype(float), self._far_column(values)]

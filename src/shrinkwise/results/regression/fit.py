@@ -89,7 +89,7 @@ class RegressionFit:
     @single_blas_thread()
     def model(self) -> RegressionModel:
         # Only intervals and means on the original scale need the law of the errors.
-        return self._base.with_law(self._fitted.error_law())
+        return self._base.with_error(self._fitted.calibrated_error())
 
     @property
     @single_blas_thread()

@@ -19,8 +19,7 @@ from shrinkwise.formula.design import Design
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.formula.parse import response_of
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.inference.error_law import ErrorLaw
-from shrinkwise.regression.inference.prediction import Predictions, row_frame
+from shrinkwise.regression.inference.prediction import PredictionError, Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
@@ -68,9 +67,8 @@ class RegressionModel(RegressionRecord):
             predictor=fitted.predictor(),
         )
 
-    def with_law(self, law: ErrorLaw | None) -> RegressionModel:
-        """The same model, whose errors follow this law."""
-        error = replace(self.predictor.error, law=law)
+    def with_error(self, error: PredictionError) -> RegressionModel:
+        """The same model, with this account of its errors."""
         return replace(self, predictor=replace(self.predictor, error=error))
 
     @property
@@ -137,7 +135,8 @@ class RegressionModel(RegressionRecord):
         if inverse is not None and not inverse.is_complete:
             raise ShrinkwiseError(
                 f"scale='original' cannot undo {inverse.original.label}. It undoes logs, roots, "
-                "arcsinh, scale() and arithmetic with numbers."
+                "arcsinh, scale(), and adding, subtracting, multiplying or dividing by a number. "
+                "Model the column itself or its log, or leave scale='original' out."
             )
         if inverse is not None and not inverse.steps:
             inverse = None

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.data.dates import DATE_ORDERS
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS
 from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
+from shrinkwise.regression.inference.original_mean import MeanShift
 from shrinkwise.regression.inference.prediction import PredictionError, Predictor
 from shrinkwise.regression.inference.support import Support
+from shrinkwise.regression.inference.weight_law import WeightLaw
 
 _LARGEST_LOG = 700.0  # its exponential is still a float
 
@@ -55,6 +58,9 @@ def write_regression(record: RegressionRecord) -> Json:
             "weights_column": error.weights,
             "typical_weight": error.typical_weight,
             "law": _write_law(error.law) if error.law else None,
+            "interval_weight_law": _write_weight_law(error.interval_weight_law),
+            "mean_weight_law": _write_weight_law(error.mean_weight_law),
+            "mean_shift": _write_mean_shift(error.mean_shift),
         },
     }
 
@@ -79,6 +85,23 @@ def _write_law(law: ErrorLaw) -> Json:
         "reach": law.reach,
         "noise_share": law.noise_share,
     }
+
+
+def _write_weight_law(law: WeightLaw | None) -> Json | None:
+    if law is None:
+        return None
+    return {
+        "variance": law.variance,
+        "power": law.power,
+        "typical_weight": law.typical_weight,
+        "least_weight": law.least_weight,
+    }
+
+
+def _write_mean_shift(shift: MeanShift | None) -> Json | None:
+    if shift is None:
+        return None
+    return {"knots": shift.knots, "heights": shift.heights, "limits": shift.limits}
 
 
 def read_regression(saved: Field) -> RegressionRecord:
@@ -133,9 +156,34 @@ def _read_support(saved: Field, design: Design) -> Support:
     )
 
 
+def _read_knots(saved: Field) -> Floats:
+    knots = saved.array([None])
+    saved.require(len(knots) and (np.diff(knots) > 0).all(), "rise, and not be empty")
+    return knots
+
+
+def _read_weight_law(saved: Field | None) -> WeightLaw | None:
+    if saved is None:
+        return None
+    return WeightLaw(
+        variance=saved["variance"].number(0, sys.float_info.max),
+        power=saved["power"].number(0, 1),
+        typical_weight=saved["typical_weight"].positive(),
+        least_weight=saved["least_weight"].positive(),
+    )
+
+
+def _read_mean_shift(saved: Field | None) -> MeanShift | None:
+    if saved is None:
+        return None
+    knots = _read_knots(saved["knots"])
+    limits = saved["limits"].array([2])
+    saved["limits"].require(limits[0] <= limits[1], "not fall")
+    return MeanShift(knots, saved["heights"].array([len(knots)]), limits)
+
+
 def _read_law(saved: Field, width: int) -> ErrorLaw:
-    knots, quantiles = saved["knots"].array([None]), saved.optional("quantiles")
-    saved["knots"].require(len(knots) and (np.diff(knots) > 0).all(), "rise, and not be empty")
+    knots, quantiles = _read_knots(saved["knots"]), saved.optional("quantiles")
     return ErrorLaw(
         knots=knots,
         locations=saved["locations"].array([len(knots)]),
@@ -158,6 +206,9 @@ def _read_interval(saved: Field, width: int) -> PredictionError:
         weights=None if weights is None else weights.text(),
         typical_weight=saved["typical_weight"].positive(),
         law=_read_law(saved["law"], width) if saved.optional("law") else None,
+        interval_weight_law=_read_weight_law(saved.optional("interval_weight_law")),
+        mean_weight_law=_read_weight_law(saved.optional("mean_weight_law")),
+        mean_shift=_read_mean_shift(saved.optional("mean_shift")),
     )
 
 
@@ -184,5 +235,8 @@ def regression_from_format_1(saved: Field) -> Json:
             "weights_column": interval["weights"].value,
             "typical_weight": interval["typical_weight"].value,
             "law": None,
+            "interval_weight_law": None,
+            "mean_weight_law": None,
+            "mean_shift": None,
         },
     }

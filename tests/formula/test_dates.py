@@ -19,7 +19,8 @@ DATES = pd.Series(pd.date_range("2023-11-20", periods=90))
 DAYS = (DATES - pd.Timestamp("1970-01-01")).dt.days.to_numpy()
 SPELLINGS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y"]
 SPELLINGS += ["%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%a, %d %B %Y", "%d%b%Y", " %Y-%m-%dT00:00:00Z"]
-SPELLINGS += ["%m/%d/%Y 12:00 AM", "%Y-%m-%d 00:00:00+10:00"]
+SPELLINGS += ["%m/%d/%Y 12:00 AM", "%Y-%m-%d 00:00:00+10:00", "%Y-%m-%d 00:00:00 EST"]
+SPELLINGS += ["%m/%d/%Y 12:00 AM CEST"]
 
 
 def assert_is_a_daily_trend(dates, **options):
@@ -81,10 +82,67 @@ def test_an_order_that_is_in_doubt_is_asked_for():
         assert_is_a_daily_trend(DATES.dt.strftime("%y-%m-%d")[:30].repeat(3).to_numpy())
 
 
-@pytest.mark.parametrize("cell", ["31/02/2024", "12/25/2023", "soon"])
+@pytest.mark.parametrize("cell", ["31/02/2024", "12/25/2023", "soon", "Nov-27"])
 def test_a_bad_date_is_named(cell):
     with pytest.raises(sw.ShrinkwiseError, match=f"not a date in the order dmy at row 7 .'{cell}'"):
         assert_is_a_daily_trend(DATES.dt.strftime("%d/%m/%Y").mask(DATES.index == 7, cell))
+
+
+def days_of(dates):
+    return (dates - pd.Timestamp("1970-01-01")).days.to_numpy()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%d-%b-%y", "%b %d, %y 00:00"])
+@pytest.mark.parametrize("start", ["1950-01-15", "1960-01-15", "1990-01-15"])
+def test_short_years_stay_together(tmp_path, spelling, start):
+    dates = pd.date_range(start, periods=100, freq="90D")
+    rows = pd.DataFrame({"y": days_of(dates), "date": dates.strftime(spelling)})
+    fit = sw.regress("y ~ I(date)", rows, estimator="full")
+    assert_allclose(fit.coef, [0, 1], atol=1e-6)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, sw.load(tmp_path / "model.json")):
+        assert_allclose(model.predict(rows[:1]), rows.y[:1])
+
+
+@pytest.mark.parametrize("order", [None, "dmy"])
+def test_partitions_and_new_rows_share_the_century(order):
+    dates = pd.date_range("1930-01-15", periods=100, freq="200D")
+    rows = pd.DataFrame({"y": days_of(dates), "date": dates.strftime("%d/%m/%y")})
+    lazy = dd.from_pandas(rows, npartitions=4)
+    fit = sw.regress("y ~ I(date)", lazy, estimator="full", date_order=order)
+    assert_allclose(fit.coef, [0, 1], atol=1e-6)
+    assert_allclose(fit.predict(lazy, date_order=order).compute(), rows.y)
+    typed = sw.regress("y ~ date", rows.assign(date=dates), estimator="full")
+    assert_allclose(typed.predict(rows), rows.y)
+
+
+def test_centuries_that_cannot_be_told_are_refused():
+    dates = pd.date_range("1900-01-15", periods=130, freq="365D")
+    with pytest.raises(sw.ShrinkwiseError, match=r"two-digit years.*Write the years in full"):
+        sw.regress("y ~ date", {"y": days_of(dates), "date": dates.strftime("%d-%b-%y")})
+
+
+@pytest.mark.parametrize(("start", "count"), [("2010", 40), ("2001", 300), ("1965", 90)])
+def test_months_as_excel_shows_them(tmp_path, start, count):
+    dates = pd.date_range(start, periods=count, freq="MS")
+    rows = {"y": days_of(dates), "date": dates.strftime("%b-%y")}
+    fit = sw.regress("y ~ date", rows, time="date", estimator="full")
+    assert_allclose(fit.coef, [0, 1], atol=1e-6)
+    fit.save(tmp_path / "model.json")
+    new = {"date": rows["date"][-1:]}
+    assert_allclose(sw.load(tmp_path / "model.json").predict(new), rows["y"][-1:])
+
+
+@pytest.mark.parametrize(("count", "step"), [(20, "D"), (365, "D"), (250, "B"), (50, "W")])
+def test_days_of_months_are_not_taken_for_years(count, step):
+    dates = pd.date_range("2023", periods=count, freq=step)
+    with pytest.raises(sw.ShrinkwiseError, match="could be a year or a day"):
+        sw.regress("y ~ 1", {"y": days_of(dates), "date": dates.strftime("%b-%d")}, time="date")
+
+
+def test_short_dates_with_points_are_read_as_times():
+    texts = [f"{date.day}.{date.month}.{date:%y}" for date in DATES]
+    assert_is_a_daily_trend(texts, time="date")
 
 
 def test_parts_and_comparisons():

@@ -131,6 +131,57 @@ def test_two_clusters_give_no_standard_error_of_zero(rng, se):
     assert np.isnan(fit.table().full_se["x"])
 
 
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_the_clusters_effects_are_kept_in_forward_folds_too(panel, is_lazy):
+    panel["is_last"] = np.where(panel.state == "s39", "yes", "no")
+    rows = dd.from_pandas(panel, npartitions=3) if is_lazy else panel
+    fit = sw.regress(
+        "y ~ law + state + C(year) + is_last:C(x > 0)", rows, cluster="state", time="year"
+    )
+    assert "as the clusters' own effects: state." in " ".join(fit.summary().notes)
+    row = fit.table().loc["law"]
+    assert row.full_lower < row.estimate < row.full_upper
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_the_times_own_effects_have_no_test_and_no_error(panel, is_lazy):
+    rows = dd.from_pandas(panel, npartitions=3) if is_lazy else panel
+    fit = sw.regress("y ~ law + x + C(year)", rows, time="year", estimator="full")
+    assert fit.table().full_se.dropna().index.tolist() == ["law", "x"]
+    assert "a single time decides" in " ".join(fit.summary().notes)
+    with pytest.raises(sw.ShrinkwiseError, match="single times can never be tested"):
+        fit.test("C(year)[T.5] = 0")
+
+
+@pytest.mark.parametrize("options", [{"time": "year"}, {"cluster": "year", "se": "cr1"}])
+def test_only_what_one_group_decides_lacks_an_error(panel, options):
+    panel = panel.assign(one=1.0 * (panel.year == 3), two=1.0 * panel.year.isin([7, 8]))
+    fit = sw.regress("y ~ s(x) + one + two", panel, estimator="full", **options)
+    errors = fit.table().full_se
+    assert errors.index[errors.isna()].tolist() == ["one"]
+
+
+def series_with_event(rng, day, size):
+    rows = pd.DataFrame(rng.normal(size=(100, 7)), columns=list("yabcdef"))
+    rows = rows.assign(day=range(100), event=np.eye(100)[day])
+    return rows.assign(y=rows.y + size * rows.event)
+
+
+def test_an_event_in_one_row_gets_a_typical_residual(rng):
+    rows = series_with_event(rng, 40, 0)
+    in_time, classical = (
+        sw.regress("y ~ a + event", rows, estimator="full", **options).table().full_se["event"]
+        for options in ({"time": "day"}, {"se": "classical"})
+    )
+    assert in_time == pytest.approx(classical, rel=0.05)
+
+
+@pytest.mark.parametrize("day", [10, 70])
+def test_the_blend_keeps_a_large_event_whenever_it_is(rng, day):
+    row = sw.regress("y ~ .", series_with_event(rng, day, 10), time="day").table().loc["event"]
+    assert row.full_lower < row.estimate < row.full_upper
+
+
 def test_forward_folds_see_only_the_past(rng):
     rows = pd.DataFrame({"day": range(220), "x": rng.normal(size=220)})
     rows["y"] = rows.x + rng.normal(size=220).cumsum()
@@ -184,7 +235,7 @@ def test_dask_gives_the_same_forecasts(data, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"time": "g"}, "'g' has text instead of numbers"),
+        ({"time": "g"}, "'g' has a value that is not a date.*written as 2024-01-31"),
         ({"time": "day", "test": "F"}, "Use test='robust'"),
         ({"time": "day", "se": "hc3"}, "Remove se="),
         ({"time": np.ones(160)}, "at least 3 times"),

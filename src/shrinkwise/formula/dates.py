@@ -15,8 +15,7 @@ from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula
 
-# Each column of dates, with the order of day, month and year if its text needs one.
-DateColumns = Mapping[str, str | None]
+DateColumns = Mapping[str, dates.DateReading]
 
 _FIRST_ROWS = 1_000  # converting these few usually shows what a column holds
 
@@ -51,28 +50,36 @@ def find_dates(
             values = first.series(name)
         if name == time and dates.spells_compact_days(values):
             return True
+        if name == time and first.is_text(name) and not _has_numbers(values):
+            return True  # so that what cannot be read is refused as a date
         if name in as_numbers:
-            return dates.spells_dates(values)
+            return dates.may_spell_dates(values)
         if isinstance(values.dtype, pd.CategoricalDtype) or not dates.spells_dates(values):
             return False
         # Months or quarters that repeat are a panel's periods, each with an effect of its own.
         return dates.spells_days(values) or first.series(name).dropna().is_unique
 
-    found = {name: order for name in dict.fromkeys(plain + as_numbers) if holds_dates(name)}
-    texts = [name for name in found if not first.is_date(name)]
-    if texts and order is None:
+    names = dict.fromkeys(plain + as_numbers)
+    found = {name: dates.DateReading(order) for name in names if holds_dates(name)}
+    # A column of a date type is read the same in any case, so it is not worth a streamed pass.
+    if unsettled := [n for n in found if isinstance(source, InMemory) or not first.is_date(n)]:
         evidence = source.reduce(
-            lambda rows: tuple(dates.OrderEvidence.of(rows.series(name)) for name in texts)
+            lambda rows: tuple(dates.DateEvidence.of(rows.series(name)) for name in unsettled)
         )
-        found |= {name: each.order(name) for name, each in zip(texts, evidence, strict=True)}
+        for name, each in zip(unsettled, evidence, strict=True):
+            found[name] = each.reading(name, order)
     return found
+
+
+def _has_numbers(values: pd.Series) -> bool:
+    return bool(pd.to_numeric(values.astype("str"), errors="coerce").notna().any())
 
 
 def with_days(source: Source[Columns], columns: DateColumns) -> Source[Columns]:
     """The same rows, in which those columns read as days since 1970-01-01."""
 
     def convert(rows: Columns) -> Columns:
-        days = {name: dates.read_days(rows.whole, name, order) for name, order in columns.items()}
+        days = {name: dates.read_days(rows.whole, name, how) for name, how in columns.items()}
         return replace(rows, views=rows.views | days)
 
     return source.map(convert) if columns else source

@@ -18,7 +18,7 @@ from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
-from shrinkwise.data.dates import as_moments
+from shrinkwise.data.dates import DateReading, as_moments
 from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, Factor
 from shrinkwise.formula.columns import Columns, RowsLeftOut
@@ -49,7 +49,7 @@ class Design:
     has_intercept: bool
     scalings: Scalings
     notes: tuple[str, ...] = ()
-    dates: Mapping[str, str | None] = field(default_factory=dict)  # each with its text's order
+    dates: Mapping[str, DateReading] = field(default_factory=dict)
     fills: tuple[tuple[float, ...], ...] | None = None  # each basis's columns where it is missing
     offsets: tuple[Expression, ...] = ()  # added with no coefficient
 
@@ -98,6 +98,15 @@ class Design:
     def factors(self) -> dict[int, Factor]:
         """The bases that are factors, by their place."""
         return {at: basis for at, basis in enumerate(self.bases) if isinstance(basis, Factor)}
+
+    @cached_property
+    def factor_terms(self) -> list[int]:
+        """The terms that have columns, and are made of factors alone."""
+        return [
+            term
+            for term, parts in enumerate(self.terms)
+            if self.widths[term] and all(part.basis in self.factors for part in parts)
+        ]
 
     @cached_property
     def splines(self) -> dict[int, Spline]:

@@ -107,6 +107,12 @@ class FittedRegression:
                 f"{self.rows.reader.roles.cluster!r}, or terms that vary in more of them: the "
                 "effects of single clusters can never be tested with clustered errors."
             )
+        if covariance.blind is not None and len(covariance.blind):
+            return (
+                f"{start} needs more times in {self.rows.reader.roles.time!r}, or terms that vary "
+                "in more of them: the effects of single times can never be tested with "
+                f"{covariance.kind.label} errors."
+            )
         return f"{start} needs more rows: their {covariance.kind.label} covariance is too poor."
 
     @property

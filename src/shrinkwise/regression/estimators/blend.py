@@ -83,7 +83,8 @@ def _risk_where_discounted(
     validation, solver = fitter.validation, fitter.validation.solver(held)
     fits = fit_each(fitter, [*recipes, MinimalModel(), FullModel()], held)
     products, saved = np.zeros((len(recipes), len(recipes))), np.zeros(len(recipes))
-    for fold in validation.rows.by_fold.scored(held):
+    # In time the first folds are never scored, but what they alone decide is at risk too.
+    for fold in sorted(set(range(len(validation.rows.by_fold.counts))) - held):
         residuals = validation.discounted(fits, fold)
         if count := len(residuals):
             steps = (residuals[:, :-1] - residuals[:, -1:]) / np.sqrt(solver.error / solver.df)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.regression.inference.own_directions import FULL_LEVERAGE
 
-_FULL_LEVERAGE = 1 - 1e-7  # beyond it, a direction is the cluster's own
 _NO_LEVERAGE = 1e-14
 # The degrees of freedom use the products of every pair of clusters if there are up to this many
 # clusters times contrasts. With more, each cluster's own terms all but make up the sum.
@@ -60,7 +60,7 @@ class ClusterLeverage:
         directions, leverages, scores, blind = [], [], [], []
         for rows in gathered.by_cluster()[1]:
             left, roots, right = np.linalg.svd(rows[:, :-1], full_matrices=False)
-            is_own = roots**2 > _FULL_LEVERAGE
+            is_own = roots**2 > FULL_LEVERAGE
             blind.append(right[is_own])
             own = np.where(is_own | (roots**2 < _NO_LEVERAGE), 0.0, roots**2)
             scores.append((rows[:, -1] @ left * np.sqrt(own / (1 - own))) @ right)

@@ -72,7 +72,7 @@ class Covariance:
     noise_variance: float
     clusters: int | None = None
     lags: int | None = None
-    # Orthonormal rows: the directions that one cluster decides, in which no residual varies.
+    # Orthonormal rows: the directions that one cluster or time decides, and no residual shows.
     blind: Floats | None = None
     leverage: ClusterLeverage | None = None
 

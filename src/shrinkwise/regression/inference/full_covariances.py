@@ -79,13 +79,13 @@ class FullCovariances:
                 f"Column {self.rows.reader.roles.cluster!r} puts every row in one cluster, and "
                 "clustered standard errors need several. Remove cluster=, or name a finer grouping."
             )
-        leverage, blind = None, None
+        leverage = None
         if (self.asked or self._affordable(len(ids))) is CR2:
             leverage = ClusterLeverage.of(cluster_rows(self.rows, whitening, to_residual, len(ids)))
             scores, blind, correction = leverage.scores, leverage.blind, 1.0
         else:
-            scores = grouped_scores(self.rows, to_residual) @ whitening.T
-            blind = self._cluster_effects()
+            scores, blind = grouped_scores(self.rows, whitening, to_residual)
+            scores = scores @ whitening.T
             correction = len(scores) / (len(scores) - 1) * (whole.count - 1) / whole.df
         return replace(
             self.classical,
@@ -106,16 +106,9 @@ class FullCovariances:
         )
         return CR2 if is_affordable else CR1
 
-    def _cluster_effects(self) -> Floats | None:
-        """The whitened directions of the clusters' own effects, if the model has them."""
-        if not self.rows.cluster_effects:
-            return None
-        terms = self.whole.working.coordinates.terms[:-1]
-        columns = np.flatnonzero(np.isin(terms, [-1, *self.rows.cluster_effects]))
-        return np.linalg.qr(self.whole.root[:, columns])[0].T
-
     def _newey_west(self, whitening: Floats, to_residual: Floats) -> Covariance:
-        scores, whole = grouped_scores(self.rows, to_residual), self.whole
+        whole = self.whole
+        scores, blind = grouped_scores(self.rows, whitening, to_residual)
         lags = newey_west.choose_lags(scores[:, 0]) if self.lags is None else self.lags
         if len(scores) < lags + 2:
             raise ShrinkwiseError(
@@ -124,4 +117,8 @@ class FullCovariances:
             )
         middle = newey_west.long_run_products(scores @ whitening.T, lags) * whole.count / whole.df
         df = min(newey_west.equivalent_df(len(scores), lags), whole.df)
-        return replace(self.classical, kind=NEWEY_WEST, middle=middle, df=df, lags=lags)
+        covariance = replace(self.classical, kind=NEWEY_WEST, middle=middle, df=df, lags=lags)
+        if len(scores) < whole.count:  # a time's rows may share a shock of any size
+            return replace(covariance, blind=blind)
+        # As in HC3, a row that alone decides a coefficient gets a typical residual.
+        return replace(covariance, middle=middle + self.noise_variance * blind.T @ blind)

@@ -11,6 +11,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.inference.cluster_leverage import ClusterRows
+from shrinkwise.regression.inference.own_directions import MarkedProducts
 from shrinkwise.regression.sums.passes import TrainingRows
 
 _LEAST_RESIDUAL_SHARE = 1e-8  # a row whose leverage is nearer to 1 alone decides a coefficient
@@ -54,21 +55,29 @@ def cluster_rows(
     )
 
 
-def grouped_scores(training: TrainingRows, to_residual: Floats) -> Floats:
-    """The sums of scores of (1, design) by cluster or, without clusters, in order of time."""
-    reader, shift, roles = training.reader, training.working.shift, training.reader.roles
-    group_of = roles.cluster_ids if roles.cluster else roles.times
+def grouped_scores(
+    training: TrainingRows, whitening: Floats, to_residual: Floats
+) -> tuple[Floats, Floats]:
+    """The sums of scores of (1, design) by cluster or, without clusters, in order of time.
 
-    def of_block(block: Columns) -> _GroupScores:
-        parts = []
+    Also returns the whitened directions that one such group decides.
+    """
+    reader, shift, roles = training.reader, training.working.shift, training.reader.roles
+    group_of, groups = roles.cluster_ids if roles.cluster else roles.times, training.groups
+    assert groups is not None
+
+    def of_block(block: Columns) -> tuple[_GroupScores, MarkedProducts]:
+        parts, products = [], MarkedProducts(*np.zeros((2, len(whitening), len(whitening))))
         for rows in reader.chunks(block):
             values, used, _ = reader.read(rows, shift)
-            scores = values[:-1] * (to_residual @ values)
-            parts.append(_sum_by_id(group_of(rows)[used], scores.T[used]))
-        return _GroupScores(tuple(parts)).merged()
+            ids, scores = group_of(rows), values[:-1] * (to_residual @ values)
+            parts.append(_sum_by_id(ids[used], scores.T[used]))
+            products += MarkedProducts.of(whitening @ values[:-1], np.searchsorted(groups, ids))
+        return _GroupScores(tuple(parts)).merged(), products
 
-    ((_, scores),) = training.source.reduce(of_block).merged().parts
-    return scores
+    gathered, products = training.source.reduce(of_block)
+    ((_, scores),) = gathered.merged().parts
+    return scores, products.own_directions()
 
 
 @dataclass(frozen=True)

@@ -108,11 +108,10 @@ def terms_within_folds(design: Design, grams: Floats, shift: Floats) -> frozense
     """The terms of factors each of whose levels lies in one fold, given each fold's sums."""
     weights = grams[:, 0, :1]
     totals, found = grams[:, 0] + weights * shift, set()
-    for term, parts in enumerate(design.terms):
-        if design.widths[term] and all(part.basis in design.factors for part in parts):
-            levels = totals[:, np.array(design.columns_of(term)) + 1]
-            if len(parts) == 1:  # with the baseline
-                levels = np.hstack([levels, weights - levels.sum(axis=1, keepdims=True)])
-            if np.count_nonzero(levels > _NO_WEIGHT * weights.sum(), axis=0).max() == 1:
-                found.add(term)
+    for term in design.factor_terms:
+        levels = totals[:, np.array(design.columns_of(term)) + 1]
+        if len(design.terms[term]) == 1:  # with the baseline
+            levels = np.hstack([levels, weights - levels.sum(axis=1, keepdims=True)])
+        if np.count_nonzero(levels > _NO_WEIGHT * weights.sum(), axis=0).max() == 1:
+            found.add(term)
     return frozenset(found)

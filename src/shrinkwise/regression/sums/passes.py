@@ -21,6 +21,7 @@ from shrinkwise.formula.parse import Formula
 from shrinkwise.regression.sums.fold_grams import FoldGrams, terms_within_folds
 from shrinkwise.regression.sums.fold_sums import FoldSums, gather_sums, gather_triangle
 from shrinkwise.regression.sums.folds import SORTED_ROWS, FoldKeys, FoldPlan, Folds
+from shrinkwise.regression.sums.group_effects import terms_within_groups
 from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, IncompleteRows
 from shrinkwise.regression.sums.packing import chunk_rows
 from shrinkwise.regression.sums.rows import Roles, RowReader
@@ -51,6 +52,8 @@ class TrainingRows:
     ----------
     cluster_effects : frozenset of int
         The factors whose levels lie within clusters.
+    groups : array or None
+        The sorted ids of the clusters or, without clusters, the times.
     limits : (2, width)
         The range of each of (1, design, response).
     """
@@ -75,9 +78,7 @@ class TrainingRows:
         grams = sums.grams(shift)
         self.limits, self._sampled = sums.limits, sums.sampled
         del sums  # a wide design's take hundreds of megabytes
-        self.cluster_effects: frozenset[int] = frozenset()
-        if wanted.roles.cluster and not wanted.roles.time:
-            self.cluster_effects = terms_within_folds(design, grams, shift)
+        self.cluster_effects = self._cluster_effects(grams, shift)
         # No held-out cluster can speak for its own effect, so only the user may doubt it.
         keep = {*wanted.keep, *self.cluster_effects} if wanted.sub is None else wanted.keep
         read_triangle = functools.partial(gather_triangle, source, self.reader, shift)
@@ -107,6 +108,15 @@ class TrainingRows:
         """Some or all of the rows. They know their folds once `by_fold` has been read."""
         return RowSample.of(self._sampled, self.working.shift)
 
+    def _cluster_effects(self, grams: Floats, shift: Floats) -> frozenset[int]:
+        design, roles = self.reader.design, self.reader.roles
+        if not roles.cluster:
+            return frozenset()
+        if not roles.time:
+            return terms_within_folds(design, grams, shift)
+        # Folds that run forward cut across the clusters, so their sums say nothing of them.
+        return terms_within_groups(self.source, self.reader, roles.cluster_ids)
+
     def _survey(self, assume_complete: bool) -> None:
         """Learn the design, deal the folds, and count the rows that are lost."""
         formula, roles, source = self.wanted.formula, self.wanted.roles, self.source
@@ -126,13 +136,15 @@ class TrainingRows:
         design = Design.of(formula, learned)
         if not isinstance(source, InMemory):
             refuse_dates_as_levels(design)
-        if dates := {n: order for n, order in self.wanted.dates.items() if n in design.variables}:
+        if dates := {n: how for n, how in self.wanted.dates.items() if n in design.variables}:
             design = replace(design, dates=dates)
         if roles.imputes:
             chunk = chunk_rows(sum(design.sizes) + 1, header(source))
             design = learn_fills(design, source, roles.row_weights, chunk)
         self.reader = RowReader(design, roles)
         self.folds = Folds.deal(keys, self.plan.count, self.plan.seed)
+        groups = keys.clusters or keys.times
+        self.groups = groups.values if groups else None
         self._stride = sample_stride(sum(keys.lengths.values()), self.reader.width)
 
     def _read_sums(self, by_fold: bool) -> FoldSums:

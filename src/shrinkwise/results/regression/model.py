@@ -236,7 +236,7 @@ class RegressionModel(RegressionRecord):
         dates = self.design.dates
         if date_order is not None:
             check_choice("date_order", date_order, DATE_ORDERS)
-            dates = dict.fromkeys(dates, date_order)
+            dates = {name: replace(how, order=date_order) for name, how in dates.items()}
         if (matrix := as_matrix(new)) is not None:
             names = self.matrix_columns
             if not names or matrix.ndim != 2 or len(names) - matrix.shape[1] not in (0, 1):

@@ -173,7 +173,7 @@ def _reading(fitted: FittedRegression, model: RegressionModel) -> str:
     if numbers := [name for name in design.number_variables if name not in design.dates]:
         parts.append(f"numbers {listing(numbers, shown=12)}")
     if dates := fitted.rows.wanted.dates:
-        named = [f"{name} ({order})" if order else name for name, order in dates.items()]
+        named = [f"{name} ({how.order})" if how.order else name for name, how in dates.items()]
         parts.append(f"dates {listing(named)}, in days")
     if design.factors:
         factors = [

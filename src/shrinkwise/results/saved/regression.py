@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
+from datetime import MAXYEAR
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
-from shrinkwise.data.dates import DATE_ORDERS
+from shrinkwise.data.centuries import CENTURY
+from shrinkwise.data.dates import DATE_ORDERS, DateReading
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS
@@ -45,7 +47,7 @@ def write_regression(record: RegressionRecord) -> Json:
         "rows_used": record.count,
         "matrix_columns": record.matrix_columns,
         "design": write_design(predictor.design),
-        "dates": dict(predictor.design.dates),
+        "dates": {name: _write_date_reading(how) for name, how in predictor.design.dates.items()},
         "fills": predictor.design.fills,
         "support": _write_support(predictor.support) if predictor.support else None,
         "aliased": record.aliased,
@@ -62,6 +64,14 @@ def write_regression(record: RegressionRecord) -> Json:
             "mean_weight_law": _write_weight_law(error.mean_weight_law),
             "mean_shift": _write_mean_shift(error.mean_shift),
         },
+    }
+
+
+def _write_date_reading(reading: DateReading) -> Json:
+    return {
+        "order": reading.order,
+        "first_year": reading.first_year,
+        "short_months": reading.short_months,
     }
 
 
@@ -131,16 +141,22 @@ def read_regression(saved: Field) -> RegressionRecord:
 
 
 def _with_dates_and_fills(saved: Field, design: Design) -> Design:
-    dates = {
-        name: None if order.value is None else order.choice(DATE_ORDERS)
-        for name, order in saved["dates"].fields().items()
-    }
+    dates = {name: _read_date_reading(each) for name, each in saved["dates"].fields().items()}
     saved["dates"].require(set(dates) <= set(design.variables), "name columns of the design")
     fills = None
     if saved.optional("fills"):
         items = zip(saved["fills"].items(len(design.bases)), design.sizes, strict=True)
         fills = tuple(tuple(item.array([size]).tolist()) for item, size in items)
     return replace(design, dates=dates, fills=fills)
+
+
+def _read_date_reading(saved: Field) -> DateReading:
+    order, first_year = saved.optional("order"), saved["first_year"].whole(-CENTURY, MAXYEAR)
+    return DateReading(
+        None if order is None else order.choice(DATE_ORDERS),
+        first_year,
+        saved["short_months"].flag(),
+    )
 
 
 def _read_support(saved: Field, design: Design) -> Support:

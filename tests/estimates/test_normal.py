@@ -182,3 +182,10 @@ def test_a_pilot_that_misses_a_level_and_an_outlier_does_not_mislead(rng, method
     priors = NormalPriors(np.zeros(1, int), fit.prior.cov[None], np.zeros(1))
     assert np.abs(criterion(priors)[1]).max() < 1e-6
     assert_allclose(fit.model.ensemble.priors[0].coef, criterion.centre(priors)[0], atol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["reml", "sure"])
+def test_a_named_method_estimates_many_units_without_sorting_them(rng, monkeypatch, method):
+    monkeypatch.delattr("shrinkwise.estimates.sampling.canonical_order")
+    y = rng.normal(0, 2, 200_000)
+    assert_allclose(sw.means(estimate=y, se=1, method=method).estimate, 0.75 * y, atol=0.05)

@@ -10,10 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import TINY, Bools, Floats, Ints
+from shrinkwise.core.blocks import header
 from shrinkwise.estimates.fitting.outliers import Outliers
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.prior import Prior
-from shrinkwise.estimates.priors.student.noise import has_heavy_tails, typical_freedom
+from shrinkwise.estimates.priors.student.noise import (
+    NOISE_FREEDOM,
+    has_heavy_tails,
+    typical_freedom,
+)
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Census, Units
 
@@ -138,7 +143,9 @@ class CrossFit:
     def _guard_share(self) -> float:
         if self.is_guarded:
             return min(_GUARD_UNITS / len(self.training.sample), _MOST_GUARD_SHARE)
-        if has_heavy_tails(self.units):
+        # The sample costs a sort of all units, which a named method otherwise does without.
+        is_student = NOISE_FREEDOM in header(self.training.source).statistics
+        if is_student and has_heavy_tails(self.units):
             return _STUDENT_GUARD / typical_freedom(self.units)
         return 0.0
 

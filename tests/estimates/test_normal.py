@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.optimize import minimize
 
 import shrinkwise as sw
 from shrinkwise.core.blocks import InMemory
+from shrinkwise.estimates import sampling
 from shrinkwise.estimates.fitting.crossfit import Scores
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
@@ -186,6 +188,8 @@ def test_a_pilot_that_misses_a_level_and_an_outlier_does_not_mislead(rng, method
 
 @pytest.mark.parametrize("method", ["reml", "sure"])
 def test_a_named_method_estimates_many_units_without_sorting_them(rng, monkeypatch, method):
-    monkeypatch.delattr("shrinkwise.estimates.sampling.canonical_order")
+    order = Mock(wraps=sampling.canonical_order)
+    monkeypatch.setattr(sampling, "canonical_order", order)
     y = rng.normal(0, 2, 200_000)
     assert_allclose(sw.means(estimate=y, se=1, method=method).estimate, 0.75 * y, atol=0.05)
+    order.assert_not_called()

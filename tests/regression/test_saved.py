@@ -64,7 +64,8 @@ def fields(value, path=()):
 def test_a_model_predicts_as_when_it_was_saved(data, name, version):
     model, expected = sw.load(SAVED / f"{name}-{version}.json"), read("results", version)[name]
     assert model.coef.to_dict() == pytest.approx(expected["coef"], rel=1e-12)
-    assert_allclose(model.predict(data[:6], interval=True), expected["predictions"], rtol=1e-12)
+    # SciPy 1.15's quantiles of t are good to about 1e-11.
+    assert_allclose(model.predict(data[:6], interval=True), expected["predictions"], rtol=1e-9)
 
 
 def test_a_least_squares_model_in_format_1_predicts_as_r(data, from_r):

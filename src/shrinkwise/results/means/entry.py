@@ -31,12 +31,8 @@ from shrinkwise.results.means.fit import MeansFit
 Limits = tuple[ColumnsArgument, ColumnsArgument]  # lower, then upper
 Follow = ColumnArgument | Literal[False] | None
 
-_NOT_PER_ROW = (
-    "toward",
-    "loss",
-    "corr",
-    "suppressed",
-)  # their small arrays are printed in the call
+# Their small arrays are printed in the call.
+_NOT_PER_ROW = ("toward", "loss", "corr", "suppressed")
 
 
 @single_blas_thread()

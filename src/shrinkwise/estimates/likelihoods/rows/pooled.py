@@ -20,6 +20,7 @@ from shrinkwise.estimates.likelihoods.rows.credibility import (
     ScoreNoise,
     by_studentised_likelihood,
 )
+from shrinkwise.estimates.likelihoods.rows.within_bounds import WithinBounds
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.bounds import Bounds
@@ -34,7 +35,7 @@ _UNITS_FOR_SCORES = 10  # spare ones; the semi-linear rule has three more parame
 
 
 @dataclass(frozen=True)
-class PooledLikelihood(NormalLikelihood):
+class PooledLikelihood(WithinBounds, NormalLikelihood):
     """Only the noise's variance is assumed, and only linear rules are tried.
 
     A flexible prior would mistake skewed noise for skewed truth, and no score that assumes normal
@@ -75,13 +76,6 @@ class PooledLikelihood(NormalLikelihood):
     @property
     def changes_estimates(self) -> bool:
         return True
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self.bounds.support
-
-    def bounded(self, results: Floats, units: Units) -> Floats:
-        return self.bounds.clip(results, self.raw_values(units)[0])
 
     def candidates(self, training: Training) -> list[Family]:
         has_scores = training.goal.fits_centre and training.spare_units >= _UNITS_FOR_SCORES

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.likelihoods.normal import read_origin
+from shrinkwise.estimates.likelihoods.rows.within_bounds import WithinBounds
 from shrinkwise.estimates.likelihoods.student import StudentLikelihood
 from shrinkwise.estimates.reading.bounds import Bounds
 from shrinkwise.estimates.reading.columns import UnitColumns
@@ -19,7 +19,7 @@ from shrinkwise.estimates.units import Units
 
 
 @dataclass(frozen=True, kw_only=True)
-class SymmetricLikelihood(StudentLikelihood):
+class SymmetricLikelihood(WithinBounds, StudentLikelihood):
     """The rows' variances are moderated toward one another, and the means' noise is Student's t."""
 
     kind = "symmetric"
@@ -38,13 +38,6 @@ class SymmetricLikelihood(StudentLikelihood):
     @property
     def changes_estimates(self) -> bool:
         return True
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self.bounds.support
-
-    def bounded(self, results: Floats, units: Units) -> Floats:
-        return self.bounds.clip(results, self.raw_values(units)[0])
 
     def facts(self) -> dict[str, str]:
         return describe_moderation(self.row_variances)

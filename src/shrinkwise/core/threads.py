@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Seconds between looks at another thread's limit on BLAS: short at first, since most end soon.
+_FIRST_PAUSE, _PAUSE_GROWTH, _LONGEST_PAUSE = 1e-3, 1.01, 1.0
 _this_thread = threading.local()
 
 
@@ -36,9 +39,6 @@ def _pool(size: int) -> ThreadPoolExecutor:
 
 def _become_worker() -> None:
     _this_thread.is_worker = True
-    with _blas.lock:
-        if _blas.callers > 0:  # some BLAS libraries keep a limit for each thread
-            _set_blas_threads([1] * len(_blas_libraries()))
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -49,63 +49,133 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         return
     # A short queue bounds the memory held in results, and lets Ctrl-C stop the work.
     running: deque[Future[Result]] = deque()
-    with single_blas_thread():
-        for item in items:
-            running.append(_pool(size).submit(function, item))
-            if len(running) > 2 * size:
-                yield running.popleft().result()
-        while running:
+    # Each task holds the limit, since an error can leave this generator suspended for good.
+    task = single_blas_thread()(function)
+    for item in items:
+        running.append(_pool(size).submit(task, item))
+        if len(running) > 2 * size:
             yield running.popleft().result()
-
-
-class _BlasLimit:
-    """A count of the callers that want BLAS on one thread, which OpenBLAS sets process-wide."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.callers = 0
-        self.original: list[int] = []
-
-
-_blas = _BlasLimit()
-
-
-@cache
-def _blas_libraries() -> list[LibController]:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, found only once loaded)
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_blas_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas_libraries(), counts, strict=True):
-        library.set_num_threads(count)
-    # threadpoolctl ignores every thread but the first to set a limit, until that one lets go.
-    # Callers overlap, so the last to leave may be another thread than the first to come.
-    OpenBLASController.clear_controlling_thread()
+    while running:
+        yield running.popleft().result()
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """Keep BLAS from competing with our threads, and results from depending on its count."""
-    with _blas.lock:
-        if _blas.callers == 0:
-            _blas.original = [library.num_threads for library in _blas_libraries()]
-            _set_blas_threads([1] * len(_blas.original))
-        _blas.callers += 1
+    shared = _shared_limit  # a forked child gets a new one, which this caller never entered
+    own = _limit(_blas_libraries(per_thread=True))
+    shared.enter()
     try:
         yield
     finally:
-        with _blas.lock:
-            _blas.callers -= 1
-            if _blas.callers == 0:
-                _set_blas_threads(_blas.original)
+        shared.leave()
+        _restore(own)
 
 
-def _forget_parent_threads() -> None:
+class _SharedLimit:
+    """The limit on libraries that have one count for the process, held while any caller is in."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.callers = 0
+        self.original: dict[LibController, int] = {}  # the counts that we have yet to put back
+        self.is_waiting = False
+
+    def enter(self) -> None:
+        libraries = _blas_libraries(per_thread=False)
+        with self.lock:
+            if self.callers == 0 and not _another_thread_limits_blas():
+                self.original |= _limit(libraries)
+            self.callers += 1
+
+    def leave(self) -> None:
+        with self.lock:
+            self.callers -= 1
+            if not self._settle() and not self.is_waiting:
+                self.is_waiting = True
+                threading.Thread(target=self._settle_later, daemon=True).start()
+
+    def _settle(self) -> bool:
+        """Put the counts back, if that is due. False if it has to wait for another thread."""
+        if self.callers or not self.original:
+            return True
+        if _another_thread_limits_blas():
+            return False
+        _restore(self.original)
+        self.original = {}
+        return True
+
+    def _settle_later(self) -> None:
+        """A limit that began inside ours took 1 for the user's count, and puts that back.
+
+        threadpoolctl gives no notice of when it does so.
+        """
+        pause = _FIRST_PAUSE
+        while True:
+            time.sleep(pause)
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
+            with self.lock:
+                if self._settle():
+                    self.is_waiting = False
+                    return
+
+
+_shared_limit = _SharedLimit()
+
+
+@cache
+def _blas_libraries(per_thread: bool) -> list[LibController]:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, found only once loaded)
+
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [library for library in found if _counts_per_thread(library) == per_thread]
+
+
+def _counts_per_thread(library: LibController) -> bool:
+    if isinstance(library, OpenBLASController):
+        return library.threading_layer == "openmp"
+    return library.internal_api == "mkl"
+
+
+def _another_thread_limits_blas() -> bool:
+    """threadpoolctl ignores every thread but the first to set a limit, until that one lets go."""
+    holder = OpenBLASController._SHARED_STATE.controlling_thread
+    return holder not in (None, threading.current_thread()) and holder.is_alive()
+
+
+def _limit(libraries: list[LibController]) -> dict[LibController, int]:
+    """Put the libraries on one thread, and return the counts of those that had more."""
+    original = {library: count for library in libraries if (count := library.num_threads) != 1}
+    for library in original:
+        _set_count(library, 1)
+    return original
+
+
+def _restore(original: dict[LibController, int]) -> None:
+    for library, count in original.items():
+        if library.num_threads == 1:  # any other count has since been chosen by the user
+            _set_count(library, count)
+
+
+def _set_count(library: LibController, count: int) -> None:
+    library.set_num_threads(count)
+    # Callers overlap, so the last to leave may be another thread than the first to come.
+    OpenBLASController.clear_controlling_thread()
+
+
+def _start_afresh_in_child() -> None:
+    """The parent's threads are gone, so no fit of theirs will end and lift the limit."""
+    global _shared_limit
+    inherited, _shared_limit = _shared_limit, _SharedLimit()
     _pool.cache_clear()
-    _blas.lock = threading.Lock()
+    _restore(inherited.original)
+    inherited.original = {}
+    inherited.lock.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parent_threads)
+    os.register_at_fork(  # under the lock, so that the child inherits no half-made change
+        before=lambda: _shared_limit.lock.acquire(),
+        after_in_parent=lambda: _shared_limit.lock.release(),
+        after_in_child=_start_afresh_in_child,
+    )

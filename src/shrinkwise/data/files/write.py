@@ -2,14 +2,13 @@
 
 import gzip
 import re
-import secrets
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from shrinkwise.core.atomic import atomic_path
+from shrinkwise.core.atomic import atomic_folder, atomic_path
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.csv_output import write_csv
 from shrinkwise.data.files.numerals import WHOLE_NUMBER
@@ -58,7 +57,11 @@ def write_table(table: pd.DataFrame, path: Path, labels: Iterable[str] = ()) -> 
 
             write_xlsx(with_numbers(table, set(labels)), scratch)
         elif suffix == ".csv.gz":
-            with gzip.open(scratch, "wb") as compressed:
+            # The header holds a name for unpacking, which would otherwise be the scratch file's.
+            with (
+                scratch.open("wb") as file,
+                gzip.GzipFile(path.stem, fileobj=file, mode="wb") as compressed,
+            ):
                 write_csv(table, compressed)
         else:
             with scratch.open("wb") as file:
@@ -84,12 +87,25 @@ def with_numbers(table: pd.DataFrame, labels: set[str]) -> pd.DataFrame:
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+    import pyarrow.parquet as pq
+
     if table.columns.has_duplicates:
         name = table.columns[table.columns.duplicated()][0]
         raise ShrinkwiseError(f"Parquet cannot hold two columns named {name!r}. Rename one.")
-    mixed = [name for name, column in table.items() if "mixed" in pd.api.types.infer_dtype(column)]
+    objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    mixed = [name for name in objects if "mixed" in pd.api.types.infer_dtype(table[name])]
     mixed = [name for name in mixed if not table[name].map(pd.api.types.is_list_like).any()]
-    table.astype(dict.fromkeys(mixed, "str")).to_parquet(path, index=False)
+    # pandas cannot read back its own note of an Arrow type such as a list, so those get none.
+    unnoted = [name for name, dtype in table.dtypes.items() if _is_arrow_only(dtype)]
+    noted = table.drop(columns=unnoted).astype(dict.fromkeys(mixed, "str"))
+    stored = pa.Table.from_pandas(noted, preserve_index=False)
+    for name in unnoted:
+        stored = stored.add_column(table.columns.get_loc(name), name, pa.array(table[name]))
+    pq.write_table(stored, path)
+
+
+def _is_arrow_only(dtype: object) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "iu"
 
 
 def check_streamed_output(path: Path) -> None:
@@ -105,17 +121,10 @@ def check_streamed_output(path: Path) -> None:
 
 
 def _write_folder(table: pd.DataFrame, path: Path) -> None:
-    target = path.resolve()
-    scratch, replaced = (target.with_name(f".{secrets.token_hex(6)}") for _ in range(2))
-    try:
-        table.to_parquet(scratch, write_index=False)
-        if target.exists():
-            target.rename(replaced)
-        scratch.rename(target)
-    except OSError as error:
-        raise ShrinkwiseError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
-    finally:
-        if replaced.exists() and not target.exists():  # the new results never took their place
-            replaced.rename(target)
-        shutil.rmtree(scratch, ignore_errors=True)
-    shutil.rmtree(replaced, ignore_errors=True)
+    import dask
+
+    parts, write = table.to_delayed(), dask.delayed(_write_parquet)
+    digits = len(str(len(parts) - 1))  # most readers sort by name, and so put 10 before 2
+    with atomic_folder(path) as scratch:
+        files = [scratch / f"part.{number:0{digits}}.parquet" for number in range(len(parts))]
+        dask.compute(*map(write, parts, files))

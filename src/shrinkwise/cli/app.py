@@ -16,6 +16,7 @@ from shrinkwise.cli.commands.estimates import groups, means, rates
 from shrinkwise.cli.commands.predict import predict
 from shrinkwise.cli.commands.regress import regress
 from shrinkwise.cli.commands.study import study
+from shrinkwise.core.atomic import exit_on_termination
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.version import __version__
 
@@ -68,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with console.plain_messages():
+        with exit_on_termination(), console.plain_messages():
             try:
                 command = shlex.join(["shrinkwise", *words])
                 app(

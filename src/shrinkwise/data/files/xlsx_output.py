@@ -4,6 +4,7 @@ import datetime
 import math
 from decimal import Decimal
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -27,7 +28,13 @@ def write_xlsx(table: pd.DataFrame, path: Path) -> None:
             f"{_MAX_ROWS - 1:,} and {_MAX_COLUMNS:,}. Write .csv or .parquet instead."
         )
     try:
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+        # XlsxWriter keeps rows in files of its own, and leaves them there if it is interrupted.
+        with (
+            TemporaryDirectory() as folder,
+            xlsxwriter.Workbook(
+                path, {"constant_memory": True, "use_zip64": True, "tmpdir": folder}
+            ) as book,
+        ):
             sheet = _SheetWriter(book)
             for at, name in enumerate(table.columns):
                 sheet.write_heading(at, str(name))

@@ -1,9 +1,13 @@
-"""The ways in which one atom of a formula becomes columns. Splines have a module of their own."""
+"""The ways in which one atom of a formula becomes columns. Splines have modules of their own."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import ClassVar
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +20,9 @@ from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.splines import Spline
 
 MAX_POWER = 20
+# A trend goes on for this many times its column's range beyond each end, and then levels off.
+# With less, the largest value of a heavy tail would often be cut short.
+_REACH = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,23 @@ class Number:
     def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (1, rows) values."""
         return self.argument.evaluate(rows, scalings)[None]
+
+
+@dataclass(frozen=True)
+class BoundedNumber(Number):
+    """The straight part of a column that may bend. Far beyond `limits` it levels off."""
+
+    limits: tuple[float, float]  # the range of the data
+
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
+        """The (1, rows) values."""
+        return _within_reach(self.argument.evaluate(rows, scalings), *self.limits)[None]
+
+
+def _within_reach(values: Floats, low: float, high: float) -> Floats:
+    """Infinities stay, to be refused with those of other columns."""
+    reach = _REACH * (high - low)
+    return np.where(np.isinf(values), values, values.clip(low - reach, high + reach))
 
 
 @dataclass(frozen=True)
@@ -108,7 +132,99 @@ class Polynomial:
             return np.array(self.combinations) @ powers.T
 
 
-Basis = Number | Factor | Polynomial | Spline
+@dataclass(frozen=True)
+class Margin:
+    """Functions of one input, each a combination of the constant 1 and a basis's columns.
+
+    A spline's come after the input itself, scaled to run from 0 to 1. Beyond the data only that
+    goes on. A level that is not known gets the constant alone.
+    """
+
+    basis: Spline | Factor
+    combinations: tuple[tuple[float, ...], ...]  # a row for each function
+
+    def values(self, rows: Columns, scalings: Scalings) -> Floats:
+        """The input in each row, NaN if it is missing. That of a factor is its level's place."""
+        if isinstance(self.basis, Spline):
+            return self.basis.argument.evaluate(rows, scalings)
+        places, unseen = self.basis.places(rows, scalings)
+        return np.where((places < 0) & ~unseen, np.nan, places)
+
+    def at(self, values: Floats) -> Floats:
+        """The (functions, len(values)) values."""
+        constants, slopes = self._matrix[:, :1], self._matrix[:, 1:]
+        if isinstance(self.basis, Factor):
+            indicators = np.arange(len(self.basis.levels))[:, None] == values
+            return constants + slopes @ np.where(np.isnan(values), np.nan, indicators)
+        low, high = self.basis.limits
+        line = (_within_reach(values, low, high) - low) / (high - low)
+        with np.errstate(invalid="ignore"):
+            functions = slopes @ np.vstack([line, self.basis.at(values.clip(low, high))])
+        functions += constants
+        return functions
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return np.array(self.combinations)
+
+
+class SmoothKind(StrEnum):
+    """Where a `Smooth` comes from. The values are those of saved models."""
+
+    BEND = "bend"  # s(.)
+    PAIR = "pair"  # s(.)^2
+    SURFACE = "surface"  # s(a, b)
+    BY_LEVEL = "by_level"  # s(x, by=g)
+
+
+class Component(NamedTuple):
+    """A part of the prior variance of a smooth's columns, whose size is estimated."""
+
+    variances: Floats  # of each column, up to that size
+    price: float = 0.0  # see `VarianceProblem`
+    shared_by: SmoothKind | None = None  # if all terms of that kind have one size
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """Products of one function from each margin. `smooths.py` builds them."""
+
+    label: str
+    kind: SmoothKind
+    margins: tuple[Margin, ...]
+    cells: tuple[tuple[int, ...], ...]  # for each column, its function in each margin
+    # Only a fit needs these. A column that has no variance in any of them is unpenalised.
+    components: tuple[Component, ...] = field(default=(), compare=False)
+    has_baseline: ClassVar[bool] = False
+    can_interact: ClassVar[bool] = False
+
+    @cached_property
+    def argument(self) -> Expression:
+        """All its inputs."""
+        return Expression.joint([margin.basis.argument for margin in self.margins])
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether s(.) offered it, rather than the formula naming it."""
+        return self.kind in (SmoothKind.BEND, SmoothKind.PAIR)
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What follows the label in each column's name."""
+        return [f"[{number + 1}]" for number in range(len(self.cells))]
+
+    def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
+        """The (cells, rows) values."""
+        return self.at([margin.values(rows, scalings) for margin in self.margins])
+
+    def at(self, values: Sequence[Floats]) -> Floats:
+        """The same, from each margin's input."""
+        each = zip(self.margins, values, np.array(self.cells).T, strict=True)
+        with np.errstate(invalid="ignore"):
+            return functools.reduce(np.multiply, (one.at(own)[at] for one, own, at in each))
+
+
+Basis = Number | Factor | Polynomial | Spline | Smooth
 
 
 def level_values(argument: Expression, rows: Columns, scalings: Scalings) -> pd.Series:

@@ -27,7 +27,7 @@ def find_dates(
     plain: list[str] = []
     as_dates: list[str] = []
     as_numbers = [time] if time else []
-    for atom in formula.atoms:
+    for atom in formula.simple_atoms:
         argument = atom.argument
         as_dates += argument.used_as_dates()
         if not argument.is_column or atom.is_spline or atom.is_polynomial:

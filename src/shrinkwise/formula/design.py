@@ -6,8 +6,8 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.data.dates import DateReading, as_moments
 from shrinkwise.data.table import Table
-from shrinkwise.formula.bases import Basis, Factor
+from shrinkwise.formula.bases import Basis, Factor, Smooth
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
@@ -80,7 +80,7 @@ class Design:
                 if rest and not basis.can_interact:
                     raise ShrinkwiseError(
                         f"A penalised spline cannot be in the interaction {term_label(term)}. "
-                        "Give it a size there, as in s(x, intervals=3)."
+                        "Write s(x, by=g) or s(a, b), or give it a size, as in s(x, intervals=3)."
                     )
             terms.append(tuple(parts))
         bases = tuple(learned.bases[atom] for atom in formula.atoms)
@@ -92,7 +92,14 @@ class Design:
             learned.scalings,
             notes,
             offsets=formula.offsets,
-        )
+        ).extended(learned.bends)
+
+    def extended(self, smooths: Sequence[Smooth]) -> Design:
+        """With a term for each of these after the others. Any fills are yet to be learned."""
+        if not smooths:
+            return self
+        added = tuple((Part(len(self.bases) + at, False),) for at in range(len(smooths)))
+        return replace(self, bases=(*self.bases, *smooths), terms=self.terms + added, fills=None)
 
     @cached_property
     def factors(self) -> dict[int, Factor]:
@@ -109,9 +116,15 @@ class Design:
         ]
 
     @cached_property
-    def splines(self) -> dict[int, Spline]:
-        """The bases that are splines, by their place."""
-        return {at: basis for at, basis in enumerate(self.bases) if isinstance(basis, Spline)}
+    def splines(self) -> dict[int, Spline | Smooth]:
+        """The bases that are splines or made of them, by their place."""
+        return {at: one for at, one in enumerate(self.bases) if isinstance(one, Spline | Smooth)}
+
+    @cached_property
+    def smooth_terms(self) -> dict[int, Smooth]:
+        """The bends, pairs, surfaces and curves by level, by their term."""
+        splines = {term: self.spline_of(term) for term in range(len(self.terms))}
+        return {term: one for term, one in splines.items() if isinstance(one, Smooth)}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -236,7 +249,7 @@ class Design:
     def beyond_splines(self, rows: Columns, warning: bool = False) -> Bools:
         """The rows in which a spline is extended past the range of its training data."""
         anywhere = np.zeros(len(rows), dtype=bool)
-        for spline in self.splines.values():
+        for term, spline, extension in self._named_splines():
             values, (low, high) = spline.argument.evaluate(rows, self.scalings), spline.limits
             beyond = (values < low) | (values > high)
             anywhere |= beyond
@@ -247,13 +260,23 @@ class Design:
                     limits = " to ".join(as_moments(np.array(spline.limits)).astype(str))
                     shown = rows.series(label).astype(str)
                 warn(
-                    f"{label!r} is beyond the range that {spline.label} was "
+                    f"{label!r} is beyond the range that {term} was "
                     f"fitted on, {limits}, at {rows.table.name_rows(beyond, shown)}"
-                    ". The curve is extended there as a straight line: treat it with care."
+                    f". The curve is extended there {extension}: treat it with care."
                 )
         return anywhere
 
-    def spline_of(self, term: int) -> Spline | None:
+    def _named_splines(self) -> Iterator[tuple[str, Spline, str]]:
+        """Each spline that the formula names: its term's label, and how it goes on."""
+        for basis in self.splines.values():
+            if isinstance(basis, Spline):
+                yield basis.label, basis, "as a straight line"
+            elif not basis.is_optional:
+                for margin in basis.margins:
+                    if isinstance(margin.basis, Spline):
+                        yield basis.label, margin.basis, "straight, and then level"
+
+    def spline_of(self, term: int) -> Spline | Smooth | None:
         """The spline that makes up a term on its own, if one does."""
         parts = self.terms[term]
         return self.splines.get(parts[0].basis) if len(parts) == 1 else None

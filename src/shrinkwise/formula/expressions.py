@@ -120,6 +120,15 @@ class Expression:
         """Read one expression."""
         return cls.of(parse_tree(text))
 
+    @classmethod
+    def joint(cls, parts: Sequence[Expression]) -> Expression:
+        """The inputs of a term that has several. It names their columns, and has no value."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = tuple(dict.fromkeys(name for part in parts for name in part.columns))
+        code = ", ".join(part.code for part in parts)
+        return cls(code, ast.Tuple([part.node for part in parts]), columns)
+
     @property
     def is_column(self) -> bool:
         """Whether nothing is calculated."""

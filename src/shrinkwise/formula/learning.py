@@ -26,15 +26,18 @@ from shrinkwise.data.table import FIX_CELLS
 from shrinkwise.formula.bases import (
     MAX_POWER,
     Basis,
+    BoundedNumber,
     Factor,
     MissingIndicator,
     Number,
     Polynomial,
+    Smooth,
     level_values,
 )
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings, quote
 from shrinkwise.formula.parse import Atom, Formula
+from shrinkwise.formula.smooths import FEWEST_TO_BEND, bend, bend_size, curves_by_level, surface
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
 
 _PLAIN_SPLINE_SIZE = 5  # one inner knot: with no penalty, more would overfit
@@ -53,6 +56,7 @@ class Learned:
     scalings: Scalings
     notes: list[str]
     gathered: Any
+    bends: list[Smooth]  # of the columns in s(.)
 
 
 def learn_bases(
@@ -69,10 +73,13 @@ def learn_bases(
     pass, and its results are added up. `remedy` ends the error for having no complete row.
     """
     first = header(source)
-    factors = [atom for atom in formula.atoms if _is_factor(atom, first)]
+    factors = [atom for atom in formula.simple_atoms if _is_factor(atom, first)]
     splines = [atom for atom in formula.atoms if atom.is_spline]
+    lines = [atom for atom in formula.atoms if atom.may_bend and atom not in factors]
+    curved = [*lines, *(atom for atom in formula.simple_atoms if atom.is_spline)]
     for atom in splines:
         check_spline_options(atom)
+        _refuse_levels_in_surface(atom, first)
     scalings = _learn_scalings(formula, source)
 
     def survey(rows: Columns) -> tuple[Any, ...]:
@@ -80,23 +87,34 @@ def learn_bases(
         return (
             int(np.count_nonzero(used)),
             tuple(_seen_levels(atom, rows, scalings, used) for atom in factors),
-            tuple(SeenValues.of(_finite(atom.argument, rows, scalings, used)) for atom in splines),
+            tuple(SeenValues.of(_finite(atom.argument, rows, scalings, used)) for atom in curved),
             gather(rows, used) if gather else 0,
         )
 
     bases: dict[Atom, Basis] = {}
-    notes, gathered = [], None
-    if factors or splines or gather:
+    notes, gathered, bends = [], None, []
+    if factors or curved or gather:
         count, seen_levels, seen_values, gathered = source.reduce(survey)
         if count == 0 or not all(len(sample.values) for sample in seen_values):
             raise no_rows_error(first, formula.columns, remedy)
         for atom, seen in zip(factors, seen_levels, strict=True):
             bases[atom] = _factor(atom, seen, count, first)
-        for atom, sample in zip(splines, seen_values, strict=True):
-            size = _penalised_size(count, len(splines)) if penalise else _PLAIN_SPLINE_SIZE
-            bases[atom], note = fit_spline(atom, sample.values, size, penalise)
-            if note:
-                notes.append(note)
+        values = {atom: sample.values for atom, sample in zip(curved, seen_values, strict=True)}
+        for atom in splines:
+            if not atom.parts:
+                size = _penalised_size(count, len(splines)) if penalise else _PLAIN_SPLINE_SIZE
+                bases[atom], note = fit_spline(atom, values[atom], size, penalise)
+                if note:
+                    notes.append(note)
+            elif isinstance(by := bases.get(atom.parts[-1]), Factor):
+                bases[atom] = curves_by_level(atom, values[atom.parts[0]], by, penalise)
+            else:
+                bases[atom] = surface(atom, [values[part] for part in atom.parts], count, penalise)
+        for atom in lines:
+            limits = float(values[atom][0]), float(values[atom][-1])
+            bases[atom] = BoundedNumber(atom.label, atom.argument, limits)
+        bendable = [atom for atom in lines if len(values[atom]) >= FEWEST_TO_BEND]
+        bends = [bend(atom.argument, values[atom], bend_size(len(bendable))) for atom in bendable]
     for atom in formula.atoms:
         if atom.is_polynomial:
             bases[atom] = _polynomial(atom, source, scalings)
@@ -104,7 +122,18 @@ def learn_bases(
             bases[atom] = MissingIndicator(atom.label, atom.argument)
         elif atom not in bases:
             bases[atom] = Number(atom.label, atom.argument)
-    return Learned(bases, scalings, notes, gathered)
+    return Learned(bases, scalings, notes, gathered, bends)
+
+
+def _refuse_levels_in_surface(atom: Atom, first: Columns) -> None:
+    if len(atom.parts) != 2 or atom.parts[-1].is_declared_factor:
+        return
+    for part, other in (atom.parts, atom.parts[::-1]):
+        if part.argument.is_column and first.is_text(part.argument.label):
+            raise ShrinkwiseError(
+                f"{atom.label} needs numbers, but {part.argument.label!r} holds text. For a curve "
+                f"in each of its levels, write s({other.argument.code}, by={part.argument.code})."
+            )
 
 
 def _penalised_size(rows: int, splines: int) -> int:

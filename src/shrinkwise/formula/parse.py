@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -26,12 +27,13 @@ from shrinkwise.formula.expressions import (
 
 _PARSER = DefaultFormulaParser(include_intercept=False)
 _OPTIONS = {
-    "s": ("knots", "intervals", "degree", "k", "bs"),
+    "s": ("knots", "intervals", "degree", "k", "bs", "by"),
     "C": ("reference", "levels"),
     "poly": ("degree", "raw"),
 }
 _MOST_PRODUCTS = 50 * MAX_DESIGN_COLUMNS  # tried while expanding, repeats included
 _HIGHEST_ORDER = 20  # of the interactions that a power of a sum may ask for
+_CURVED_DOT = re.compile(r"(?<![\w.])s\s*(?=\(\s*\.\s*[-,)])")  # the s of s(.) or s(. - id)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Atom:
     argument: Expression = field(compare=False)
     function: str | None = field(default=None, compare=False)
     options: dict[str, Any] = field(default_factory=dict, compare=False)
+    parts: tuple[Atom, ...] = field(default=(), compare=False)  # of s(a, b) or s(x, by=g)
+    may_bend: bool = field(default=False, compare=False)  # it came from s(.)
+    may_pair: bool = field(default=False, compare=False)  # it came from s(.)^2
 
     @classmethod
     def plain(cls, expression: Expression) -> Atom:
@@ -99,6 +104,11 @@ class Formula:
         return list(dict.fromkeys(atom for term in self.terms for atom in term))
 
     @functools.cached_property
+    def simple_atoms(self) -> list[Atom]:
+        """The same, with an atom that has parts replaced by them."""
+        return list(dict.fromkeys(part for atom in self.atoms for part in atom.parts or [atom]))
+
+    @functools.cached_property
     def columns(self) -> list[str]:
         """The columns in the response and the terms."""
         names = list(self.response.columns) if self.response else []
@@ -117,10 +127,26 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
     syntax = _read(_checked(text))
     if not syntax.has_dot:
         return _expand(text, ())
-    own = [atom.argument for atom in syntax.atoms.values() if atom.is_spline or atom.is_offset]
-    taken = {name for each in (syntax.response, *own) if each for name in each.columns}
-    others = (Expression.column(name) for name in columns if name not in taken)
-    return _expand(text, tuple((Atom.plain(column),) for column in others))
+
+    def with_dot(atoms: Iterable[Atom]) -> Formula:
+        own = [atom.argument for atom in atoms if atom.is_spline or atom.is_offset]
+        taken = {name for each in (syntax.response, *own) if each for name in each.columns}
+        others = (Expression.column(name) for name in columns if name not in taken)
+        return _expand(text, tuple((Atom.plain(column),) for column in others))
+
+    formula = with_dot(syntax.atoms.values())
+    straight = [atom for atom in formula.removed if atom.is_spline]
+    if not (syntax.dot_bends and straight):
+        return formula
+    formula = with_dot(atom for atom in syntax.atoms.values() if atom not in straight)
+    lines = (Atom.plain(atom.argument) for atom in straight)  # s(.) - s(x) leaves x as it is
+    return replace(formula, terms=_replaced(formula.terms, lines))
+
+
+def _replaced(terms: Iterable[Term], atoms: Iterable[Atom]) -> tuple[Term, ...]:
+    """The terms, with these atoms in place of those that have the same labels."""
+    new = {atom: atom for atom in atoms}
+    return tuple(tuple(new.get(atom, atom) for atom in term) for term in terms)
 
 
 def parse_part(text: str, whole: Formula) -> Formula:
@@ -154,6 +180,7 @@ class _Syntax:
     steps: list[Any]  # formulaic's tokens and nodes, operands before their operator
     atoms: dict[str, Atom]  # by token
     has_dot: bool
+    dot_bends: bool  # it is written s(.)
 
 
 def _checked(text: object) -> str:
@@ -171,6 +198,11 @@ def _checked(text: object) -> str:
 def _read(text: str) -> _Syntax:
     masked, hidden = mask(text)
     left, _, right = masked.partition("~") if "~" in masked else ("", "", masked)
+    if re.search(rf"{_CURVED_DOT.pattern}\([^()]*,", right):
+        raise ShrinkwiseError(
+            "s(.) takes no options. To size one curve, add it: s(.) + s(x, k=30)."
+        )
+    right, curved_dots = _CURVED_DOT.subn("", right)
     response = None
     if left.strip():
         tree = parse_tree(unmask(left.strip().removeprefix("{").removesuffix("}"), hidden))
@@ -197,7 +229,7 @@ def _read(text: str) -> _Syntax:
         if isinstance(step, Token) and step.kind is not Token.Kind.VALUE
     }
     has_dot = any(isinstance(step, ASTNode) and step.operator.symbol == "." for step in steps)
-    return _Syntax(response, steps, atoms, has_dot)
+    return _Syntax(response, steps, atoms, has_dot, dot_bends=curved_dots > 0)
 
 
 def _atom(text: str, is_name: bool) -> Atom:
@@ -213,14 +245,41 @@ def _atom(text: str, is_name: bool) -> Atom:
         raise ShrinkwiseError(f"{label} takes one column or calculation, as in offset(log(size)).")
     if len(tree.args) == 2 and function != "s":
         given[_OPTIONS[function][0]] = tree.args[1]
-    elif len(tree.args) != 1:
+    elif function == "s" and len(tree.args) + ("by" in given) > 2:
+        raise ShrinkwiseError(
+            f"{label} has too many columns. Write s(x) for a curve, s(a, b) for a surface or "
+            "s(x, by=g) for a curve in each level, and name any options."
+        )
+    elif len(tree.args) != 1 and (function != "s" or not tree.args):
         raise ShrinkwiseError(f"{label} takes one column. Name its options, or use several terms.")
     for name in given:
         if name not in _OPTIONS[function]:
             hint = suggest(name, _OPTIONS[function])
             raise ShrinkwiseError(f"{label} has no option {name!r}. {hint}")
+    by = given.pop("by", None)
     options = {name: _literal(value, label) for name, value in given.items()}
+    if function == "s" and (by or len(tree.args) == 2):
+        parts = _parts(label, tree.args, by)
+        argument = Expression.joint([part.argument for part in parts])
+        return Atom(label, argument, function, options, parts)
     return Atom(label, Expression.of(tree.args[0]), function, options)
+
+
+def _parts(label: str, numbers: Sequence[ast.expr], by: ast.expr | None) -> tuple[Atom, ...]:
+    """A spline for each number of s(a, b) or s(x, by=g), and then any factor."""
+    if any(isinstance(node, ast.Constant) for node in (*numbers, by)):
+        raise ShrinkwiseError(
+            f"{label} takes columns, with no quotes around them. Name its options, as in k=10."
+        )
+    parts = [Atom(f"{each.code} in {label}", each, "s") for each in map(Expression.of, numbers)]
+    if by is not None:
+        factor = _atom(tree_code(by), is_name=False)
+        if factor.function not in (None, "C"):
+            raise ShrinkwiseError(f"In {label}, by= takes a column of levels.")
+        parts.append(replace(factor, function="C"))
+    if parts[0].argument == parts[1].argument:
+        raise ShrinkwiseError(f"{label} has the same column twice. Write it once, as in s(x).")
+    return tuple(parts)
 
 
 def _literal(node: ast.expr, label: str) -> Any:
@@ -241,6 +300,8 @@ def _literal(node: ast.expr, label: str) -> Any:
 @functools.lru_cache(maxsize=64)
 def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
     syntax = _read(text)
+    if syntax.dot_bends:
+        dot = _replaced(dot, (replace(term[0], may_bend=True) for term in dot if len(term) == 1))
     stack: list[Any] = []
     for step in syntax.steps:
         if isinstance(step, Token):
@@ -255,7 +316,7 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
         if isinstance(stack[-1], dict):
             _check_count(len(stack[-1]) - 1, MAX_DESIGN_COLUMNS + len(syntax.atoms))
     found = _as_terms(stack.pop())
-    terms = tuple(sorted(filter(None, found.values()), key=len))
+    terms = tuple(sorted(_with_levels(filter(None, found.values())), key=len))
     _check_count(len(terms), MAX_DESIGN_COLUMNS)
     used = {atom for term in terms for atom in term}
     removed = tuple(atom for atom in syntax.atoms.values() if atom not in used)
@@ -267,6 +328,20 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
     terms = tuple(term for term in terms if term not in offsets)
     added = tuple(term[0].argument for term in offsets)
     return Formula(syntax.response, terms, frozenset() in found, removed, added)
+
+
+def _with_levels(given: Iterable[Term]) -> list[Term]:
+    """The terms, with g as a factor of its own before any s(x, by=g): levels differ in height."""
+    terms = list(given)
+    for atom in [atom for term in terms for atom in term if atom.parts]:
+        factor = atom.parts[-1]
+        if not factor.is_declared_factor or (atom,) not in terms:
+            continue
+        terms = list(_replaced(terms, [factor]))
+        mains = (term[0] for term in terms if len(term) == 1 and term[0].function in (None, "C"))
+        if all(main.argument != factor.argument for main in mains):
+            terms.insert(terms.index((atom,)), (factor,))
+    return terms
 
 
 def _as_terms(operand: _Terms | str) -> _Terms:
@@ -287,13 +362,17 @@ def _combine(symbol: str, left: _Terms, operand: Any) -> _Terms:
             raise ShrinkwiseError(
                 f"The power of a sum of terms is a whole number from 1 to {_HIGHEST_ORDER}."
             )
-        if len(left) == 1:
+        if _has_bends(left) and int(operand) == 2:
+            pairable = (replace(term[0], may_pair=True) for term in left.values() if len(term) == 1)
+            return dict(zip(left, _replaced(left.values(), pairable), strict=True))
+        if len(left) == 1 and not _has_bends(left):
             name = term_label(*left.values())
             raise ShrinkwiseError(f"For a power of a column, write I({name}**{operand}).")
         return functools.reduce(_product, [left] * int(operand))
     right = _as_terms(operand)
     if symbol == "+":
         left.update((key, term) for key, term in right.items() if key not in left)
+        left.update((key, term) for key, term in right.items() if term and term[0].may_bend)
         return left
     if symbol == "-":
         return {key: term for key, term in left.items() if key not in right}
@@ -308,6 +387,11 @@ def _combine(symbol: str, left: _Terms, operand: Any) -> _Terms:
 
 
 def _product(left: _Terms, right: _Terms, margins: bool = False) -> _Terms:
+    if _has_bends(left) or _has_bends(right):
+        raise ShrinkwiseError(
+            "s(.) cannot be multiplied out. Write s(.)^2 for the pairs that earn their place, or "
+            "add a term such as s(x, by=g)."
+        )
     _check_count(len(left) * len(right), _MOST_PRODUCTS)
     terms = left | right if margins else {}
     for first in left.values():
@@ -315,6 +399,10 @@ def _product(left: _Terms, right: _Terms, margins: bool = False) -> _Terms:
             term = tuple(dict.fromkeys(first + second))
             terms.setdefault(frozenset(term), term)
     return terms
+
+
+def _has_bends(terms: _Terms) -> bool:
+    return any(atom.may_bend for term in terms.values() for atom in term)
 
 
 def _check_count(count: int, most: int) -> None:

@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from shrinkwise.core.schema import Field, Json, SchemaError
-from shrinkwise.formula.bases import MAX_POWER, Basis, Factor, MissingIndicator, Number, Polynomial
+from shrinkwise.formula.bases import (
+    MAX_POWER,
+    Basis,
+    BoundedNumber,
+    Factor,
+    Margin,
+    MissingIndicator,
+    Number,
+    Polynomial,
+    Smooth,
+    SmoothKind,
+)
 from shrinkwise.formula.design import Design, Part
 from shrinkwise.formula.expressions import Expression
 from shrinkwise.formula.splines import CUBIC, CURVATURE, DIFFERENCES, MAX_DEGREE, Spline
+
+OneBasis = TypeVar("OneBasis", bound=Basis)
 
 _PENALTIES = {"curvature": CURVATURE, "differences": DIFFERENCES}
 
@@ -36,6 +50,8 @@ def _write_basis(basis: Basis) -> Json:
     match basis:
         case MissingIndicator():
             return {"kind": "missing", **shared}
+        case BoundedNumber():
+            return {"kind": "bounded_number", **shared, "range": basis.limits}
         case Number():
             return {"kind": "number", **shared}
         case Factor():
@@ -57,6 +73,17 @@ def _write_basis(basis: Basis) -> Json:
                 "knots": basis.knots,
                 "range": basis.limits,
                 "penalty": penalty_keys[basis.penalty] if basis.penalty else None,
+            }
+        case Smooth():
+            return {
+                "kind": "smooth",
+                "label": basis.label,
+                "form": basis.kind.value,
+                "margins": [
+                    {"basis": _write_basis(margin.basis), "combinations": margin.combinations}
+                    for margin in basis.margins
+                ],
+                "cells": basis.cells,
             }
 
 
@@ -102,7 +129,11 @@ def _read_term(saved: Field, bases: tuple[Basis, ...]) -> tuple[Part, ...]:
 
 
 def _read_basis(saved: Field) -> Basis:
-    read = _BASIS_READERS[saved["kind"].choice(_BASIS_READERS)]
+    kind = saved["kind"].choice([*_BASIS_READERS, "smooth"])
+    return _read_smooth(saved) if kind == "smooth" else _read_with(_BASIS_READERS[kind], saved)
+
+
+def _read_with(read: Callable[[Field, str, Expression], OneBasis], saved: Field) -> OneBasis:
     try:
         return read(saved, saved["label"].text(), Expression.parse(saved["expression"].text()))
     except ValueError as error:
@@ -111,6 +142,12 @@ def _read_basis(saved: Field) -> Basis:
 
 def _read_number(saved: Field, label: str, argument: Expression) -> Number:
     return Number(label, argument)
+
+
+def _read_bounded_number(saved: Field, label: str, argument: Expression) -> BoundedNumber:
+    low, high = saved["range"].array([2]).tolist()
+    saved["range"].require(low <= high, "not fall")
+    return BoundedNumber(label, argument, (low, high))
 
 
 def _read_indicator(saved: Field, label: str, argument: Expression) -> MissingIndicator:
@@ -144,8 +181,34 @@ def _read_spline(saved: Field, label: str, argument: Expression) -> Spline:
     return spline
 
 
+def _read_smooth(saved: Field) -> Smooth:
+    kind = SmoothKind(saved["form"].choice([each.value for each in SmoothKind]))
+    margins = tuple(map(_read_margin, saved["margins"].items(1 if kind is SmoothKind.BEND else 2)))
+    cells = tuple(
+        tuple(
+            place.whole(0, len(margin.combinations) - 1)
+            for place, margin in zip(cell.items(len(margins)), margins, strict=True)
+        )
+        for cell in saved["cells"].items()
+    )
+    saved["cells"].require(cells, "not be empty")
+    return Smooth(saved["label"].text(), kind, margins, cells)
+
+
+def _read_margin(saved: Field) -> Margin:
+    basis: Spline | Factor
+    if saved["basis"]["kind"].choice(["spline", "factor"]) == "spline":
+        basis = _read_with(_read_spline, saved["basis"])
+        inputs = basis.width + 2
+    else:
+        basis = _read_with(_read_factor, saved["basis"])
+        inputs = len(basis.levels) + 1
+    return Margin(basis, tuple(map(tuple, saved["combinations"].array([None, inputs]).tolist())))
+
+
 _BASIS_READERS: dict[str, Callable[[Field, str, Expression], Basis]] = {
     "number": _read_number,
+    "bounded_number": _read_bounded_number,
     "missing": _read_indicator,
     "factor": _read_factor,
     "polynomial": _read_polynomial,

@@ -112,6 +112,11 @@ class Spline:
         _fill_basis(values, breaks, pieces, float(self.limits[0]), float(self.limits[1]), basis)
         return basis[1:]
 
+    def positions(self) -> Floats:
+        """Where each B-spline, the first included, would be centred on even knots from 0 to 1."""
+        even = np.pad(np.linspace(0, 1, len(self.knots) - 2 * self.degree), self.degree, "edge")
+        return np.convolve(even[1:-1], np.full(self.degree, 1 / self.degree), "valid")
+
     def roughness(self) -> Floats:
         """D with width - 1 rows: |D b|² is the penalty, and is 0 just when the curve is a line."""
         knots = np.array(self.knots)
@@ -207,6 +212,8 @@ def check_spline_options(atom: Atom) -> None:
                 f"In {atom.label}, {name}={value!r} must be a whole number from {low} to {high}, "
                 "which is the limit."
             )
+    if atom.parts and options.keys() - {"k"}:
+        raise ShrinkwiseError(f"{atom.label} is sized by k= alone. Remove its other options.")
     sized = {"knots", "intervals"} & options.keys()
     if len(sized) > 1 or options.keys() & ({"k", "bs"} if sized else {"degree"}):
         raise ShrinkwiseError(
@@ -272,6 +279,14 @@ def fit_spline(atom: Atom, values: Floats, size: int, penalise: bool) -> tuple[S
         f"{atom.label} uses a smaller basis, {spline.width} columns instead of {wanted}, "
         f"because {atom.argument.label!r} has {reason}."
     )
+
+
+def spread_spline(argument: Expression, values: Floats, size: int) -> Spline:
+    """Up to `size` B-splines with no penalty, on two or more sorted distinct `values`."""
+    size, limits = min(size, len(values)), (float(values[0]), float(values[-1]))
+    degree, inner = min(CUBIC, size - 1), _spread_knots(values, max(size - _CUBIC_ORDER, 0))
+    knots = np.pad([limits[0], *inner, limits[1]], degree, "edge")
+    return Spline(argument.label, argument, tuple(knots.tolist()), degree, limits, None)
 
 
 def _spread_knots(values: Floats, count: int) -> Floats:

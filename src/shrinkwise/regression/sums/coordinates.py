@@ -13,7 +13,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.triangles import invert_upper, upper_triangle
+from shrinkwise.formula.bases import Smooth
 from shrinkwise.formula.design import Design
+
+_NOMINAL_SHRINKAGE = 0.01  # of a smooth's smoothest column, until its variances are estimated
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,10 @@ class WorkingCoordinates:
         roughness, rotations = np.zeros(len(gram)), []
         for term in order:
             spline = design.spline_of(term)
-            if spline and spline.penalty:
-                span = slice(design.starts[term] + 1, design.starts[term + 1] + 1)
+            span = slice(design.starts[term] + 1, design.starts[term + 1] + 1)
+            if isinstance(spline, Smooth):
+                roughness[span] = _nominal_penalties(spline, gram[0, 0])
+            elif spline and spline.penalty:
                 rotation, roughness[span] = _diagonalise(gram[span, span], spline.roughness())
                 rotations.append((span, rotation))
         lead = [0] if design.has_intercept else []
@@ -68,6 +73,15 @@ class WorkingCoordinates:
         for span, rotation in self.rotations:
             lifted[span] = rotation @ lifted[span]
         return lifted
+
+
+def _nominal_penalties(smooth: Smooth, total_weight: float) -> Floats:
+    """They have the shape of the smooth's first component that covers each column."""
+    penalties = np.zeros(len(smooth.cells))
+    for component in reversed(smooth.components):
+        covered = component.variances > 0
+        penalties[covered] = _NOMINAL_SHRINKAGE * total_weight / component.variances[covered]
+    return penalties
 
 
 def _diagonalise(gram: Floats, roughness: Floats) -> tuple[Floats, Floats]:

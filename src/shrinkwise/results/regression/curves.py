@@ -52,7 +52,7 @@ def spline_curves(fitted: FittedRegression, points: int) -> dict[str, Curve]:
     return {
         spline.label: _curve(fitted, term, spline, points)
         for term in range(len(design.terms))
-        if (spline := design.spline_of(term))
+        if isinstance(spline := design.spline_of(term), Spline)
     }
 
 

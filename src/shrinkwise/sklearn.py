@@ -127,7 +127,7 @@ class ShrinkageRegressor(RegressorMixin, BaseEstimator):
         frame, weights = _merged_if_wide(frame.assign(**{response: values}), response, weights)
         options = self.get_params()
         formula = f"{quote(response)} ~ {options.pop('terms').strip().removeprefix('~')}"
-        fit = regress(formula, frame, weights=weights, **options)
+        fit = regress(formula, frame, family="gaussian", weights=weights, **options)
         self.model_, self.sub_terms_ = fit.model, fit.sub_terms
         self.coef_ = _slopes(fit.model, features)
         self.intercept_ = float(fit.coef.iloc[0]) if fit.model.design.has_intercept else 0.0

@@ -88,5 +88,7 @@ def test_row_order_changes_nothing(data):
 @pytest.mark.parametrize("rows", [3_000, 50_000])
 def test_sorted_and_repeated_rows_do_not_fool_the_folds(rng, rows):
     frame = pd.DataFrame({"g": rng.choice(list("abc"), rows), "y": rng.integers(2, size=rows)})
-    errors = sw.regress("y ~ g", frame.sort_values(["g", "y"])).compare().cv_error
+    errors = (
+        sw.regress("y ~ g", frame.sort_values(["g", "y"]), family="gaussian").compare().cv_error
+    )
     assert_allclose(errors, 0.25, rtol=0.01)

@@ -1,19 +1,14 @@
 """The estimators under any restriction Rβ = r, and under a loss that is not quadratic."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, special
 
 import shrinkwise as sw
 from shrinkwise.regression.estimators import lasso, smoothing
-from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.restriction import LinearRestriction
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
-from shrinkwise.regression.loss import NONE_HELD, Quadratic
 
 FORMULA = "y ~ x1 + x2 + x3 + x4 + x5"
 # x1 + x2 = 0.5, x3 = 2 x4, and the intercept + x5 = 1
@@ -74,41 +69,6 @@ def test_a_fold_that_lacks_a_level_meets_the_restriction_but_cannot_test_it(data
     assert sorted(line.rule.restrictions for line in lines) == [1] + [2] * 9
     for line in lines:
         assert_allclose(matrix @ ours.working.in_design(line.sub), values, atol=1e-10)
-
-
-@dataclass
-class Logistic:
-    """The quadratic of the binomial deviance, for rows in memory."""
-
-    x: np.ndarray
-    y: np.ndarray
-
-    def quadratic(self, held, at):
-        linear = np.zeros(len(self.y)) if at is None else self.x @ at
-        weights = np.maximum(special.expit(linear) * special.expit(-linear), 1e-300)
-        residuals = np.where(self.y, special.expit(-linear), -special.expit(linear))
-        rows = np.c_[self.x, linear + residuals / weights]
-        return Quadratic(rows.T * weights @ rows, len(self.y), is_exact=False)
-
-
-def test_the_solver_minimises_a_loss_that_is_not_quadratic(data):
-    working = sw.regress("y ~ x1 + x2", data, estimator="full")._fitted.working
-    x, y = np.c_[np.ones(len(data)), data.x1, data.x2], (data.y > 2).to_numpy()
-    expected = optimize.root(lambda b: x.T @ (y - special.expit(x @ b)), np.zeros(3), tol=1e-13).x
-    assert_allclose(LeastSquares.at_minimum(Logistic(x, y), working, NONE_HELD).full, expected)
-
-
-def test_a_loss_with_no_minimum_is_reported(data):
-    fitted = sw.regress("y ~ x1", data, estimator="full")._fitted
-
-    class Receding:
-        def quadratic(self, held, at):
-            target = np.ones(2) if at is None else at + 1
-            rows = np.c_[np.eye(2), target]
-            return Quadratic(rows.T @ rows, len(data), is_exact=False)
-
-    with pytest.raises(sw.ShrinkwiseError, match="did not converge"):
-        LeastSquares.at_minimum(Receding(), fitted.working, NONE_HELD)
 
 
 def test_a_lasso_path_that_does_not_end_is_reported(data, monkeypatch):

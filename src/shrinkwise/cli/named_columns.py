@@ -8,10 +8,14 @@ from shrinkwise.data.files.request import ColumnKind
 def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
     """The columns that some formulas name, each with the way in which its use says to read it."""
     from shrinkwise.formula.parse import parse
+    from shrinkwise.formula.trials import split_trials
 
     kinds: dict[str, ColumnKind] = {}
     for text in filter(None, formulas):
-        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
+        successes, trials = split_trials(text, None)
+        formula = parse(
+            str(successes), ("", " ")
+        )  # stand-ins for the columns of `.`, not yet known
         plain, as_factor, as_number = [], [], []
         for atom in formula.atoms:
             names = [name for name in atom.argument.columns if name.strip()]
@@ -28,11 +32,8 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
             if name not in each.compared_with_text()
         ]
         plain += [name for each in formula.offsets for name in each.compared_with_text()]
-        response = formula.response
-        if response is not None and response.is_column:
-            as_number += response.columns
-        elif response is not None:
-            plain += response.columns
+        plain += formula.response.columns if formula.response else ()  # it may be two labels
+        as_number += trials.columns if trials else ()
         removed = [name for atom in formula.removed for name in atom.argument.columns]
         # A column that is used in several ways takes the last of these.
         kinds = (

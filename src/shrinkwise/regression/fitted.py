@@ -19,6 +19,7 @@ from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.estimators.selectors import LASSO_SUPPORT, GivenSubModel
 from shrinkwise.regression.estimators.validation import CrossValidation
+from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.inference.calibration import (
     hold_out,
     with_error_law,
@@ -27,6 +28,7 @@ from shrinkwise.regression.inference.calibration import (
 )
 from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
 from shrinkwise.regression.inference.full_covariances import FullCovariances
+from shrinkwise.regression.inference.link_error import link_error, working_noise
 from shrinkwise.regression.inference.prediction import (
     PredictionError,
     Predictor,
@@ -59,6 +61,7 @@ class FittedRegression:
     ) -> None:
         self.rows, self.working, self.loss = rows, rows.working, loss
         self.options, self.estimator = options, options.estimator
+        self.outcome = loss.outcome if isinstance(loss, Deviance) else None
         validation = CrossValidation(rows, loss, may_thread=not options.test.is_robust)
         self.whole = validation.whole
         self.covariances = FullCovariances(rows, loss, self.whole, options.errors, options.lags)
@@ -118,7 +121,14 @@ class FittedRegression:
     @property
     def is_perfect(self) -> bool:
         """Whether the full model leaves no more than rounding error."""
+        if self.outcome:
+            return False
         return self.whole.error <= _PERFECT_FIT * self.loss.null_deviance() + LEAST_ERROR
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the likelihood has no maximum, so that the full model has a weak prior."""
+        return self.whole.expansion is not None and self.whole.expansion.loss.has_prior
 
     def _sub_terms(self) -> frozenset[int]:
         if self.line:
@@ -153,19 +163,24 @@ class FittedRegression:
         if self.whole.is_wide:
             return None
         is_classical = self.options.errors is CLASSICAL
-        return self.covariances.classical if is_classical else self.covariances.robust
+        return self.covariances.nominal if is_classical else self.covariances.robust
 
     def predictor(self) -> Predictor:
         """What predicts new rows, and needs none of the training rows. Its errors are normal."""
         working, error = self.working, self._prediction_error
         coefficients = working.about_centre(self.coefficients)
         noise = error.noise_variance / error.typical_weight
+        if self.outcome:  # that of a typical row's working response
+            noise = working_noise(self.whole)
         support = Support.of(working, self.rows.limits, coefficients, noise)
-        return Predictor(working.design, working.shift[:-1], coefficients, error, support)
+        centre = working.shift[:-1]
+        return Predictor(working.design, centre, coefficients, error, support, self.outcome)
 
     def calibrated_error(self) -> PredictionError:
         """The predictor's error, with what held-out rows show of its law."""
         rows, error = self.rows, self._prediction_error
+        if isinstance(self.loss, Deviance):
+            return link_error(self.fitter, self.loss, self.covariances, self.coefficients)
         design, is_classical = self.working.design, self.options.errors is CLASSICAL
         inverse = Inverse.of(rows.reader.roles.response, design.scalings)
         has_curved_mean = inverse.is_complete and not inverse.is_linear
@@ -196,6 +211,8 @@ class FittedRegression:
     @cached_property
     def _prediction_error(self) -> PredictionError:
         working, whole = self.working, self.whole
+        if self.outcome:  # a mean needs none of it, and `calibrated_error` has it all
+            return PredictionError(0.0, 1.0, np.zeros((0, len(working.shift) - 1)), None, 1.0)
         if not whole.is_wide and (whole.has_enough_df or not self.options.folds.is_needed):
             # Shrinking adds to the residuals what it adds in bias, so its intervals widen.
             variance, df = self.loss.deviance(self.coefficients) / whole.df, whole.df
@@ -223,7 +240,7 @@ class FittedRegression:
     @cached_property
     def row_results(self) -> tuple[Any, Any]:
         """Fitted values and residuals: arrays, or lazy Series for Dask."""
-        return fitted_and_residuals(self.rows, self.coefficients)
+        return fitted_and_residuals(self.rows, self.coefficients, self.outcome)
 
     def finish_with_rows(self) -> None:
         """Do now all that would read the rows later, because the user could yet edit them."""

@@ -3,52 +3,133 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
+from shrinkwise.regression.sums.working import WorkingDesign
 
 NONE_HELD: Held = frozenset()
 
 
+# The root mean square change in the linear predictor over which an expansion stands for its loss.
+# It then errs by about a hundredth, which cross-validation cannot see.
+TRUSTED_STEP = 0.15
+
+
 @dataclass(frozen=True)
 class Quadratic:
-    """The deviance of `count` rows near a point: v' gram v, for v = (coefficients, -1)."""
+    """The deviance of `count` rows: v' gram v, for v = (coefficients, -1)."""
 
     gram: Floats  # (size + 1, size + 1), of the working columns and the working response
     count: int
-    is_exact: bool  # whether it is the deviance everywhere, so that one solve is enough
     triangle: Floats | None = None  # rows whose Gram matrix is `gram`, when that lacks the digits
 
 
-class Loss(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class Expansion(Quadratic):
+    """A quadratic that is the deviance only near `point`, and but for a constant."""
+
+    loss: CurvedLoss
+    point: Floats
+    score: Floats  # there: the deviance's gradient, over -2
+    deviance: float  # there
+    dispersion: float  # the variance of a row of weight 1, over what its family gives it
+    design_gram: Floats  # of these rows with only their own weights
+
+    @property
+    def weight(self) -> float:
+        """The total of those weights."""
+        return self.loss.working.weight_of(self.design_gram, self.count)
+
+    def distances(self, targets: Floats) -> Floats:
+        """The root mean square change in the linear predictor, from `point` to each target."""
+        steps = targets.T - self.point
+        return np.sqrt(abs(((steps @ self.design_gram[:-1, :-1]) * steps).sum(-1)) / self.weight)
+
+    def curvature_to(self, target: Floats) -> float:
+        """The second-order term of the deviance there."""
+        step = target - self.point
+        return float(step @ self.gram[:-1, :-1] @ step)
+
+    def deviance_at(self, target: Floats) -> float:
+        """That which this expansion foretells."""
+        gain = 2 * float(self.score @ (target - self.point))
+        return self.deviance - gain + self.curvature_to(target)
+
+
+class Loss(ABC):
     """A deviance of working coefficients, which are (size,) for one fit and (size, k) for k."""
 
+    rows: TrainingRows
+
+    @abstractmethod
     def quadratic(self, held: Held, at: Floats | None) -> Quadratic:
         """The expansion at some coefficients, or at a start, of the rows outside `held`."""
 
+    @abstractmethod
+    def linearised(self, at: Floats) -> TrainingRows:
+        """The rows, read as the least-squares problem whose Gram matrix is that expansion."""
+
+    @abstractmethod
     def deviance(self, coefficients: Floats) -> float:
         """That of one fit on all rows."""
 
+    @abstractmethod
     def null_deviance(self) -> float:
         """That of the intercept alone, or of 0 if there is no intercept."""
 
+    @abstractmethod
     def log_likelihood(self, coefficients: Floats) -> float:
         """That of one fit on all rows."""
 
+    def for_scoring(self, fits: Floats, held: Held) -> Floats:
+        """Coefficients fitted without some folds, in the columns in which those are scored."""
+        return fits
+
+    @abstractmethod
     def fold_deviances(self, fits: Floats, fold: int) -> Floats:
         """(k,): that of each fit on one fold."""
 
-    def fold_products(self, fits: Floats, fold: int) -> Floats:
-        """(k, k): Q such that w'Qw is a fold's deviance of the fits averaged with weights w."""
+    @abstractmethod
+    def fold_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
+        """(k, k): Q such that w'Qw is a fold's deviance of the fits averaged with weights w.
+
+        That need only hold for weights close to `near`.
+        """
+
+
+class CurvedLoss(Loss):
+    """A loss that is not quadratic, and so is minimised by Newton's method."""
+
+    working: WorkingDesign
+    is_streamed: bool  # whether each expansion takes a pass over the rows
+    has_prior: bool
+
+    @abstractmethod
+    def quadratic(self, held: Held, at: Floats | None, within: float = 0.0) -> Expansion:
+        """Its point may be `within` this distance of `at`, if that saves a pass."""
+
+    @abstractmethod
+    def triangle(self, at: Floats) -> Floats:
+        """That of all rows' expansion at a point, by QR, but for its corner."""
+
+    @property
+    @abstractmethod
+    def with_prior(self) -> CurvedLoss:
+        """The same loss with a weak prior, under which every estimate is finite."""
+
+    def pilot(self) -> CurvedLoss | None:
+        """A far cheaper loss whose minimum is a good start, if there is one."""
+        return None
 
 
 @dataclass(frozen=True)
-class SquaredLoss:
+class SquaredLoss(Loss):
     """The weighted sum of squared residuals, all of which comes from the Gram matrices."""
 
     rows: TrainingRows
@@ -57,8 +138,16 @@ class SquaredLoss:
         """The same at every point: all rows' Gram matrix, less those of the folds held out."""
         working = self.rows.working
         if not held:
-            return Quadratic(working.gram, working.count, is_exact=True, triangle=working.triangle)
-        return Quadratic(*self.rows.by_fold.without(held), is_exact=True)
+            return Quadratic(working.gram, working.count, working.triangle)
+        return Quadratic(*self.rows.by_fold.without(held))
+
+    def linearised(self, at: Floats) -> TrainingRows:
+        """The rows themselves."""
+        return self.rows
+
+    def for_scoring(self, fits: Floats, held: Held) -> Floats:
+        """Each fold's fit imputes from its own rows, and is scored with all rows' fills."""
+        return self.rows.by_fold.with_common_fills(fits, held)
 
     def deviance(self, coefficients: Floats) -> float:
         """The residual sum of squares."""
@@ -83,7 +172,7 @@ class SquaredLoss:
         vectors = _with_response(fits)
         return np.maximum((vectors * (self.rows.by_fold.grams[fold] @ vectors)).sum(axis=0), 0)
 
-    def fold_products(self, fits: Floats, fold: int) -> Floats:
+    def fold_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
         """The sums of products of the fits' residuals."""
         vectors = _with_response(fits)
         return vectors.T @ (self.rows.by_fold.grams[fold] @ vectors)

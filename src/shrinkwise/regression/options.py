@@ -13,6 +13,7 @@ from shrinkwise.formula.equations import Equations
 from shrinkwise.regression.estimators.catalogue import BLEND, ESTIMATORS, POSITIVE_PART, Estimator
 from shrinkwise.regression.estimators.penalties import Penalty
 from shrinkwise.regression.estimators.selectors import AIC, BIC, SELECTORS, Selector
+from shrinkwise.regression.glm.families import FAMILIES, GAUSSIAN
 from shrinkwise.regression.inference.covariance import STANDARD_ERRORS, ErrorKind
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS, MOST_FOLDS, FoldPlan
 from shrinkwise.theory.stein import F_TEST, ROBUST_TEST, TESTS, SubModelTest
@@ -28,6 +29,9 @@ class RegressionRequest:
 
     sub: str | list[str] | None
     restrict: Equations | None
+    family: str
+    trials: ColumnArgument | None
+    exposure: ColumnArgument | None
     estimator: str
     select: str | None
     keep: str | list[str] | None
@@ -102,6 +106,7 @@ class RegressionOptions:
 
 def _check_values(request: RegressionRequest) -> None:
     check_choice("estimator", request.estimator, (_AUTO, *ESTIMATORS))
+    check_choice("family", request.family, (_AUTO, GAUSSIAN, *FAMILIES))
     if request.select is not None:
         check_choice("select", request.select, SELECTORS)
     if request.test is not None:

@@ -40,7 +40,7 @@ class WeightRule:
 
     def constant(self) -> float:
         """Stein's c. It is 0 below three restrictions, where shrinking gains nothing."""
-        correction = self.df / (self.df + 2) if self.test.is_exact else 1.0
+        correction = 1 / (1 + 2 / self.df) if self.test.is_exact else 1.0
         return max(self.restrictions - 2, 0) * correction
 
     def critical_value(self) -> float:
@@ -48,7 +48,7 @@ class WeightRule:
         from scipy import special
 
         count = self.restrictions
-        if self.test.is_chi_square:
+        if self.test.is_chi_square or self.df == math.inf:
             return float(special.chdtri(count, self.alpha))
         return count * float(special.fdtri(count, self.df, 1 - self.alpha))
 
@@ -57,7 +57,7 @@ class WeightRule:
         from scipy import special
 
         count = self.restrictions
-        if self.test.is_chi_square:
+        if self.test.is_chi_square or self.df == math.inf:
             return float(special.chdtrc(count, statistic))
         return float(special.fdtrc(count, self.df, statistic / count))
 

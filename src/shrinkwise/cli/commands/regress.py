@@ -24,6 +24,20 @@ _option = panel("The model")
 class ModelOptions:
     """The keywords of `shrinkwise.regress`."""
 
+    family: Annotated[
+        str | None,
+        _option(
+            "NAME",
+            "gaussian, binomial or poisson. By default binomial for two values or --trials, "
+            "poisson with --exposure, and else gaussian.",
+        ),
+    ] = None
+    trials: Annotated[
+        str | None, _option("COLUMN", "The response counts successes out of these.")
+    ] = None
+    exposure: Annotated[
+        str | None, _option("COLUMN", "What a count is proportional to, such as years at risk.")
+    ] = None
     sub: Annotated[str | None, _option("TERMS", 'The terms you trust, as "~ a + b".')] = None
     restrict: Annotated[
         list[str] | None, _option("EQUATIONS", 'A sub-model as equations, such as "a + b = 1".')
@@ -83,6 +97,8 @@ def regress(
       shrinkwise regress wages.csv "wage ~ ." --compare
       shrinkwise regress wages.csv "wage ~ educ + region + s(age)" --sub "~ educ"
       shrinkwise regress days.csv "demand ~ s(temp) + C(weekday(date))" --time date
+      shrinkwise regress patients.csv "died ~ age + sex + s(weight)"
+      shrinkwise regress policies.csv "claims ~ ." --exposure years
     """
     import pandas as pd
 
@@ -93,7 +109,9 @@ def regress(
     columns = {
         **of_kind(ColumnKind.LABEL, options.cluster),
         **formula_columns(formula),
-        **of_kind(ColumnKind.NUMBER, options.weights, options.time),
+        **of_kind(
+            ColumnKind.NUMBER, options.weights, options.time, options.trials, options.exposure
+        ),
     }
     request = ReadRequest(columns, all_columns=uses_all_columns(formula))
     with source.open(request, repeats_input=False) as table:

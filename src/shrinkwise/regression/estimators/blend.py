@@ -39,6 +39,7 @@ _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has 
 # The full model's noise alone takes it so far from a sound blend once in this many fits.
 _IMPLAUSIBLE = 1 / 1000
 _MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within its interval
+_NEWTON_STEPS = 4  # for the weights of a loss that is not quadratic in them
 
 
 class _BlendCandidate(NamedTuple):
@@ -54,22 +55,33 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     prior_weights = np.array([candidate.prior_weight for candidate in candidates])
     handicaps = np.array([candidate.handicap for candidate in candidates])
 
-    validation, by_fold = fitter.validation, fitter.validation.rows.by_fold
-    fit = partial(fit_each, fitter, recipes)
-    products = np.sum(validation.each_fold(fit, validation.tuning_products, held), axis=0)
-    errors = products.diagonal()
-    least_error = max(errors.min(), GRAM_ERROR_RESOLUTION * errors.max(), LEAST_ERROR)
-    noise_variance = least_error / by_fold.counts[by_fold.scored(held)].sum()
-    quadratic = products / noise_variance + _PRIOR_PRECISION * np.eye(len(recipes))
+    validation = fitter.validation
+    prior: Floats = _PRIOR_PRECISION * np.eye(len(recipes))
     if FullModel() in recipes and validation.whole.has_enough_df:
         squared_bias, saved_variance = _risk_where_discounted(fitter, recipes, held)
-        quadratic, handicaps = quadratic + squared_bias, handicaps - 2 * saved_variance
-    weights = simplex_weights(quadratic, handicaps / 2 - _PRIOR_PRECISION * prior_weights)
+        prior, handicaps = prior + squared_bias, handicaps - 2 * saved_variance
+    fits = validation.each_fold(partial(fit_each, fitter, recipes), lambda *pair: pair, held)
+    weights = prior_weights
+    for _ in range(_NEWTON_STEPS if validation.whole.expansion else 1):
+        products = np.sum(
+            [validation.tuning_products(each, fold, weights) for each, fold in fits], axis=0
+        )
+        quadratic = products / _noise_variance(fitter, products.diagonal(), held) + prior
+        weights = simplex_weights(quadratic, handicaps / 2 - _PRIOR_PRECISION * prior_weights)
     if FullModel() in recipes:
         share = _plausible_share(fitter, list(zip(recipes, weights, strict=True)), held)
         weights *= share
         weights[recipes.index(FullModel())] += 1 - share
     return list(zip(recipes, weights.tolist(), strict=True))
+
+
+def _noise_variance(fitter: Fitter, errors: Floats, held: Held) -> float:
+    """The family's dispersion, or else the best candidate's mean squared error."""
+    if expansion := fitter.validation.solver(held).expansion:
+        return expansion.dispersion
+    by_fold = fitter.validation.rows.by_fold
+    least_error = max(errors.min(), GRAM_ERROR_RESOLUTION * errors.max(), LEAST_ERROR)
+    return float(least_error / by_fold.counts[by_fold.scored(held)].sum())
 
 
 def _risk_where_discounted(
@@ -107,7 +119,7 @@ def _plausible_share(fitter: Fitter, recipes: WeightedRecipes, held: Held) -> fl
     share = 1.0
     # In time, a fit may be far from the full model's on past rows and still forecast better.
     if columns and statistic > 0 and not fitter.validation.rows.reader.roles.time:
-        limit = WeightRule(int(columns), F_TEST, solver.df, _IMPLAUSIBLE).critical_value()
+        limit = WeightRule(int(columns), F_TEST, solver.noise_df, _IMPLAUSIBLE).critical_value()
         share = min(limit / statistic, 1.0)
 
     # Shrinking a control biases the effect that it controls for.

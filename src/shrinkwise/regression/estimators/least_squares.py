@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
     invert_upper,
@@ -16,7 +16,7 @@ from shrinkwise.core.triangles import (
     upper_triangle,
 )
 from shrinkwise.regression.estimators.smoothing import GRAM_ERROR_RESOLUTION, reml_penalties
-from shrinkwise.regression.loss import Held, Loss, Quadratic
+from shrinkwise.regression.loss import Expansion, Quadratic
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # Floors on an error and on its degrees of freedom, so that a perfect fit does not divide by 0.
@@ -26,8 +26,6 @@ _FEWEST_DF_FOR_SMOOTHING = 5  # with fewer to spare, smoothness is chosen withou
 # With a smaller share of the rows left as degrees of freedom, the full model's variance says
 # little about a shrunk fit's.
 _LEAST_DF_SHARE = 0.25
-_MOST_NEWTON_STEPS = 50  # a convex loss with a finite minimum needs about ten
-_SETTLED_DEVIANCE = 1e-16  # per row: a step that gains less has moved the fit by under 1e-8
 
 
 class LeastSquares:
@@ -44,14 +42,20 @@ class LeastSquares:
     reduced
         The Gram matrix of the candidates and the response, less what the fixed columns explain.
     error, df
-        The full model's penalised sum of squares, and its residual degrees of freedom.
+        The full model's penalised sum of squares, and its residual degrees of freedom. For
+        an expansion, the error is that of rows whose variance is its dispersion.
     """
 
-    def __init__(self, working: WorkingDesign, quadratic: Quadratic) -> None:
+    def __init__(
+        self, working: WorkingDesign, quadratic: Quadratic, penalties: Floats | None = None
+    ) -> None:
         self.working, self.gram, self.count = working, quadratic.gram, quadratic.count
         self.has_all_rows = self.count == working.count
+        self.expansion = quadratic if isinstance(quadratic, Expansion) else None
         self.is_wide = self.count <= working.unpenalised
-        self.penalties = self._smoothing_penalties()
+        if self.expansion:  # a family gives the variance, so no row need be spared for it
+            self.is_wide = self.count < working.unpenalised
+        self.penalties = self._smoothing_penalties() if penalties is None else penalties
         if quadratic.triangle is not None and not self.is_wide:
             error, resolution = self._factorise_triangle(quadratic.triangle), _QR_ERROR_RESOLUTION
         else:
@@ -63,24 +67,8 @@ class LeastSquares:
         smoothed = self.penalties[self.columns] * (self.inverse_root**2).sum(axis=1)
         self.column_edf = 1 - smoothed
         self.df = max(self.count - float(self.column_edf.sum()), _LEAST_DF)
-
-    @classmethod
-    def at_minimum(cls, loss: Loss, working: WorkingDesign, held: Held) -> LeastSquares:
-        """The quadratic at the full model's minimum, by Newton's method."""
-        point = None
-        for _ in range(_MOST_NEWTON_STEPS):
-            quadratic = loss.quadratic(held, point)
-            solver = cls(working, quadratic)
-            if quadratic.is_exact or (point is not None and solver._is_minimum(point)):
-                return solver
-            point = solver.full
-        raise ShrinkwiseError(
-            f"The fit did not converge in {_MOST_NEWTON_STEPS} steps. Use fewer terms."
-        )
-
-    def _is_minimum(self, point: Floats) -> bool:
-        step = self.root[:, :-1] @ (self.full - point)
-        return bool(step @ step <= _SETTLED_DEVIANCE * self.count)
+        if self.expansion:
+            self.error = self.expansion.dispersion * self.df
 
     def _smoothing_penalties(self) -> Floats:
         working, roughness = self.working, self.working.coordinates.roughness
@@ -105,6 +93,16 @@ class LeastSquares:
         explained = self.root[: np.count_nonzero(self.kept[:fixed]), fixed:]
         self.reduced = penalised[fixed:, fixed:] - explained.T @ explained
         return float(penalised[-1, -1] - self.root[:, -1] @ self.root[:, -1])
+
+    @property
+    def noise_df(self) -> float:
+        """The degrees of freedom of error / df, which are infinite if a family gives it."""
+        return math.inf if self.expansion and self.expansion.dispersion == 1 else self.df
+
+    def penalised_deviance(self, coefficients: Floats) -> float:
+        """That which the expansion foretells, with the splines' penalties."""
+        assert self.expansion is not None
+        return self.expansion.deviance_at(coefficients) + self.penalties[:-1] @ coefficients**2
 
     @property
     def has_enough_df(self) -> bool:

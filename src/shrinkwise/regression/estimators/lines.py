@@ -11,6 +11,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.estimators.paths import PenaltyPaths
+from shrinkwise.regression.estimators.restriction import RestrictedFit, Restriction
 from shrinkwise.regression.estimators.selectors import Selection, Selector
 from shrinkwise.regression.loss import NONE_HELD, Held
 from shrinkwise.theory.stein import SteinType, SubModelTest, WeightRule
@@ -93,14 +94,26 @@ class Fitter:
 
     def _tested(self, selection: Selection, held: Held) -> Line:
         solver, full = self.validation.solver(held), self.validation.full(held)
-        sub = selection.restriction.fit(solver)
+        sub = self._sub_model(selection.restriction, held)
         if self._test.is_robust and sub.restrictions:
             matrix, values = selection.restriction.equations(solver)
             statistic, df = self._robust.robust_wald(matrix, matrix @ full - values)
             # A fold has no residuals of its own: all rows' covariance is scaled to its size.
             statistic *= solver.count / solver.working.count
         else:
-            divisor = solver.count if self._test.is_chi_square else solver.df
-            statistic, df = sub.extra_error * divisor / solver.error, solver.df
+            by_count = self._test.is_chi_square and solver.expansion is None
+            divisor = solver.count if by_count else solver.df
+            statistic, df = sub.extra_error * divisor / solver.error, solver.noise_df
         rule = WeightRule(sub.restrictions, self._test, df, self._alpha)
         return Line(selection, sub.coefficients, full, statistic, rule)
+
+    def _sub_model(self, restriction: Restriction, held: Held) -> RestrictedFit:
+        """Its extra error is in deviance, so that ψ is the likelihood ratio."""
+        solver = self.validation.solver(held)
+        sub = restriction.fit(solver)
+        if solver.expansion is None or not sub.restrictions:
+            return sub
+        own = self.validation.solver_for(lambda each: restriction.fit(each).coefficients, held)
+        coefficients = restriction.fit(own).coefficients
+        extra = own.penalised_deviance(coefficients) - solver.penalised_deviance(solver.full)
+        return RestrictedFit(coefficients, max(extra, 0.0), sub.restrictions)

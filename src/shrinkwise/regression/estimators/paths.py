@@ -8,9 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators import newton
+from shrinkwise.regression.estimators.curved_paths import follow_path
+from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
 from shrinkwise.regression.estimators.validation import CrossValidation
-from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.regression.loss import NONE_HELD, CurvedLoss, Held
 
 # Without a full model nothing says where a path stops changing. While its last penalty is the
 # best, its end is lowered by this factor, which three times over reaches rounding error.
@@ -30,8 +33,10 @@ class PenaltyPaths:
 
     def _long_enough(self, penalty: Penalty) -> Floats:
         whole = self.validation.whole
-        grid = penalty.grid(Standardised(whole))
-        for _ in range(_MOST_LOWERINGS if whole.is_wide else 0):
+        minimal = Standardised(self.validation.at_minimal(NONE_HELD))
+        grid = penalty.grid(minimal, Standardised(whole) if whole.expansion else minimal)
+        # Outcomes that a line separates reward every lowering, so only least squares has any.
+        for _ in range(_MOST_LOWERINGS if whole.is_wide and not whole.expansion else 0):
             if self._deviances(penalty, grid, NONE_HELD).sum(axis=0).argmin() < len(grid) - 1:
                 break
             grid = np.geomspace(grid[0], _LOWER_END * grid[-1], len(grid))
@@ -43,13 +48,35 @@ class PenaltyPaths:
             return np.array([self.given[penalty.name]])
         return self.grid(penalty)
 
-    def on_grid(self, penalty: Penalty, held: Held = NONE_HELD) -> PathSolutions:
-        """The solutions on the whole grid."""
-        return self._solve(penalty, self.grid(penalty), held)
+    def on_grid(self, penalty: Penalty) -> PathSolutions:
+        """The solutions on the whole grid, refined unless each would take passes of its own."""
+        grid, expansion = self.grid(penalty), self.validation.whole.expansion
+        if expansion is None or expansion.loss.is_streamed:
+            return self._solve(penalty, grid, NONE_HELD)
+        return PathSolutions.joined([self._refined(penalty, grid, at) for at in range(len(grid))])
 
-    def at_choices(self, penalty: Penalty, held: Held) -> PathSolutions:
-        """The solution at each of `choices`."""
-        return self._solve(penalty, self.choices(penalty), held)
+    def at_point(self, penalty: Penalty, point: int, held: Held) -> PathSolutions:
+        """The solution at one of `choices`."""
+        values = self.choices(penalty)
+        if held or self.validation.whole.expansion is None:
+            return self._solve(penalty, values, held).at(slice(point, point + 1))
+        key = ("refined", penalty.name, point)
+        return self.validation.once(key, lambda: self._refined(penalty, values, point))
+
+    def _refined(self, penalty: Penalty, values: Floats, point: int) -> PathSolutions:
+        """A solution for all rows, taken from near the loss's minimum to the minimum itself."""
+        loss, whole = self.validation.loss, self.validation.whole
+        assert isinstance(loss, CurvedLoss)
+
+        def solve(solver: LeastSquares) -> PathSolutions:
+            return Standardised(solver).solve(penalty, values[[point]])
+
+        start = self._solve(penalty, values, NONE_HELD).coefficients[:, point]
+        return solve(
+            newton.minimum(
+                loss, NONE_HELD, lambda each: solve(each).coefficients[:, 0], start, whole.penalties
+            )
+        )
 
     def deviances(self, penalty: Penalty, held: Held = NONE_HELD) -> Floats:
         """(folds, grid): the deviance of each fold outside `held`, fitted without it."""
@@ -77,7 +104,10 @@ class PenaltyPaths:
         return float(self.choices(penalty)[self.best_point(penalty)])
 
     def _solve(self, penalty: Penalty, values: Floats, held: Held) -> PathSolutions:
-        return self.validation.once(
-            ("path", penalty.name, held, len(values), values[-1]),
-            lambda: Standardised(self.validation.solver(held)).solve(penalty, values),
-        )
+        def solve() -> PathSolutions:
+            start = self.validation.at_minimal(held)
+            if start.expansion:
+                return follow_path(start, held, penalty, values)
+            return Standardised(start).solve(penalty, values)
+
+        return self.validation.once(("path", penalty.name, held, len(values), values[-1]), solve)

@@ -1,17 +1,18 @@
 """Lasso and ridge on the candidate columns, solved exactly along a grid of penalties.
 
 The lasso minimises RSS / 2n + λ Σ sd_j |b_j|, and ridge RSS / 2n + λ Σ (sd_j b_j)² / 2.
+Other losses have their deviance in place of RSS.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
-from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.triangles import GRAM_RESOLUTION
 from shrinkwise.regression.estimators.lasso import lasso_path
 from shrinkwise.regression.estimators.least_squares import LeastSquares
@@ -34,16 +35,28 @@ class PathSolutions:
     coefficients: Floats  # (working columns, penalties)
     nonzero: Bools  # (penalised columns, penalties)
 
+    @classmethod
+    def joined(cls, parts: Sequence[PathSolutions]) -> PathSolutions:
+        """Those of several grids, end to end."""
+        coefficients = np.hstack([part.coefficients for part in parts])
+        return cls(coefficients, np.hstack([part.nonzero for part in parts]))
+
+    def at(self, points: slice | Ints) -> PathSolutions:
+        """Those at some places on the grid."""
+        return PathSolutions(self.coefficients[:, points], self.nonzero[:, points])
+
 
 class Standardised:
     """The penalised columns at unit variance, less what the fixed columns explain.
 
     `inner` is their Gram matrix and `target` their products with the response, per unit weight.
+    `curvature` is a typical row's working weight over its own.
     """
 
     def __init__(self, solver: LeastSquares) -> None:
         self.solver = solver
-        working, gram, reduced = solver.working, solver.gram, solver.reduced
+        working, reduced = solver.working, solver.reduced
+        gram = solver.expansion.design_gram if solver.expansion else solver.gram
         self.expansion = working.shrunk_columns.expansion
         if self.expansion is None:
             own = slice(working.fixed, -1)
@@ -55,16 +68,15 @@ class Standardised:
             squares, sums = ((gram[:-1, :-1] @ whole) * whole).sum(axis=0), gram[0, :-1] @ whole
             overall_squares = working.gram.diagonal()[:-1] @ whole**2
             inner, target = own_part.T @ reduced[:-1, :-1] @ own_part, reduced[-1, :-1] @ own_part
-        if working.design.has_intercept:
-            weight = gram[0, 0]
-            variances = (squares - sums**2 / weight) / weight
-        else:  # no column of ones holds these rows' weight, so it is scaled from that of all
-            weight = working.total_weight * solver.count / working.count
-            variances = squares / weight
+        weight = working.weight_of(gram, solver.count)
+        variances = (
+            squares - sums**2 / weight if working.design.has_intercept else squares
+        ) / weight
         usable = (inner.diagonal() > GRAM_RESOLUTION * overall_squares) & (variances > 0)
         self.per_sd = np.zeros(len(usable))
         self.per_sd[usable] = 1 / np.sqrt(variances[usable])
         self.inner = np.ascontiguousarray(inner * self.per_sd * (self.per_sd[:, None] / weight))
+        self.curvature = solver.gram[0, 0] / gram[0, 0] if solver.expansion else 1.0
         self.target = target * self.per_sd / weight
         self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / weight)
         self.response_sd = np.sqrt(max(reduced[-1, -1], 0) / weight)
@@ -72,7 +84,9 @@ class Standardised:
     def inflation(self) -> float:
         """How far collinearity raises the variance of the least certain direction."""
         values = np.linalg.eigvalsh(self.inner)
-        return 1 / values[values > _PIVOT_RESOLUTION * values.max(initial=0)].min(initial=1.0)
+        return 1 / values[values > _PIVOT_RESOLUTION * values.max(initial=0)].min(
+            initial=self.curvature
+        )
 
     def solve(self, penalty: Penalty, grid: Floats) -> PathSolutions:
         """The solution at each of the falling penalties."""
@@ -88,12 +102,13 @@ class Penalty:
     """A penalty on the standardised coefficients."""
 
     name: str
-    grid: Callable[[Standardised], Floats]  # from a λ that leaves nothing to one that leaves all
+    # From a λ that leaves nothing to one that leaves all, given the columns at those two models.
+    grid: Callable[[Standardised, Standardised], Floats]
     solve: Callable[[Standardised, Floats], Floats]  # (columns, penalties)
 
 
-def _lasso_grid(columns: Standardised) -> Floats:
-    start, end = float(abs(columns.target).max(initial=0)) or 1.0, _DEFAULT_END
+def _lasso_grid(minimal: Standardised, columns: Standardised) -> Floats:
+    start, end = float(abs(minimal.target).max(initial=0)) or 1.0, _DEFAULT_END
     if not columns.solver.is_wide:
         negligible = (
             _NEGLIGIBLE_SHARE
@@ -108,13 +123,14 @@ def _solve_lasso(columns: Standardised, grid: Floats) -> Floats:
     return lasso_path(columns.inner, columns.target, grid, most_active=columns.solver.count)
 
 
-def _ridge_grid(columns: Standardised) -> Floats:
+def _ridge_grid(minimal: Standardised, columns: Standardised) -> Floats:
     start, end = _RIDGE_START * max(len(columns.target) / columns.solver.count, 1), _DEFAULT_END
+    start, end = minimal.curvature * start, minimal.curvature * end
     if not columns.solver.is_wide:
         noise_share = (columns.noise_sd / columns.response_sd) ** 2 if columns.response_sd else 1.0
         columns_per_row = min(np.count_nonzero(columns.per_sd) / columns.solver.count, 1)
         usual = noise_share * columns_per_row / columns.inflation()
-        end = max(_NEGLIGIBLE_SHARE * usual, _SMALLEST_END)
+        end = max(_NEGLIGIBLE_SHARE * usual, _SMALLEST_END * minimal.curvature)
     return np.geomspace(start, end, GRID_POINTS)
 
 

@@ -35,7 +35,7 @@ class MinimalModel:
 
     def fit(self, fitter: Fitter, held: Held) -> Floats:
         """The working coefficients on the rows outside `held`."""
-        return fitter.validation.solver(held).minimal
+        return fitter.validation.minimal(held)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class OnPath:
 
     def fit(self, fitter: Fitter, held: Held) -> Floats:
         """The working coefficients on the rows outside `held`."""
-        return fitter.paths.at_choices(self.penalty, held).coefficients[:, self.point]
+        return fitter.paths.at_point(self.penalty, self.point, held).coefficients[:, 0]
 
 
 Recipe = FullModel | MinimalModel | OnLine | OnPath

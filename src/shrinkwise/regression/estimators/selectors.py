@@ -72,7 +72,7 @@ class LassoSupport:
     def select(self, paths: PenaltyPaths, point: int, held: Held) -> Selection:
         """Fit the lasso to the rows outside `held`."""
         working = paths.validation.working
-        terms = working.shrunk_columns.terms[paths.at_choices(LASSO, held).nonzero[:, point]]
+        terms = working.shrunk_columns.terms[paths.at_point(LASSO, point, held).nonzero[:, 0]]
         return Selection(DroppedTerms.all_but(working, terms.tolist()))
 
     def describe(self, selection: Selection) -> str:

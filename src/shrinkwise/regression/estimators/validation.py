@@ -14,8 +14,9 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import in_threads
+from shrinkwise.regression.estimators import newton
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.loss import NONE_HELD, Held, Loss
+from shrinkwise.regression.loss import NONE_HELD, CurvedLoss, Held, Loss
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.leverage import discounts
 from shrinkwise.regression.sums.passes import TrainingRows
@@ -33,7 +34,11 @@ class CrossValidation:
 
     def __init__(self, rows: TrainingRows, loss: Loss, may_thread: bool) -> None:
         self.rows, self.loss, self.working = rows, loss, rows.working
-        self.whole = LeastSquares.at_minimum(loss, self.working, NONE_HELD)
+        if isinstance(loss, CurvedLoss):
+            self.whole = newton.full_model(loss, NONE_HELD, start=None)
+            may_thread = may_thread and not loss.is_streamed
+        else:
+            self.whole = LeastSquares(self.working, loss.quadratic(NONE_HELD, None))
         self._is_threaded = may_thread and self.working.size >= _THREADED_COLUMNS
         self._solvers: dict[Held, LeastSquares] = {}
         self._results: dict[Hashable, Any] = {}
@@ -50,11 +55,33 @@ class CrossValidation:
             return self.whole
         solver = self._solvers.get(held)
         if solver is None:
-            solver = LeastSquares.at_minimum(self.loss, self.working, held)
+            if expansion := self.whole.expansion:
+                solver = newton.full_model(expansion.loss, held, expansion.point)
+            else:
+                solver = LeastSquares(self.working, self.loss.quadratic(held, None))
             if len(self._solvers) * solver.gram.size > _CACHED_CELLS:
                 self._solvers.clear()
             self._solvers[held] = solver
         return solver
+
+    def solver_for(self, estimate: newton.Estimate, held: Held) -> LeastSquares:
+        """The quadratic whose `estimate` is that of the loss, with any prior of the full model."""
+        solver = self.solver(held)
+        if solver.expansion is None:
+            return solver
+        start = newton.advance(solver.expansion, held, estimate(solver)).point
+        return newton.minimum(solver.expansion.loss, held, estimate, start, solver.penalties)
+
+    def at_minimal(self, held: Held) -> LeastSquares:
+        """The quadratic at the model that has only the fixed columns, where paths start."""
+        solver, loss = self.solver(held), self.loss
+        if not isinstance(loss, CurvedLoss):
+            return solver
+        return newton.minimum(loss, held, lambda each: each.minimal, None, solver.penalties)
+
+    def minimal(self, held: Held) -> Floats:
+        """That model's coefficients."""
+        return self.once(("minimal", held), lambda: self.at_minimal(held).minimal)
 
     def full(self, held: Held) -> Floats:
         """The full model's coefficients, which outlive a solver that is too large to keep."""
@@ -74,7 +101,7 @@ class CrossValidation:
 
         def on_fold(fold: int) -> Value:
             unseen = by_fold.unseen(held, fold)
-            return score(by_fold.with_common_fills(fit(unseen), unseen), fold)
+            return score(self.loss.for_scoring(fit(unseen), unseen), fold)
 
         run = in_threads if self._is_threaded else map
         return list(run(on_fold, by_fold.scored(held)))
@@ -84,14 +111,16 @@ class CrossValidation:
         discounted = (self.discounted(fits, fold) ** 2).sum(axis=0)
         return np.maximum(self.loss.fold_deviances(fits, fold) - discounted, 0)
 
-    def tuning_products(self, fits: Floats, fold: int) -> Floats:
-        """(k, k): the same for any weighted average of the fits."""
+    def tuning_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
+        """(k, k): the same for averages of the fits, with weights close to `near`."""
         discounted = self.discounted(fits, fold)
-        return self.loss.fold_products(fits, fold) - discounted.T @ discounted
+        return self.loss.fold_products(fits, fold, near) - discounted.T @ discounted
 
     def discounted(self, fits: Floats, fold: int) -> Floats:
         """(directions, k): the fits' residuals where the other folds cannot predict this one."""
         whole, gram = self.whole, self.rows.by_fold.grams[fold]
+        if whole.expansion:  # only a sum of squares splits into directions
+            return np.zeros((0, fits.shape[1]))
         whitening = None if whole.is_wide else whole.inverse_root
         rows = self.once(
             ("discounts", fold), lambda: discounts(self.working, gram, whole.penalties, whitening)

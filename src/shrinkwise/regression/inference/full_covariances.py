@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,7 +44,18 @@ class FullCovariances:
     @cached_property
     def noise_variance(self) -> float:
         """The full model's estimate of the variance of a row of weight 1."""
+        if self.whole.expansion:
+            return self.whole.expansion.dispersion
         return self.loss.deviance(self.whole.full) / self.whole.df
+
+    @property
+    def nominal(self) -> Covariance:
+        """The classical one but, as in R's glm, with the variance that a family itself gives."""
+        classical, noise = self.classical, self.noise_variance
+        if self.whole.expansion is None:
+            return classical
+        middle, prior = classical.middle / noise, classical.prior / noise
+        return replace(classical, middle=middle, prior=prior, df=math.inf, noise_variance=1.0)
 
     @property
     def classical(self) -> Covariance:
@@ -51,11 +63,22 @@ class FullCovariances:
         root, noise = self.whole.inverse_root, self.noise_variance
         prior = noise * (root.T * self.whole.penalties[:-1]) @ root
         middle = noise * np.eye(len(root)) - prior
-        return Covariance(CLASSICAL, root, middle, prior, self.whole.df, noise)
+        return Covariance(CLASSICAL, root, middle, prior, self.whole.noise_df, noise)
 
     @cached_property
     def robust(self) -> Covariance:
         """One pass: clustered if the rows have clusters, Newey–West if times, and else HC3."""
+        expansion = self.whole.expansion
+        if expansion is None:
+            return self._sandwich()
+        sandwich = replace(self, rows=expansion.loss.linearised(self.whole.full))._sandwich()
+        if not expansion.loss.has_prior:
+            return sandwich
+        # Separated rows have next to no residuals, which is no sign of precision.
+        shortfalls, axes = np.linalg.eigh(self.classical.middle - sandwich.middle)
+        return replace(sandwich, middle=sandwich.middle + axes * shortfalls.clip(0) @ axes.T)
+
+    def _sandwich(self) -> Covariance:
         coordinates, roles = self.whole.working.coordinates, self.rows.reader.roles
         whitening = np.ascontiguousarray(coordinates.lift(self.whole.inverse_root).T)
         to_residual = np.append(-coordinates.lift(self.whole.full), 1.0)
@@ -64,7 +87,9 @@ class FullCovariances:
         if roles.time:
             return self._newey_west(whitening, to_residual)
         middle = hc3_middle(self.rows, whitening, to_residual, np.sqrt(self.noise_variance))
-        return replace(self.classical, kind=HC3, middle=middle)
+        # A model with a coefficient for every row has no residuals, and only its family's variance.
+        df = self.whole.df if self.whole.df >= 1 else self.whole.noise_df
+        return replace(self.classical, kind=HC3, middle=middle, df=df)
 
     def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
         """ψ for contrasts that miss their values by `gaps`, and its df. NaN if they have none."""

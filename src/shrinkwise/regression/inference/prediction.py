@@ -17,6 +17,8 @@ from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.imputation import any_level
 from shrinkwise.formula.inverse import Inverse
+from shrinkwise.regression.glm.outcome import Outcome
+from shrinkwise.regression.inference.counts import CountLaw
 from shrinkwise.regression.inference.covariance import t_quantile
 from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
 from shrinkwise.regression.inference.original_mean import MeanShift, Smearing
@@ -40,6 +42,7 @@ class PredictionError:
     interval_weight_law: WeightLaw | None = None  # None for a variance of 1 / weight
     mean_weight_law: WeightLaw | None = None
     mean_shift: MeanShift | None = None
+    count_law: CountLaw | None = None  # of a Poisson model's new counts
 
     def row_weights(self, rows: Columns) -> Floats | float:
         """The weights of new rows, NaN if they have none."""
@@ -110,9 +113,10 @@ class Predictor:
     coefficients: Floats  # the prediction at `centre`, then the slopes
     error: PredictionError
     support: Support | None  # None in a model of format 1, which refuses an unseen level
+    outcome: Outcome | None = None  # if the coefficients predict a function of the mean
 
     def predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
-        """Predictions, with intervals if there is a `level`."""
+        """Predictions, with intervals if there is a `level`. With a link, they are η's."""
         design, error = self.design, self.error
 
         def of_chunk(chunk: Columns) -> list[Floats]:
@@ -139,6 +143,24 @@ class Predictor:
         scales = 1 if inverse is None else 2
         result = _per_row(rows, of_chunk, scales * count + 2, size, design.number_variables)
         return Predictions(result[:count], result[count:-2], result[-2] > 0, result[-1].astype(int))
+
+    def means(self, rows: Columns, linear: Floats, level: float | None) -> Floats:
+        """From what `predict` gave for an outcome: probabilities, or counts at each exposure.
+
+        An interval is that of the probability, or of a new count.
+        """
+        assert self.outcome is not None
+        means, law, exposure = (
+            self.outcome.family.mean(linear),
+            self.error.count_law,
+            self.outcome.exposure,
+        )
+        if exposure is not None:
+            means = means * read_weights(rows, exposure, "exposure")
+        if level is not None and law is not None:
+            sds = (linear[2] - linear[0]) / t_quantile(self.error.df, level)
+            means[1:] = law.ends(means[0], sds**2, level)
+        return means
 
     def _read(self, rows: Columns) -> tuple[Floats, Floats, Bools]:
         """Packed values, the variance that their stand-ins add, and the rows with unseen levels."""
@@ -183,7 +205,9 @@ class Predictor:
         return np.where(np.isnan(values[0]), 0, found)
 
 
-def fitted_and_residuals(training: TrainingRows, coefficients: Floats) -> tuple[Any, Any]:
+def fitted_and_residuals(
+    training: TrainingRows, coefficients: Floats, outcome: Outcome | None
+) -> tuple[Any, Any]:
     """Those of working coefficients, NaN in rows left out: arrays, or lazy Series for Dask."""
     reader, shift, source = training.reader, training.working.shift, training.source
     slopes = training.working.coordinates.lift(coefficients)
@@ -191,6 +215,9 @@ def fitted_and_residuals(training: TrainingRows, coefficients: Floats) -> tuple[
     def of_chunk(rows: Columns) -> list[Floats]:
         values, used, _ = reader.read(rows, shift)
         fitted, root_weights = slopes @ values[:-1], np.where(used, values[0], np.nan)
+        if outcome is not None:
+            means = outcome.family.mean(fitted / root_weights + reader.link_offsets(rows))
+            return [means, values[-1] / root_weights - means]
         origin = shift[-1] + reader.design.offset(rows) if reader.design.offsets else shift[-1]
         return [fitted / root_weights + origin, (values[-1] - fitted) / root_weights]
 

@@ -96,7 +96,9 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
             gram += part @ part.T
         kept: slice | Ints = slice(None) if is_complete else np.flatnonzero(used)
         if origin is not None and used.any():
-            plain = values[:, kept] / values[0, kept] if reader.roles.weights else values[:, kept]
+            plain = (
+                values[:, kept] / values[0, kept] if reader.roles.is_weighted else values[:, kept]
+            )
             limits = _widened(limits, plain.min(axis=1), plain.max(axis=1))
             first = folds.position(rows)
             if stride > 1:
@@ -104,7 +106,7 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
             places = order[kept]
             sampled.append(SamplePart(values[:, kept], origin, fold[places], first + places))
         counts += sizes if is_complete else np.bincount(fold[order[used]], minlength=folds.count)
-        if reader.roles.weights:
+        if reader.roles.is_weighted:
             root_weights = values[0, used]
             log_weights += 2 * float(np.log(root_weights).sum())
     origin = np.zeros(reader.width) if origin is None else origin

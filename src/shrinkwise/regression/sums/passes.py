@@ -75,6 +75,8 @@ class TrainingRows:
 
         design, counts = self.reader.design, sums.counts
         shift = sums.means() if design.has_intercept else sums.origin
+        if wanted.roles.has_link:  # the intercept is not measured from the mean response
+            shift[-1] = 0.0
         grams = sums.grams(shift)
         self.limits, self._sampled = sums.limits, sums.sampled
         del sums  # a wide design's take hundreds of megabytes

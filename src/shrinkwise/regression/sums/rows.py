@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.data.levels import as_number, factorize
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import Expression
@@ -32,20 +33,33 @@ class Roles:
     time: str | None
     imputes: bool  # whether rows that lack a predictor are kept
     offsets: tuple[str, ...] = ()
+    trials: Expression | None = None  # of which the response counts the successes
+    exposure: str | None = None
+    has_link: bool = False  # whether offsets add to a function of the mean, not to the response
+    event: str | None = None  # the value of the response that is read as 1, if it is not 1
 
     @classmethod
-    def of(cls, formula: Formula, columns: Mapping[str, str], imputes: bool) -> Roles:
+    def of(
+        cls,
+        formula: Formula,
+        columns: Mapping[str, str],
+        imputes: bool,
+        trials: Expression | None = None,
+    ) -> Roles:
         """Those of a formula that has a response, and the column behind each option given."""
         assert formula.response is not None
         predictors = dict.fromkeys(name for atom in formula.atoms for name in atom.argument.columns)
         weights, cluster, time = map(columns.get, ("weights", "cluster", "time"))
         offsets = tuple(name for offset in formula.offsets for name in offset.columns)
-        return cls(formula.response, tuple(predictors), weights, cluster, time, imputes, offsets)
+        roles = cls(formula.response, tuple(predictors), weights, cluster, time, imputes, offsets)
+        return replace(roles, trials=trials, exposure=columns.get("exposure"))
 
     @cached_property
     def extras(self) -> list[str]:
         """The columns that options name."""
-        return [name for name in (self.weights, self.cluster, self.time) if name is not None]
+        trials = self.trials.columns if self.trials else ()
+        names = (self.weights, self.cluster, self.time, self.exposure, *trials)
+        return [name for name in names if name is not None]
 
     @cached_property
     def names(self) -> list[str]:
@@ -68,15 +82,23 @@ class Roles:
         return rows.missing(self.required) | self.is_weightless(rows)
 
     def is_weightless(self, rows: Columns) -> Bools:
-        """The rows with a weight of 0."""
-        if self.weights is None:
-            return np.zeros(len(rows), dtype=bool)
-        return read_weights(rows, self.weights) == 0
+        """The rows with a weight, trials or exposure of 0."""
+        found = self.total_weights(rows) == 0 if self.is_weighted else np.zeros(len(rows), bool)
+        return found | (rows.numbers(self.exposure) == 0) if self.exposure else found
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether rows have weights or trials."""
+        return self.weights is not None or self.trials is not None
+
+    def total_weights(self, rows: Columns) -> Floats:
+        """Each row's weight, times its trials."""
+        weights = np.ones(len(rows)) if self.weights is None else read_weights(rows, self.weights)
+        return weights * self.trials.evaluate(rows, {}) if self.trials else weights
 
     def row_weights(self, rows: Columns) -> Floats:
         """Each row's weight, which is 0 if it is left out."""
-        weights = 1.0 if self.weights is None else rows.numbers(self.weights)
-        return np.where(self.left_out(rows), 0.0, weights)
+        return np.where(self.left_out(rows), 0.0, self.total_weights(rows))
 
     def times(self, rows: Columns) -> Floats:
         """Each row's time."""
@@ -104,13 +126,22 @@ def label_ids(rows: Columns, name: str) -> Floats:
     return np.where(missing, np.nan, hashes >> _SPARE_HASH_BITS)
 
 
-def read_weights(rows: Columns, name: str) -> Floats:
-    """The weights, which must be finite and not negative."""
+def _is_event(rows: Columns, name: str, event: str) -> Floats:
+    """1 where the column has that value, 0 where it has another, and NaN where it has none."""
+    if not rows.is_text(name):
+        values = rows.numbers(name)
+        return np.where(np.isnan(values), np.nan, values == as_number(event))
+    codes, labels = factorize(rows.series(name), name)
+    return np.append([label == event for label in labels], np.nan)[codes]
+
+
+def read_weights(rows: Columns, name: str, noun: str = "weight") -> Floats:
+    """The weights or exposures, which must be finite and not negative."""
     weights = rows.numbers(name)
     wrong = (weights < 0) | np.isinf(weights)
     if wrong.any():
-        fix = "A weight is a finite number, 0 or more."
-        rows.table.refuse(wrong, name, "a negative or infinite weight", fix)
+        fix = f"Each {noun} is a finite number, 0 or more."
+        rows.table.refuse(wrong, name, f"a negative or infinite {noun}", fix)
     return weights
 
 
@@ -130,7 +161,8 @@ class RowReader:
     def numbers(self) -> list[str]:
         """The input columns that hold numbers."""
         response, weights = self.roles.response, self.roles.weights
-        names = [name for name in response.columns if name not in response.compared_with_text()]
+        labels = response.columns if self.roles.event else response.compared_with_text()
+        names = [name for name in response.columns if name not in labels]
         return [*names, *self.design.number_variables, *([weights] if weights else [])]
 
     def chunks(self, block: Columns) -> Iterator[Columns]:
@@ -138,9 +170,23 @@ class RowReader:
         return block.chunks(chunk_rows(self.width, block), self.numbers)
 
     def response(self, rows: Columns) -> Floats:
-        """The response in each row, less any offset."""
-        values = self.roles.response.evaluate(rows, self.design.scalings)
-        return values - self.design.offset(rows) if self.design.offsets else values
+        """The response in each row: per trial if it has trials, less any offset if no link."""
+        roles, design = self.roles, self.design
+        if roles.event is not None:
+            return _is_event(rows, roles.response.label, roles.event)
+        values = roles.response.evaluate(rows, design.scalings)
+        if roles.trials:
+            trials = roles.trials.evaluate(rows, {})
+            return values / np.where(trials > 0, trials, np.nan)
+        return values - design.offset(rows) if design.offsets and not roles.has_link else values
+
+    def link_offsets(self, rows: Columns) -> Floats:
+        """What each row adds to its linear predictor: the offsets, and the log of the exposure."""
+        offsets = self.design.offset(rows)
+        if self.roles.exposure:
+            exposures = rows.numbers(self.roles.exposure)
+            offsets += np.log(np.where(exposures > 0, exposures, np.nan))
+        return offsets
 
     def read(
         self, rows: Columns, shift: Floats | None, order: Ints | None = None
@@ -151,18 +197,27 @@ class RowReader:
         so that large offsets cost no digits; if no row is complete, that stays None.
         """
         order = np.arange(len(rows)) if order is None else order
+        values, used, shift = self.read_unweighted(rows, shift, order)
+        if self.roles.is_weighted:
+            values *= np.where(used, np.sqrt(self.roles.total_weights(rows))[order], 0.0)
+        return values, used, shift
+
+    def read_unweighted(
+        self, rows: Columns, shift: Floats | None, order: Ints
+    ) -> tuple[Floats, Bools, Floats | None]:
+        """As `read`, but for the weights."""
         pieces = self.design.pieces(rows, self.roles.left_out)
         pieces.append(self.response(rows)[None])
         if shift is None:
             shift = self._typical_row(pieces, len(rows))
         values, finite = pack(pieces, np.zeros(self.width) if shift is None else shift, order)
-        used = np.ones(len(rows), dtype=bool)
+        used = np.ones(len(order), dtype=bool)
+        if self.roles.has_link and self.design.offsets:  # they are not among the values
+            finite = finite and bool(np.isfinite(self.design.offset(rows)).all())
         if not finite:
             rows.refuse_infinite(self.numbers)
         if not finite or self.roles.extras or self._has_empty_term:
             used = ~self._left_out(rows, finite)[order]
-        if self.roles.weights:
-            values *= np.sqrt(rows.numbers(self.roles.weights))[order]
         if not used.all():
             values[:, np.flatnonzero(~used)] = 0.0
         return values, used, shift

@@ -90,6 +90,12 @@ class WorkingDesign:
         """The sum of the rows' weights."""
         return float(self.design_gram[0, 0])
 
+    def weight_of(self, gram: Floats, count: int) -> float:
+        """The sum of the weights of `count` rows that have this working Gram matrix."""
+        if self.design.has_intercept:
+            return float(gram[0, 0])
+        return self.total_weight * count / self.count  # no column of ones holds it
+
     @property
     def size(self) -> int:
         """The number of working columns, the response aside."""

@@ -16,14 +16,18 @@ from shrinkwise.formula.dates import find_dates, with_days
 from shrinkwise.formula.equations import Equations, read_equations
 from shrinkwise.formula.imputation import Gaps, with_indicators
 from shrinkwise.formula.parse import Formula
+from shrinkwise.formula.trials import split_trials
 from shrinkwise.regression.estimators.restriction import (
     DroppedTerms,
     LinearRestriction,
     Restriction,
 )
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.loss import SquaredLoss
+from shrinkwise.regression.glm.deviance import family_loss
+from shrinkwise.regression.glm.response import find_outcome, has_third_value, is_settled_by_sums
+from shrinkwise.regression.loss import Loss, SquaredLoss
 from shrinkwise.regression.options import IMPUTE, RegressionOptions, RegressionRequest
+from shrinkwise.regression.sums.folds import FoldPlan
 from shrinkwise.regression.sums.passes import Specification, TrainingRows
 from shrinkwise.regression.sums.rows import Roles
 from shrinkwise.results.calls import call_text
@@ -45,6 +49,9 @@ def regress(
     formula: str | TableOrMatrix,
     data: TableOrMatrix | None = None,
     *,
+    family: str = "auto",
+    trials: ColumnArgument | None = None,
+    exposure: ColumnArgument | None = None,
     sub: str | Sequence[str] | None = None,
     restrict: Equations | None = None,
     estimator: str = "auto",
@@ -64,7 +71,7 @@ def regress(
     folds: int = 10,
     seed: int = 0,
 ) -> RegressionFit:
-    """Fit a linear or partially linear model, shrinking the terms that are in doubt.
+    """Fit a linear, logistic or Poisson regression, shrinking the terms that are in doubt.
 
     With a sub-model, the coefficients are sub + w (full − sub), where w grows with the evidence
     against the sub-model. Without one, they are a cross-validated blend of estimators.
@@ -77,6 +84,13 @@ def regress(
     data : table or matrix
         A pandas, polars, Arrow or Dask frame, a dict of columns, or a matrix whose columns are
         then named y, x1, x2, ….
+    family : {"auto", "gaussian", "binomial", "poisson"}
+        Least squares, or R's glm() with the logit or the log link. "auto" is "binomial" for a
+        response with two values or with `trials`, "poisson" with `exposure`, and else "gaussian".
+    trials : str or array, optional
+        The response counts successes out of these. R's "cbind(successes, failures) ~" also works.
+    exposure : str or array, optional
+        What a count is proportional to, such as years at risk. Its log is an offset.
     sub : str or list of str, optional
         The terms that you trust, such as "~ a + b" or "~ . - c". Splines and the intercept
         belong to every sub-model.
@@ -95,9 +109,9 @@ def regress(
         The level of the pretest; by default 0.05.
     penalty : float, optional
         λ in RSS / 2n + λ Σ sd |b| for the lasso, or RSS / 2n + λ Σ (sd b)² / 2 for ridge. By
-        default it is cross-validated.
+        default it is cross-validated. Other families have their deviance for RSS, as in glmnet.
     weights : str or array, optional
-        Precision weights, as in R's lm().
+        Precision weights, as in R's lm() and glm().
     cluster : str or array, optional
         Groups of dependent rows. Errors are clustered, and a cluster stays within one fold.
     time : str or array, optional
@@ -138,6 +152,9 @@ def regress(
     request = RegressionRequest(
         sub=_listed(sub),
         restrict=restrict,
+        family=family,
+        trials=trials,
+        exposure=exposure,
         estimator=estimator,
         select=select,
         keep=_listed(keep),
@@ -159,19 +176,42 @@ def regress(
     text, table = _formula_and_data(formula, data)
     source, matrix_columns = open_data(table)
     per_row = {"weights": weights, "cluster": cluster, "time": time}
-    source, bound = bind_columns(source, table, per_row)
-    text, parsed = read_formula(text, header(source), list(bound.values()))
-    roles = Roles.of(parsed, bound, imputes=missing == IMPUTE)
+    source, bound = bind_columns(source, table, per_row | {"trials": trials, "exposure": exposure})
+    plain_text, sizes = split_trials(text, bound.get("trials"))
+    extras = [*bound.values(), *(sizes.columns if sizes else ())]
+    plain_text, parsed = read_formula(plain_text, header(source), extras)
+    text = text or plain_text
+    roles = Roles.of(parsed, bound, missing == IMPUTE, sizes)
 
     columns = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
     with single_blas_thread():
-        columns, wanted = _specify(columns, parsed, roles, request)
-        rows = TrainingRows(columns, wanted, options.folds)
-        fitted = FittedRegression(rows, SquaredLoss(rows), options, _sub_model(rows, restrict))
+        loss = _read_loss(columns, parsed, roles, request, options.folds)
+        rows = loss.rows
+        fitted = FittedRegression(rows, loss, options, _sub_model(rows, restrict))
         model = RegressionModel.of(fitted, text, matrix_columns)
-        if header(columns).whole.shares_memory:
+        if header(rows.source).whole.shares_memory:
             fitted.finish_with_rows()
     return RegressionFit(fitted, model, _call(text, request), _restriction_text(restrict))
+
+
+def _read_loss(
+    columns: Source[Columns],
+    formula: Formula,
+    roles: Roles,
+    request: RegressionRequest,
+    folds: FoldPlan,
+) -> Loss:
+    """Read the rows, for the loss that the family asked for or the response calls for."""
+    if is_settled_by_sums(columns, roles, request.family):
+        rows = TrainingRows(*_specify(columns, formula, roles, request), folds)
+        if has_third_value(rows):
+            return SquaredLoss(rows)
+    roles, outcome = find_outcome(columns, roles, request.family)
+    table = header(columns).whole
+    if outcome and table.shares_memory:  # the user could edit the rows, which are read again later
+        columns = open_columns(table.frame[roles.names].copy(), roles.names)
+    rows = TrainingRows(*_specify(columns, formula, roles, request), folds)
+    return family_loss(rows, outcome) if outcome else SquaredLoss(rows)
 
 
 def _specify(
@@ -241,5 +281,5 @@ def _call(formula: str, request: RegressionRequest) -> str:
             keywords[option] = np.empty(0)  # labels in a list would be printed as column names
     if request.restrict is not None and _restriction_text(request.restrict) == _AS_ARRAYS:
         keywords["restrict"] = np.empty(0)
-    per_row = ("weights", "cluster", "time", "restrict")
+    per_row = ("weights", "cluster", "time", "trials", "exposure", "restrict")
     return call_text(regress, [repr(formula), "data"], keywords, per_row)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
@@ -13,12 +15,15 @@ from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.data.arguments import Arguments, ColumnArgument
 from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
+from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula, Term, parse, parse_part, response_of, term_label
+from shrinkwise.regression.sums.rows import read_weights
 
 TableOrMatrix: TypeAlias = Data | ArrayLike
 
+_ARRAY_EXPOSURE = "(exposure)"  # the column that `bind_columns` makes of an array
 _COPIED_CELLS = 500_000  # NumPy input up to this size is copied, so that later work can be lazy
 
 
@@ -66,6 +71,41 @@ def bind_columns(
         array, label = arguments.array(option, given[option]), f"({option})"
         (names[option],) = arguments.add(option, array, 1, [label])
     return InMemory(header(source).with_columns(arguments.arrays)), names
+
+
+def open_with_exposure(
+    new: Data,
+    variables: Sequence[str],
+    keep_others: bool,
+    name: str,
+    given: ColumnArgument | float | None,
+) -> Source[Columns]:
+    """New rows in which the column `name` holds their exposure: the one `given`, or its own."""
+    if given is None and name == _ARRAY_EXPOSURE:
+        raise ShrinkwiseError(
+            "This model's exposure was given as an array, so that of new rows must be too. Pass "
+            "exposure= to predict(), or exposure=1 for rates."
+        )
+    if given is None or isinstance(given, Real):
+        source = open_columns(new, [*variables, name] if given is None else variables, keep_others)
+        if given is None:
+            return source
+    else:
+        table, bound = bind_columns(open_source(new), new, {"exposure": given})
+        given = bound["exposure"]
+        new = table.whole if isinstance(table, InMemory) else new
+        source = open_columns(new, [*variables, given], keep_others)
+
+    def with_exposure(rows: Columns) -> Columns:
+        if isinstance(given, str):
+            exposures = read_weights(rows, given, "exposure")
+        elif 0 <= float(given) < np.inf:
+            exposures = np.full(len(rows), float(given))
+        else:
+            raise ShrinkwiseError(f"exposure={given!r} must be a finite number, 0 or more.")
+        return replace(rows, views=rows.views | {name: exposures})
+
+    return source.map(with_exposure)
 
 
 def read_formula(text: str | None, table: Table, extras: Sequence[str]) -> tuple[str, Formula]:

@@ -11,17 +11,20 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
+from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.data.dates import DATE_ORDERS
 from shrinkwise.data.table import free_name
 from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.dates import with_days
 from shrinkwise.formula.design import Design
+from shrinkwise.formula.expressions import Expression
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.formula.parse import response_of
 from shrinkwise.regression.fitted import FittedRegression
+from shrinkwise.regression.glm.families import GAUSSIAN
 from shrinkwise.regression.inference.prediction import PredictionError, Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
-from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix
+from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, open_with_exposure
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.results.saved.regression import (
@@ -32,7 +35,7 @@ from shrinkwise.results.saved.regression import (
 )
 from shrinkwise.views.summary import Summary
 
-_RESPONSE, _ORIGINAL = "response", "original"
+_RESPONSE, _ORIGINAL, _LINK = "response", "original", "link"
 
 
 class RegressionModel(RegressionRecord):
@@ -48,7 +51,9 @@ class RegressionModel(RegressionRecord):
         Those of them that are factors.
     response : str
         What is predicted. A response such as log(wage) is by default predicted on that scale.
-    formula, estimator : str
+    event : str or None
+        The value of a two-valued response whose probability is predicted.
+    formula, estimator, family : str
     """
 
     @classmethod
@@ -77,7 +82,18 @@ class RegressionModel(RegressionRecord):
 
     @property
     def columns(self) -> list[str]:
-        return list(self.design.variables)
+        outcome = self.predictor.outcome
+        exposure = [outcome.exposure] if outcome and outcome.exposure else []
+        return list(dict.fromkeys([*self.design.variables, *exposure]))
+
+    @property
+    def family(self) -> str:
+        return self.predictor.outcome.family.name if self.predictor.outcome else GAUSSIAN
+
+    @property
+    def event(self) -> str | None:
+        outcome = self.predictor.outcome
+        return outcome.levels[1] if outcome and outcome.levels else None
 
     @property
     def text_columns(self) -> list[str]:
@@ -95,9 +111,10 @@ class RegressionModel(RegressionRecord):
         interval: bool = False,
         level: float = 0.95,
         scale: str = _RESPONSE,
+        exposure: ColumnArgument | float | None = None,
         date_order: str | None = None,
     ) -> pd.Series | pd.DataFrame:
-        """Predict the response of new rows.
+        """Predict the response of new rows: its mean, probability or expected count.
 
         Parameters
         ----------
@@ -106,10 +123,13 @@ class RegressionModel(RegressionRecord):
             to a matrix, a matrix with or without the response's column.
         interval : bool, default False
             Whether to add an interval for each new observation. Its width and shape follow the
-            errors of held-out training rows.
+            errors of held-out training rows. A binomial model's is for the probability.
         level : float, default 0.95
-        scale : {"response", "original"}
-            "original" undoes a transform such as log(wage), and predicts the mean wage.
+        scale : {"response", "original", "link"}
+            "original" undoes a transform such as log(wage), and predicts the mean wage. "link"
+            gives the log odds or the log rate, with an interval for that.
+        exposure : str, array or number, optional
+            That of the new rows. By default, the column that the model was fitted with.
         date_order : {"dmy", "mdy", "ymd"}, optional
             How to read dates such as 01/02/2024. By default, as in training.
 
@@ -130,7 +150,11 @@ class RegressionModel(RegressionRecord):
             For levels unseen in training, which get the average effect, and for extrapolation.
         """
         check_fraction("level", level, 0.95)
-        check_choice("scale", scale, (_RESPONSE, _ORIGINAL))
+        check_choice("scale", scale, (_RESPONSE, _ORIGINAL, _LINK))
+        if exposure is not None and not (
+            self.predictor.outcome and self.predictor.outcome.exposure
+        ):
+            raise ShrinkwiseError("This model was fitted without exposure=, so it cannot use one.")
         inverse = self._inverse if scale == _ORIGINAL else None
         if inverse is not None and not inverse.is_complete:
             raise ShrinkwiseError(
@@ -142,13 +166,12 @@ class RegressionModel(RegressionRecord):
             inverse = None
 
         def values(rows: Columns) -> Floats:
-            made = self._predict(rows, level if interval else None, inverse)
+            made = self._predict(rows, level if interval else None, inverse, scale == _LINK)
             return made.values if inverse is None else made.original
 
         needs_noise = interval or inverse is not None
-        source = self._open(
-            new, needs_noise and self.predictor.error.weights is not None, date_order
-        )
+        keep_others = needs_noise and self.predictor.error.weights is not None
+        source = self._open(new, keep_others, date_order, 1.0 if scale == _LINK else exposure)
         if isinstance(source, InMemory) and not interval:
             return values(source.whole)[0]
         names = ["prediction", "lower", "upper"] if interval else ["prediction"]
@@ -187,13 +210,19 @@ class RegressionModel(RegressionRecord):
 
         return self._open(new, keep_others=True, date_order=date_order).frame(with_predictions)
 
-    def _predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
+    def _predict(
+        self, rows: Columns, level: float | None, inverse: Inverse | None, on_link: bool = False
+    ) -> Predictions:
         made = self.predictor.predict(rows, level, inverse)
         warn_of_novelty(self.design, rows, made)
-        return made
+        if self.predictor.outcome is None or on_link:
+            return made
+        return made._replace(values=self.predictor.means(rows, made.values, level))
 
     @property
     def _inverse(self) -> Inverse:
+        if self.predictor.outcome:  # its response is predicted as it stands
+            return Inverse.of(Expression.column(self.response), {})
         return Inverse.of(response_of(self.formula), self.design.scalings)
 
     def summary(self) -> Summary:
@@ -204,10 +233,12 @@ class RegressionModel(RegressionRecord):
         Summary
             Text, with its parts as attributes.
         """
+        outcome = self.predictor.outcome
+        predicted = outcome.predicted if outcome else self.response
         shown = self.coef.drop(self.design.spline_names, errors="ignore").to_frame()
         return Summary(
             f"Regression model: {self.formula}",
-            f"Predicts {self.response} with the {self.estimator} estimator, fitted to "
+            f"Predicts {predicted} with the {self.estimator} estimator, fitted to "
             f"{self.count:,} rows.",
             {"Method": self.estimator, "Needs": ", ".join(self.columns) or "no columns"},
             {"Coefficients": shown} if len(shown) else {},
@@ -231,7 +262,11 @@ class RegressionModel(RegressionRecord):
         return self.summary()._repr_html_()
 
     def _open(
-        self, new: TableOrMatrix, keep_others: bool, date_order: str | None
+        self,
+        new: TableOrMatrix,
+        keep_others: bool,
+        date_order: str | None,
+        exposure: ColumnArgument | float | None = None,
     ) -> Source[Columns]:
         dates = self.design.dates
         if date_order is not None:
@@ -243,7 +278,13 @@ class RegressionModel(RegressionRecord):
                 wanted = f"a matrix of {len(names) - 1} columns" if names else "a table with names"
                 raise ShrinkwiseError(f"The new rows have shape {matrix.shape}. Pass {wanted}.")
             new = dict(zip(names[len(names) - matrix.shape[1] :], matrix.T, strict=True))
-        return with_days(open_columns(new, self.design.variables, keep_others), dates)
+        outcome = self.predictor.outcome
+        name = outcome.exposure if outcome else None
+        if name is not None:
+            source = open_with_exposure(new, self.design.variables, keep_others, name, exposure)
+        else:
+            source = open_columns(new, self.design.variables, keep_others)
+        return with_days(source, dates)
 
 
 def by_term(

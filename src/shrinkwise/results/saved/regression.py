@@ -15,6 +15,9 @@ from shrinkwise.data.dates import DATE_ORDERS, DateReading
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS
+from shrinkwise.regression.glm.families import FAMILIES, POISSON
+from shrinkwise.regression.glm.outcome import Outcome
+from shrinkwise.regression.inference.counts import CountLaw
 from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
 from shrinkwise.regression.inference.original_mean import MeanShift
 from shrinkwise.regression.inference.prediction import PredictionError, Predictor
@@ -40,7 +43,7 @@ class RegressionRecord:
 def write_regression(record: RegressionRecord) -> Json:
     """The record as JSON values and arrays."""
     predictor, error = record.predictor, record.predictor.error
-    return {
+    written: Json = {
         "formula": record.formula,
         "estimator": record.estimator,
         "response": record.response,
@@ -64,6 +67,22 @@ def write_regression(record: RegressionRecord) -> Json:
             "mean_weight_law": _write_weight_law(error.mean_weight_law),
             "mean_shift": _write_mean_shift(error.mean_shift),
         },
+    }
+    if predictor.outcome is None:
+        return written
+    # Under another key, so that a release which knows no links refuses the file, and does not
+    # give log odds for probabilities.
+    written["link_coefficients"] = written.pop("coefficients")
+    return written | {"outcome": _write_outcome(predictor.outcome, error.count_law)}
+
+
+def _write_outcome(outcome: Outcome, law: CountLaw | None) -> Json:
+    return {
+        "family": outcome.family.name,
+        "levels": outcome.levels,
+        "trials": outcome.trials,
+        "exposure": outcome.exposure,
+        "count_variance": None if law is None else [law.linear, law.quadratic],
     }
 
 
@@ -120,7 +139,8 @@ def read_regression(saved: Field) -> RegressionRecord:
     width = len(design.names) + 1
     centre = saved["centre"].array([width])
     saved["centre"].require(centre[0] == 0, "start with 0")
-    coefficients = saved["coefficients"].array([width])
+    outcome = _read_outcome(saved) if "outcome" in saved.fields() else None
+    coefficients = saved["link_coefficients" if outcome else "coefficients"].array([width])
     aliased = saved["aliased"].names()
     saved["aliased"].require(set(aliased) <= set(design.names), "name columns of the design")
     matrix_columns = saved["matrix_columns"].names()
@@ -128,6 +148,9 @@ def read_regression(saved: Field) -> RegressionRecord:
         has_variables = set(design.variables) <= set(matrix_columns)
         saved["matrix_columns"].require(has_variables, "have every column that the design uses")
     error = _read_interval(saved["interval"], width)
+    if outcome and outcome.family is POISSON:
+        variance = saved["outcome"]["count_variance"].array([2], 0, sys.float_info.max)
+        error = replace(error, count_law=CountLaw(*variance.tolist()))
     support = _read_support(saved["support"], design) if saved.optional("support") else None
     return RegressionRecord(
         formula=saved["formula"].text(),
@@ -136,7 +159,23 @@ def read_regression(saved: Field) -> RegressionRecord:
         count=saved["rows_used"].whole(low=1),
         matrix_columns=matrix_columns,
         aliased=aliased,
-        predictor=Predictor(design, centre, coefficients, error, support),
+        predictor=Predictor(design, centre, coefficients, error, support, outcome),
+    )
+
+
+def _read_outcome(regression: Field) -> Outcome:
+    saved = regression["outcome"]
+    levels, trials, exposure = map(saved.optional, ("levels", "trials", "exposure"))
+    labels = None
+    if levels is not None:
+        other, event = levels.items(2)
+        labels = other.text(), event.text()
+    return Outcome(
+        FAMILIES[saved["family"].choice(FAMILIES)],
+        regression["response"].text(),
+        labels,
+        trials=None if trials is None else trials.text(),
+        exposure=None if exposure is None else exposure.text(),
     )
 
 

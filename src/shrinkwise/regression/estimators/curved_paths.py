@@ -1,0 +1,43 @@
+"""A penalty's path for a loss that is not quadratic: a chain of its expansions' exact paths."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators.least_squares import LeastSquares
+from shrinkwise.regression.estimators.newton import advance
+from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
+from shrinkwise.regression.loss import TRUSTED_STEP, Held
+
+_SATURATED = 1e-3  # of the deviance at the start: as in glmnet, a path that leaves less ends there
+_MOST_EXPANSIONS_PER_POINT = 5  # one serves several points, unless rounding has taken over
+
+
+def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats) -> PathSolutions:
+    """The solutions on a falling grid, each within a trusted step of the expansion it came from.
+
+    `start` is the quadratic at the minimal model. Each expansion is made a step beyond what the
+    last one was trusted for, so that it serves the points on both sides of it.
+    """
+    solver, expansion, parts, done = start, start.expansion, [], 0
+    assert expansion is not None
+    least_deviance = _SATURATED * expansion.deviance
+    for _ in range(_MOST_EXPANSIONS_PER_POINT * len(grid)):
+        ahead = Standardised(solver).solve(penalty, grid[done:])
+        distances = expansion.distances(ahead.coefficients)
+        trusted = _leading(distances <= TRUSTED_STEP)
+        if trusted:
+            parts.append(ahead.at(slice(trusted)))
+            done += trusted
+        if done == len(grid) or (parts and expansion.deviance < least_deviance):
+            break
+        aim = max(_leading(distances <= 2 * TRUSTED_STEP) - 1, trusted) if trusted else 0
+        expansion = advance(expansion, held, ahead.coefficients[:, aim])
+        solver = LeastSquares(start.working, expansion, start.penalties)
+    return PathSolutions.joined(parts or [ahead]).at(np.arange(len(grid)).clip(max=done - 1))
+
+
+def _leading(holds: np.ndarray) -> int:
+    """How many hold before the first that does not."""
+    return len(holds) if holds.all() else int(holds.argmin())

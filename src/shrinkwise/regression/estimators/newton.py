@@ -1,0 +1,113 @@
+"""Newton's method, by which every estimator of a quadratic serves for any other loss."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.regression.estimators.least_squares import LeastSquares
+from shrinkwise.regression.loss import TRUSTED_STEP, CurvedLoss, Expansion, Held
+
+Estimate = Callable[[LeastSquares], Floats]
+
+_MOST_STEPS = 200  # a finite minimum takes about ten, and one for each factor of e in a far row
+_MOST_HALVINGS = 60
+# Root mean square changes in the linear predictor. A step leaves an error of about its square,
+# and the covariance is that of its start. A pass over a large table is worth fewer digits.
+_SETTLED_STEP, _SETTLED_STREAMED_STEP = 1e-8, 2e-5
+# Smoothness is chosen afresh at each step until they are this short, or so many have been taken.
+_SETTLED_SMOOTHING_STEP, _MOST_SMOOTHING_STEPS = 0.01, 12
+# A step that moves only rows with so little variance left is heading for infinity.
+_VANISHING_VARIANCE = 1e-8
+_SHARED_STEP = TRUSTED_STEP / 2  # a fold may use an expansion made so near for another fit
+_ROUNDING = 1e-11  # of a deviance
+
+
+class _NoMinimum(Exception):
+    """Some coefficient grows without bound."""
+
+
+def full_model(loss: CurvedLoss, held: Held, start: Floats | None) -> LeastSquares:
+    """The quadratic at the full model's minimum, or at that of the fixed columns if it is wide."""
+    if start is None and (pilot := loss.pilot()) is not None:
+        start = minimum(pilot, held, _full, None, penalties=None).full
+    return minimum(loss, held, _full, start, penalties=None)
+
+
+def _full(solver: LeastSquares) -> Floats:
+    return solver.full
+
+
+def minimum(
+    loss: CurvedLoss,
+    held: Held,
+    estimate: Estimate,
+    start: Floats | None,
+    penalties: Floats | None,
+) -> LeastSquares:
+    """The quadratic whose `estimate` is also that of the loss, on the rows outside `held`.
+
+    If there is none, as under separation, it is that of the loss with a weak prior. A fold's fit
+    is only ever scored, so it stops at the first step that the quadratic can be trusted for.
+    """
+    settled = _SETTLED_STREAMED_STEP if loss.is_streamed else _SETTLED_STEP
+    settled = TRUSTED_STEP if held else settled
+    try:
+        return _descend(loss, held, estimate, start, penalties, settled)
+    except _NoMinimum:
+        if loss.has_prior:
+            raise ShrinkwiseError(
+                f"The fit did not converge in {_MOST_STEPS} steps. Look for far-out values among "
+                "the predictors and the offsets, or use fewer terms."
+            ) from None
+        return minimum(loss.with_prior, held, estimate, None, penalties)
+
+
+def _descend(
+    loss: CurvedLoss,
+    held: Held,
+    estimate: Estimate,
+    start: Floats | None,
+    penalties: Floats | None,
+    settled: float,
+) -> LeastSquares:
+    working, expansion = loss.working, loss.quadratic(held, start)
+    for steps in range(_MOST_STEPS):
+        if working.triangle is not None and not held:
+            expansion = replace(expansion, triangle=loss.triangle(expansion.point))
+        solver = LeastSquares(working, expansion, penalties)
+        target = estimate(solver)
+        distance = float(expansion.distances(target))
+        if distance <= settled:
+            return solver
+        if not loss.has_prior and _heads_for_infinity(expansion, target):
+            break
+        if held or distance < _SETTLED_SMOOTHING_STEP or steps >= _MOST_SMOOTHING_STEPS:
+            penalties = solver.penalties
+        expansion = advance(expansion, held, target)
+    raise _NoMinimum
+
+
+def _heads_for_infinity(expansion: Expansion, target: Floats) -> bool:
+    working = expansion.loss.working
+    mean_response = working.design_gram[0, -1] / working.total_weight
+    variance = expansion.curvature_to(target) / expansion.distances(target) ** 2 / expansion.weight
+    return bool(variance < _VANISHING_VARIANCE * min(mean_response, 1.0))
+
+
+def advance(expansion: Expansion, held: Held, target: Floats) -> Expansion:
+    """The expansion at `target`, or as far toward it as this one foretells the deviance.
+
+    A step toward a minimum then gains at least half of what it promised, whatever the penalty.
+    """
+    slack = _ROUNDING * (expansion.deviance + expansion.gram[0, 0])
+    within = _SHARED_STEP if held else 0.0
+    for _ in range(_MOST_HALVINGS):
+        moved = expansion.loss.quadratic(held, target, within)
+        excess = moved.deviance - expansion.deviance_at(moved.point)
+        if excess <= expansion.curvature_to(moved.point) / 2 + slack:
+            break
+        target, within = (target + expansion.point) / 2, 0.0
+    return moved

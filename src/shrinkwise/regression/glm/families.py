@@ -1,0 +1,126 @@
+"""The binomial and Poisson families, with their canonical links."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from shrinkwise.core.arrays import Floats
+
+# A Poisson mean stops growing at about 1e87, so that sums of its square stay finite.
+_LARGEST_LOG_MEAN = 200.0
+
+
+class Family(ABC):
+    """The law of a row's response, given its linear predictor η. A row of weight 1 has the
+    log-likelihood yη − cumulant(η), but for a constant.
+    """
+
+    name: str
+    link_name: str  # what η is
+    ratio_name: str  # what the exponential of a coefficient is
+    error_name: str  # what held-out rows are scored by
+    error_per_deviance: float
+
+    @abstractmethod
+    def link(self, means: Floats) -> Floats:
+        """The η of each mean."""
+
+    @abstractmethod
+    def mean(self, predictors: Floats) -> Floats:
+        """The mean at each η."""
+
+    @abstractmethod
+    def cumulant(self, predictors: Floats) -> Floats:
+        """The function of η whose derivatives are the mean and the variance."""
+
+    @abstractmethod
+    def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        """The cumulant, the mean and the variance, which share most of their work."""
+
+    @abstractmethod
+    def saturated(self, responses: Floats) -> Floats:
+        """yη − cumulant(η) where the mean is the response itself."""
+
+    @abstractmethod
+    def log_constants(self, responses: Floats, weights: Floats, trials: Floats) -> Floats:
+        """The part of each row's log-likelihood that η has no part in."""
+
+    @abstractmethod
+    def rarer(self, means: Floats) -> Floats:
+        """The expected number of the rarer kind of event, per unit of weight."""
+
+
+class _Binomial(Family):
+    name, link_name, ratio_name = "binomial", "log odds", "odds ratio"
+    error_name, error_per_deviance = "log loss", 0.5
+
+    def link(self, means: Floats) -> Floats:
+        return np.log(means) - np.log1p(-means)
+
+    def mean(self, predictors: Floats) -> Floats:
+        return self.moments(predictors)[1]
+
+    def cumulant(self, predictors: Floats) -> Floats:
+        return np.maximum(predictors, 0) + np.log1p(np.exp(-abs(predictors)))
+
+    def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        odds = np.exp(-abs(predictors))  # of the less likely outcome, so they cannot overflow
+        likelier = 1 / (1 + odds)
+        rarer = odds * likelier
+        cumulants = np.maximum(predictors, 0) - np.log(likelier)
+        return cumulants, np.where(predictors > 0, likelier, rarer), likelier * rarer
+
+    def saturated(self, responses: Floats) -> Floats:
+        return _x_log_x(responses) + _x_log_x(1 - responses)
+
+    def log_constants(self, responses: Floats, weights: Floats, trials: Floats) -> Floats:
+        from scipy.special import gammaln
+
+        successes, failures = trials * responses, trials * (1 - responses)
+        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+        return weights / trials * ways
+
+    def rarer(self, means: Floats) -> Floats:
+        return np.minimum(means, 1 - means)
+
+
+class _Poisson(Family):
+    name, link_name, ratio_name = "poisson", "log rate", "rate ratio"
+    error_name, error_per_deviance = "deviance", 1.0
+
+    def link(self, means: Floats) -> Floats:
+        return np.log(means)
+
+    def mean(self, predictors: Floats) -> Floats:
+        return np.exp(np.minimum(predictors, _LARGEST_LOG_MEAN))
+
+    def cumulant(self, predictors: Floats) -> Floats:
+        return self.moments(predictors)[0]
+
+    def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        means = self.mean(predictors)
+        return means * np.maximum(predictors - _LARGEST_LOG_MEAN + 1, 1), means, means
+
+    def saturated(self, responses: Floats) -> Floats:
+        return _x_log_x(responses) - responses
+
+    def log_constants(self, responses: Floats, weights: Floats, trials: Floats) -> Floats:
+        from scipy.special import gammaln
+
+        return -weights * gammaln(responses + 1)
+
+    def rarer(self, means: Floats) -> Floats:
+        return means
+
+
+def _x_log_x(values: Floats) -> Floats:
+    if not ((values > 0) & (values != 1)).any():
+        return np.zeros(values.shape)
+    return values * np.log(np.where(values > 0, values, 1.0))
+
+
+BINOMIAL, POISSON = _Binomial(), _Poisson()
+FAMILIES: dict[str, Family] = {family.name: family for family in (BINOMIAL, POISSON)}
+AUTO, GAUSSIAN = "auto", "gaussian"

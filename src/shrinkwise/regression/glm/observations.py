@@ -1,0 +1,128 @@
+"""Training rows as a family's likelihood needs them, and their sums at some coefficients."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.regression.glm.families import Family
+
+_LEAST_VARIANCE = 1e-200  # far enough out, a variance underflows to 0
+
+
+class Derivatives(NamedTuple):
+    """The deviance of some rows, and its first two derivatives over −2 and 2."""
+
+    information: Floats
+    score: Floats
+    deviance: Floats
+    pearson: Floats  # the sum of squared residuals, each over its variance
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Rows that a fit uses. The last axis of each array runs over them."""
+
+    family: Family
+    columns: Floats  # the working columns
+    responses: Floats  # for trials, the share that succeeded
+    weights: Floats  # times the trials
+    trials: Floats
+    offsets: Floats
+    folds: np.ndarray  # the label of each row's fold
+
+    @classmethod
+    def joined(cls, parts: Sequence[Observations]) -> Observations:
+        """All the rows of several parts."""
+        arrays = zip(*(part._arrays for part in parts), strict=True)
+        return cls(parts[0].family, *(np.concatenate(each, axis=-1) for each in arrays))
+
+    @property
+    def _arrays(self) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in fields(self)[1:]]
+
+    def __len__(self) -> int:
+        return len(self.responses)
+
+    def only(self, rows: Bools | slice) -> Observations:
+        """Some of the rows."""
+        return Observations(self.family, *(each[..., rows] for each in self._arrays))
+
+    def predictors(self, fits: Floats) -> Floats:
+        """η in each row for one fit, or (k, rows) for k."""
+        return fits.T @ self.columns + self.offsets
+
+    @cached_property
+    def saturated(self) -> Floats:
+        """Each row's log-likelihood, but for a constant, if it were fitted exactly."""
+        return self.family.saturated(self.responses)
+
+    def deviances(self, fits: Floats) -> Floats:
+        """That of one fit, or of each of several."""
+        predictors = self.predictors(fits)
+        return self._losses(predictors, self.family.cumulant(predictors)) @ self.weights
+
+    def _losses(self, predictors: Floats, cumulants: Floats) -> Floats:
+        return 2 * (cumulants - self.responses * predictors + self.saturated)
+
+    def linearised(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        """The root of each row's working weight, its Pearson residual and its deviance."""
+        cumulants, means, variances = self.family.moments(predictors)
+        variances = np.maximum(variances, _LEAST_VARIANCE)
+        roots = np.sqrt(self.weights * variances)
+        residuals = (self.responses - means) * (roots / variances)
+        return roots, residuals, self.weights * self._losses(predictors, cumulants)
+
+    def derivatives(self, at: Floats) -> Derivatives:
+        """Those at some coefficients."""
+        roots, residuals, deviances = self.linearised(self.predictors(at))
+        weighted = self.columns * roots
+        return Derivatives(
+            weighted @ weighted.T, weighted @ residuals, deviances.sum(), residuals @ residuals
+        )
+
+    def derivatives_by_fold(self, at: Floats, folds: int) -> Derivatives:
+        """Those of each fold, along a first axis. The rows must be in order of their folds."""
+        roots, residuals, deviances = self.linearised(self.predictors(at))
+        weighted = np.empty((len(at) + 1, len(self)))
+        np.multiply(self.columns, roots, out=weighted[:-1])
+        weighted[-1] = residuals
+        ends = np.searchsorted(self.folds, np.arange(folds + 1)).tolist()
+        parts = (weighted[:, start:stop] for start, stop in itertools.pairwise(ends))
+        grams = np.array([part @ part.T for part in parts])
+        by_fold = np.bincount(self.folds, deviances, folds)
+        return Derivatives(grams[:, :-1, :-1], grams[:, -1, :-1], by_fold, grams[:, -1, -1])
+
+    def working_rows(self, at: Floats) -> Floats:
+        """(size + 1, rows): the least-squares problem that one Newton step from `at` solves."""
+        roots, residuals, _ = self.linearised(self.predictors(at))
+        weighted = self.columns * roots
+        return np.vstack([weighted, at @ weighted + residuals])
+
+
+@dataclass(frozen=True)
+class WeakPrior:
+    """Half an event for each coefficient, shared among the rows by their leverage.
+
+    Firth's penalty does the same with the fit's own leverages. Those of the design alone keep the
+    loss convex, and pseudo-rows at the overall rate keep the total of the fitted means.
+    """
+
+    whitening: Floats  # (directions, size): the squared length of a whitened row is its leverage
+    intercept: float  # of the model that has nothing else
+    events: float  # for each direction
+
+    def added_to(self, rows: Observations) -> Observations:
+        """The rows, each merged with its share of the pseudo-rows."""
+        leverages = rows.weights * ((self.whitening @ rows.columns) ** 2).sum(axis=0)
+        means = rows.family.mean(self.intercept + rows.offsets)
+        added = self.events * leverages / np.maximum(rows.family.rarer(means), _LEAST_VARIANCE)
+        weights = rows.weights + added
+        responses = (rows.weights * rows.responses + added * means) / weights
+        return replace(rows, responses=responses, weights=weights)

@@ -36,7 +36,8 @@ def split_grouping(text: str) -> tuple[str, tuple[GroupingTerm, ...]]:
     if not isinstance(text, str) or "|" not in text:  # the parser refuses what is not text
         return text, ()
     masked, hidden = mask(text)
-    rest, terms, done = "", [], 0
+    terms: list[GroupingTerm] = []
+    rest, done = "", 0
     for start, stop in _bracketed_terms(masked):
         slopes, bar, factor = masked[start + 1 : stop - 1].partition("|")
         if not bar or slopes.count("(") != slopes.count(")"):

@@ -130,7 +130,7 @@ def search_components(
     The deviance itself is never needed, since with many crossed levels it cannot be had.
     """
     low, high = _limits(equations)
-    ratios = np.clip(_moment_ratios(equations) if start is None else start, low, high)
+    ratios = np.clip(moment_ratios(equations) if start is None else start, low, high)
     last, length = None, 1.0
     for _ in range(_MOST_STEPS):
         here = _checked(Components(equations.solved(ratios)))
@@ -152,7 +152,7 @@ def search_components(
 
 
 def _newton_step(here: Components, curvature: Floats, low: Floats, high: Floats) -> Floats:
-    """Bent so as to be exact for a balanced design. A variance that would pass a bound stops there."""
+    """Bent so as to be exact for a balanced design, and stopped at the bounds."""
     ratios, gradient, size = here.solution.ratios, here.gradient, here.marginals
     # With no spread among the levels the average information is 0, and the expected one is not.
     scaled = curvature * np.outer(size, size) + np.diag(_LEAST_FREEDOM * here.freedom)
@@ -172,11 +172,8 @@ def _with_secant(curvature: Floats, move: Floats, change: Floats) -> Floats:
     image = curvature @ move
     if move @ change <= 0 or move @ image <= 0:
         return curvature
-    return (
-        curvature
-        + np.outer(change, change) / (move @ change)
-        - np.outer(image, image) / (move @ image)
-    )
+    learned = np.outer(change, change) / (move @ change)
+    return curvature + learned - np.outer(image, image) / (move @ image)
 
 
 def _limits(equations: MixedEquations) -> tuple[Floats, Floats]:
@@ -185,8 +182,8 @@ def _limits(equations: MixedEquations) -> tuple[Floats, Floats]:
     return _LEAST_SIGNAL * noise, _MOST_SIGNAL * noise
 
 
-def _moment_ratios(equations: MixedEquations) -> Floats:
-    """A start: the spread of each factor's mean residuals, the smallest factor's taken out first."""
+def moment_ratios(equations: MixedEquations) -> Floats:
+    """A start: the spread of each factor's mean residuals, taken out in order of size."""
     sums, kept = equations.sums, equations.kept
     gram = (sums.gram[:-1, :-1] + np.diag(equations.ridge))[np.ix_(kept, kept)]
     coef = np.linalg.solve(gram, sums.gram[kept, -1])
@@ -197,7 +194,7 @@ def _moment_ratios(equations: MixedEquations) -> Floats:
         span, means = sums.spans[factor], np.zeros(len(totals))
         weight = sums.weights[span]
         np.divide(totals[span], weight, out=means[span], where=weight > 0)
-        count = np.count_nonzero(weight)
+        count = int(np.count_nonzero(weight))
         explained = means[span] @ totals[span]
         spreads[factor], noises[factor] = explained / weight.sum(), count / weight.sum()
         squares, freedom = squares - explained, freedom - count

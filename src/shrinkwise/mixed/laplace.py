@@ -71,7 +71,7 @@ class LaplaceModel:
         found, last = start, None
         effects = start.solution.effects if start else self._pooled(expansion)
         for _ in range(_MOST_PASSES):
-            leverage = found and self._leverage(found.solution.solver, expansion)
+            leverage = self._leverage(found.solution.solver, expansion) if found else None
             point = self._for_rows(effects, expansion)
             linear = self.rows.reduce(
                 partial(_linearise, self.link, self.rows.sizes, point, leverage)

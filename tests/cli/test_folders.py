@@ -1,10 +1,14 @@
 """Folders of Parquet files, streamed here or on a cluster."""
 
+import datetime
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from dask.distributed import LocalCluster
 
@@ -114,3 +118,48 @@ def test_without_dask_the_message_names_the_extra(run, schools, monkeypatch):
     result = run(MEANS)
     assert result.code == 2
     assert "shrinkwise[dask]" in result.err
+
+
+@pytest.fixture
+def typed_parts():
+    """Types that pandas has none of its own for, in files that each have other categories."""
+    rng, rows = np.random.default_rng(0), range(20)
+    for year in (2020, 2021, 2023):
+        part = {
+            "y": [Decimal(f"{value:.2f}") for value in rng.normal(0, 3, len(rows))],
+            "se": pa.array([1] * len(rows), pa.int8() if year == 2020 else pa.int64()),
+            "kind": pa.array([f"k{year + row % 2}" for row in rows]).dictionary_encode(),
+            "uuid": pa.array([b"\xff%d%02d" % (year, row) for row in rows], pa.binary(7)),
+            "key": [None if (year, row) == (2021, 0) else 2**60 + row for row in rows],
+            "day": [datetime.date(year, 1, 1 + row) for row in rows],
+            "tags": [[row] for row in rows],
+        }
+        Path(f"parts/year={year}").mkdir(parents=True)
+        pq.write_table(pa.table(part), f"parts/year={year}/0.parquet")
+    parts = [pq.ParquetFile(file).read() for file in sorted(Path("parts").glob("*/*"))]
+    whole = pa.concat_tables(parts, promote_options="permissive")
+    return whole.append_column("year", pa.array(np.repeat([2020, 2021, 2023], len(rows))))
+
+
+def test_columns_of_every_type_reach_the_output(run, typed_parts):
+    for out in ("out.parquet", "out.csv"):
+        result = run(f"{MEANS} --id uuid --prob-above 0 --out {out} --report page.html")
+        assert result.code == 0, result.err
+    written = pq.read_table("out.parquet")
+    assert written.select(typed_parts.column_names).to_pylist() == typed_parts.to_pylist()
+    fit = sw.means(typed_parts, estimate="y", se="se", method="reml")
+    np.testing.assert_allclose(pd.read_parquet("out.parquet")["y_shrunk"], fit.estimate, atol=1e-6)
+    text = pd.read_csv("out.csv", dtype=str)
+    assert text["uuid"].tolist() == [cell.hex() for cell in typed_parts["uuid"].to_pylist()]
+    assert text["key"][1] == str(2**60 + 1)
+    assert run(f"{MEANS} --id uuid").code == 0
+
+
+@pytest.mark.parametrize("formula", ["y~year", "y~kind", "y~day", "se~y+C(key)"])
+def test_a_folders_columns_are_the_terms_that_they_are_in_one_file(run, typed_parts, formula):
+    pq.write_table(typed_parts, "whole.parquet")
+    runs = [
+        run(f"regress {name} {formula} --estimator full --json")
+        for name in ("parts", "whole.parquet")
+    ]
+    assert runs[0].json["coef"] == pytest.approx(runs[1].json["coef"], abs=1e-9)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
@@ -28,6 +29,8 @@ Block = TypeVar("Block")
 Other = TypeVar("Other")
 Result = TypeVar("Result")
 
+Check = Callable[[Any], None]  # raises if a partition is not what it was when first read
+
 
 def add(left: Any, right: Any) -> Any:
     """Add two block results: tuples field by field, anything else with `+`."""
@@ -47,10 +50,11 @@ class InMemory(Generic[Block]):
     """Rows held by this process."""
 
     whole: Block
+    refuse_changes: Callable[[], None] | None = None  # called before each pass
 
     def map(self, function: Callable[[Block], Other]) -> InMemory[Other]:
         """Turn the rows into other rows."""
-        return InMemory(function(self.whole))
+        return InMemory(self._read(function), self.refuse_changes)
 
     def reduce(
         self,
@@ -59,6 +63,7 @@ class InMemory(Generic[Block]):
         size: int = BLOCK_ROWS,
     ) -> Result:
         """Combine `function` of each block of at most `size` rows, in row order: one pass."""
+        self._check()
         whole = cast(Rows, self.whole)
         if len(whole) <= size:
             return function(self.whole)
@@ -68,29 +73,46 @@ class InMemory(Generic[Block]):
 
     def frame(self, function: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
         """Per-row output."""
-        return function(self.whole)
+        return self._read(function)
 
     def array(self, function: Callable[[Block], np.ndarray]) -> np.ndarray:
         """Per-row numbers."""
+        return self._read(function)
+
+    def _read(self, function: Callable[[Block], Result]) -> Result:
+        self._check()
         return function(self.whole)
+
+    def _check(self) -> None:
+        if self.refuse_changes:
+            self.refuse_changes()
 
 
 @dataclass(frozen=True)
 class Partitioned(Generic[Block]):
     """Rows held as lazy Dask partitions, with the methods of `InMemory`.
 
-    Partitions may be empty, and functions must be picklable by cloudpickle.
+    Partitions may be empty, and functions must be picklable by cloudpickle. Every pass reads
+    them anew, so the first takes a check of each, which all later ones must pass.
     """
 
-    parts: Sequence[Any]
+    parts: Sequence[Any]  # as they are read, before `convert`
     empty: Callable[[], Block]  # no rows, but the right columns and types
+    watch: Callable[[Any], Check]
+    convert: Callable[[Any], Block] = lambda part: part
+    # By each part's position. All sources that are mapped from one another share it.
+    checks: dict[int, Check] = field(default_factory=dict)
 
     def map(self, function: Callable[[Block], Other]) -> Partitioned[Other]:
         """Turn the rows into other rows, lazily."""
-        from dask import delayed
-
-        task = delayed(functools.partial(_on_worker, function))
-        return Partitioned([task(part) for part in self.parts], lambda: function(self.empty()))
+        convert, empty = self.convert, self.empty
+        return Partitioned(
+            self.parts,
+            lambda: function(empty()),
+            self.watch,
+            lambda part: function(convert(part)),
+            self.checks,
+        )
 
     def reduce(
         self,
@@ -101,22 +123,29 @@ class Partitioned(Generic[Block]):
         """Combine `function` of each block in a tree, so that one result reaches the driver."""
         from dask import delayed
 
-        def reduce_partition(part: Block) -> Result:
-            return _on_worker(lambda rows: InMemory(rows).reduce(function, combine, size), part)
+        watch = self.watch
+        reduce_part = self.map(lambda rows: InMemory(rows).reduce(function, combine, size)).convert
 
-        task = delayed(reduce_partition)
-        merge = delayed(lambda *results: functools.reduce(combine, results))
-        level = [task(part) for part in self.parts]
+        def of_part(part: Any, at: int, check: Check | None) -> tuple[Result, dict[int, Check]]:
+            return _on_worker(reduce_part, part, check), {} if check else {at: watch(part)}
+
+        def merged(*pairs: tuple[Result, dict[int, Check]]) -> tuple[Result, dict[int, Check]]:
+            results, checks = zip(*pairs, strict=True)
+            return functools.reduce(combine, results), functools.reduce(operator.or_, checks)
+
+        task, merge = delayed(of_part), delayed(merged)
+        level = [task(part, at, self.checks.get(at)) for at, part in enumerate(self.parts)]
         while len(level) > 1:
             level = [merge(*level[start:stop]) for start, stop in spans(len(level), _FAN_IN)]
-        return level[0].compute()
+        result, new_checks = level[0].compute()
+        self.checks.update(new_checks)
+        return result
 
     def frame(self, function: Callable[[Block], pd.DataFrame]) -> Any:
         """Per-row output, as a lazy Dask DataFrame."""
-        from dask import dataframe, delayed
+        from dask import dataframe
 
-        task = delayed(functools.partial(_on_worker, function))
-        parts = [task(part) for part in self.parts]
+        parts = self._lazily(function)
         return dataframe.from_delayed(parts, meta=function(self.empty()), verify_meta=False)
 
     def array(self, function: Callable[[Block], np.ndarray]) -> Any:
@@ -125,16 +154,22 @@ class Partitioned(Generic[Block]):
 
         example = function(self.empty())
         shape = (np.nan, *example.shape[1:])
-        parts = [
-            array.from_delayed(part, shape, example.dtype) for part in self.map(function).parts
-        ]
+        parts = [array.from_delayed(part, shape, example.dtype) for part in self._lazily(function)]
         return array.concatenate(parts)
+
+    def _lazily(self, function: Callable[[Block], Result]) -> list[Any]:
+        from dask import delayed
+
+        task = delayed(functools.partial(_on_worker, self.map(function).convert))
+        return [task(part, self.checks.get(at)) for at, part in enumerate(self.parts)]
 
 
 Source = InMemory[Block] | Partitioned[Block]
 
 
-def _on_worker(function: Callable[[Block], Result], part: Block) -> Result:
+def _on_worker(function: Callable[[Any], Result], part: Any, check: Check | None) -> Result:
+    if check:
+        check(part)
     with single_blas_thread():
         return function(part)
 

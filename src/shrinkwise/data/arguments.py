@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.limits import MAX_OUTCOMES
+from shrinkwise.data.frames import copied, with_exact_integers
 from shrinkwise.data.source import Data, is_dask, open_source
 from shrinkwise.data.table import Table, free_name
 
@@ -36,6 +37,7 @@ def names_in(value: object) -> tuple[str, ...] | None:
 
 def as_array(option: str, value: Any) -> np.ndarray:
     """An array of whatever type it has; text among numbers is reported later, with its rows."""
+    value = with_exact_integers(value)
     if np.ma.isMaskedArray(value):
         return np.ma.filled(value.astype(float), np.nan)
     try:
@@ -69,11 +71,12 @@ class Arguments:
         self.arrays: dict[str, np.ndarray] = {}
         self.length: int | None = None
         self.taken: list[Any] = []  # the names of the table's columns, and of those added
+        self.together: Sequence[str] = ()
         if is_dask(data):
             self.taken = list(self.data.columns)
         elif data is not None:
-            table = Table.of(data)
-            self.length, self.taken = len(table), table.columns
+            self._table = Table.of(data)  # once, since a stream cannot be read again
+            self.length, self.taken = len(self._table), self._table.columns
         self.index = data.index if isinstance(data, pd.DataFrame) else None
 
     def outcomes(self, option: str, value: ColumnsArgument | None) -> tuple[tuple[str, ...], bool]:
@@ -159,8 +162,7 @@ class Arguments:
 
     def gather_units(self, ids: Sequence[str]) -> None:
         """Bring the rows that share these ids into one partition."""
-        if is_dask(self.data):
-            self.data = self.data.shuffle(on=list(ids))
+        self.together = ids
 
     def source(self, ids: tuple[str, ...] = ()) -> Source[Table]:
         """The table that holds every column named so far. Errors name its rows by `ids`."""
@@ -168,10 +170,10 @@ class Arguments:
         if self.data is None:
             return InMemory(Table.of(self.arrays, id_))
         if is_dask(self.data):
-            return open_source(self.data, id_)
-        table = Table.of(self.data)
+            return open_source(self.data, id_, self.together)
+        table = self._table
         if isinstance(self.data, Mapping):  # whose arrays the user may yet edit
-            table = Table.of(table.frame.copy())
+            table = Table(copied(table.frame))
         return InMemory(table.with_columns(self.arrays).named_by(id_))
 
     def _names(self, option: str, value: object) -> tuple[str, ...] | None:

@@ -13,10 +13,13 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.data import frames
+from shrinkwise.data.fingerprints import SharedColumns
 
 FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 
 _SHOWN_ROWS = 5
+_COPIED_CELLS = 500_000  # a fit copies a table up to this size, and watches a larger one
 _LEAST_ROWS_FOR_TOTALS = 3  # two rows and their total
 # With fewer rows, columns or terms that are not 0, chance alone would often give such a sum.
 _LEAST_ROWS_FOR_SUM, _LEAST_COLUMNS_FOR_SUM, _LEAST_TERMS_FOR_SUM = 5, 2, 2
@@ -31,36 +34,45 @@ _TOTALS_LABEL = re.compile(
 class Table:
     """A view of some rows of a table. Only the columns asked for are converted.
 
-    pandas copies on write and Arrow memory is immutable, so edits made through a frame do not
-    reach this view. Edits to NumPy arrays do: `shares_memory` says when that can happen.
+    Edits made through a frame do not reach this view. Edits to a NumPy array do, and pandas,
+    polars and Arrow can all wrap one without a copy. So a fit keeps its table `detached` and
+    `watched`.
     """
 
     frame: Any  # a pandas or narwhals DataFrame
     id: Hashable | None = None  # the column that names rows in messages
     partition: int | None = None  # of a Dask DataFrame
     start: int = 0  # the position of the first row in the whole table, or in its partition
-    shares_memory: bool = False
+    shares_memory: bool = False  # whether it was made of the user's bare arrays
+    shared: SharedColumns | None = None  # checked whenever they are read
 
     @classmethod
     def of(cls, data: object, id: Hashable | None = None, partition: int | None = None) -> Table:
         """Wrap a pandas, polars or Arrow frame, or a mapping of names to arrays or to one row."""
         if isinstance(data, Table):
             return data
-        if isinstance(data, pd.DataFrame):
-            table = cls(data.copy(deep=False), partition=partition)
-        elif isinstance(data, Mapping):
-            table = cls(_from_mapping(data), shares_memory=True)
-        else:
-            frame = nw.from_native(data, pass_through=True)
-            if isinstance(frame, nw.LazyFrame):
-                frame = frame.collect()
-            if not isinstance(frame, nw.DataFrame):
-                raise ShrinkwiseError(
-                    f"The data is a {type(data).__name__}, not a table. Pass a pandas, polars, "
-                    "Arrow or Dask frame, or a dict of columns."
-                )
-            table = cls(frame.clone())
-        return table.named_by(id)
+        if isinstance(data, Mapping):
+            return cls(frames.from_mapping(data), shares_memory=True).named_by(id)
+        return cls(frames.open_frame(data), partition=partition).named_by(id)
+
+    @property
+    def _is_small(self) -> bool:
+        return len(self) * self.frame.shape[1] <= _COPIED_CELLS
+
+    def detached(self) -> Table:
+        """A copy of a small table. Of a large one, the columns of numbers are left uncopied."""
+        if self._is_small:
+            return replace(self, frame=frames.copied(self.frame), shares_memory=False)
+        return replace(self, frame=frames.with_labels_copied(self.frame))
+
+    def watched(self, names: Collection[str] | None = None) -> Table:
+        """A detached table that refuses to give the columns `names`, or any, once they change."""
+        return self if self._is_small else replace(self, shared=SharedColumns(self.frame, names))
+
+    def refuse_changes(self, name: Hashable | None = None) -> None:
+        """Raise if that watched column, or by default any, has been edited."""
+        if self.shared:
+            self.shared.refuse_changes(name)
 
     def named_by(self, id: Hashable | None) -> Table:
         """The same rows, named in messages by the column `id`, if there is one."""
@@ -81,7 +93,7 @@ class Table:
             ]
             return replace(self, frame=frame.with_columns(columns))
         # Only pandas holds a column of mixed objects, whose stray text is reported with its rows.
-        return replace(self, frame=self.to_pandas().assign(**arrays))
+        return replace(self, frame=frames.to_pandas(frame).assign(**arrays))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -107,17 +119,18 @@ class Table:
     def series(self, name: Hashable) -> pd.Series:
         """One column as pandas, with its own type."""
         self.require(name)
-        column = self.frame[name]
-        return column if isinstance(column, pd.Series) else column.to_pandas()
+        self.refuse_changes(name)
+        return frames.column_of(self.frame, name)
 
     def numbers(self, name: Hashable) -> Floats:
         """One column as floats, NaN where missing. May be a read-only view. Text is an error."""
         self.require(name)
+        self.refuse_changes(name)
         column = self.frame[name]
-        if not isinstance(column, pd.Series):
-            if column.dtype.is_numeric():
-                return column.cast(nw.Float64).to_numpy()
-            column = column.to_pandas()
+        if not isinstance(column, pd.Series) and column.dtype.is_float():
+            return column.cast(nw.Float64).to_numpy()
+        if not isinstance(column.dtype, np.dtype):
+            column = frames.column_of(self.frame, name)
         if column.dtype.kind in "mMc":
             raise ShrinkwiseError(
                 f"Column {name!r} holds {column.dtype} values. Convert it to plain numbers."
@@ -130,10 +143,9 @@ class Table:
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
     def to_pandas(self) -> pd.DataFrame:
-        """Every column, for output that repeats the input."""
-        if isinstance(self.frame, pd.DataFrame):
-            return self.frame.copy(deep=False)
-        return self.frame.to_pandas()
+        """A copy of every column, for output that repeats the input."""
+        self.refuse_changes()
+        return frames.copied(frames.to_pandas(self.frame))
 
     def name_rows(self, where: Bools, values: pd.Series | np.ndarray | None = None) -> str:
         """Name the first few rows of a mask: "school 'A' (0.0), 'F' (0.0)" or "rows 3, 8"."""
@@ -176,7 +188,8 @@ class Table:
 
     def _totals_label(self) -> str | None:
         if isinstance(self.frame, pd.DataFrame):
-            last = self.frame.iloc[-1].tolist()
+            # A row as a Series would need one type for all its cells, and may have none.
+            last = self.frame.iloc[-1:].to_numpy(object)[0]
             label = self.frame.index[-1]
             if isinstance(label, str) and _TOTALS_LABEL.fullmatch(label):
                 return f"its label is {label!r}"
@@ -227,15 +240,3 @@ def _is_of_one_type(array: np.ndarray) -> bool:
 def _as_column(array: np.ndarray) -> Any:
     """A copy that polars and Arrow both take."""
     return array.copy() if array.dtype.kind in "fiub" else array.tolist()
-
-
-def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
-    if columns and all(map(pd.api.types.is_scalar, columns.values())):
-        return pd.DataFrame([dict(columns)])
-    try:
-        return pd.DataFrame(dict(columns), copy=False)
-    except ValueError as error:
-        shapes = [f"{name!r} {np.shape(values)}" for name, values in columns.items()]
-        raise ShrinkwiseError(
-            f"Columns must be flat and of one length, but their shapes are {listing(shapes)}."
-        ) from error

@@ -56,6 +56,7 @@ def learn_rule(
         for name in layout.input_columns:
             header(tables).require(name)
 
+    layout.check_partitions(tables)
     read = tables.map(layout.read)
     raw = units_of(read)
     census = raw.reduce(Census.of)

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,7 +52,7 @@ def write_csv(table: pd.DataFrame, file: ByteSink) -> None:
 
 
 def _as_text(column: pd.Series) -> pa.Array:
-    if column.dtype == object:  # a binary column, such as Parquet's UUIDs, need not be text
+    if column.dtype.type in (np.object_, bytes):  # such as Parquet's UUIDs, which are not text
         readable = [cell.hex() if isinstance(cell, bytes) else cell for cell in column]
         column = pd.Series(readable, dtype=object)
     cells = pa.array(column if column.dtype.kind in "fiu" else column.astype("str"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.blocks import InMemory, Partitioned, Source
 from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.data.arguments import Arguments, ColumnsArgument
 from shrinkwise.data.source import Data, open_source
@@ -18,7 +18,12 @@ from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.groups import Grouping
-from shrinkwise.estimates.reading.long import Cells, LongOutcomes, refuse_duplicates, unit_codes
+from shrinkwise.estimates.reading.long import (
+    Cells,
+    LongOutcomes,
+    refuse_repeated_ids,
+    refuse_repeats_in_partitions,
+)
 from shrinkwise.estimates.reading.numbers import gather
 from shrinkwise.estimates.units import OFFSET, Units
 from shrinkwise.formula.columns import Columns
@@ -114,11 +119,15 @@ class Layout:
         ids = pd.DataFrame({name: table.series(name) for name in self.ids}) if self.ids else _NO_IDS
         if self.long and cells:
             units, ids = self.long.widen(table, units, cells), ids.iloc[cells.first_row]
-        elif self.ids:
-            fix = "Give each unit one row or, for a long table, pass outcome=."
-            refuse_duplicates(table, unit_codes(table, self.ids)[0], self.ids, fix)
+        elif self.ids and table.partition is None:  # see `check_partitions`
+            refuse_repeated_ids(table, self.ids)
         lacks_covariates = np.isnan(units.x[:, 0]) if units.x.shape[1] else None
-        return Batch(None if table.shares_memory else table, units, ids, cells, lacks_covariates)
+        return Batch(_kept(table), units, ids, cells, lacks_covariates)
+
+    def check_partitions(self, tables: Source[Table]) -> None:
+        """Refuse what no one partition can show: an id that another has too."""
+        if isinstance(tables, Partitioned) and self.ids and not self.long:
+            refuse_repeats_in_partitions(tables, self.ids)
 
     def standardised(self, batch: Batch) -> Batch:
         """With covariates and `follow` as priors take them."""
@@ -168,7 +177,9 @@ class Layout:
         if self.long:
             arguments.gather_units(ids)
         layout = replace(self, columns=columns, flat=flat, ids=ids, follow=follow)
-        return layout, arguments.source(ids)
+        tables = arguments.source(ids)
+        layout.check_partitions(tables)
+        return layout, tables
 
     def _refuse_unknown_options(self, given: Mapping[str, ColumnsArgument]) -> None:
         known = [self.columns.main_option, "id", *self.columns.other_options(bool(self.long))]
@@ -178,6 +189,13 @@ class Layout:
             raise ShrinkwiseError(
                 f"{unknown[0]}= is not an option here. Use {listing(known, shown=len(known))}."
             )
+
+
+def _kept(table: Table) -> Table | None:
+    """The table for later results to repeat. Dask's partitions are watched as they are read."""
+    if table.shares_memory:
+        return None
+    return table.detached().watched() if table.partition is None else table
 
 
 def _checked_covariates(matrix: Floats, design: Design, table: Table, units: Units) -> Floats:

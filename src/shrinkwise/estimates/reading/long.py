@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.core.blocks import Source
+from shrinkwise.core.blocks import Partitioned, Source
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.core.limits import MAX_OUTCOMES
 from shrinkwise.data.arguments import Arguments, as_array, names_in
@@ -20,6 +20,7 @@ from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.units import OFFSET, Units
 
 _ROUNDING = 1e-9  # covariates this close are the same
+_ONE_ROW_EACH = "Give each unit one row or, for a long table, pass outcome=."
 
 
 class Cells(NamedTuple):
@@ -49,6 +50,38 @@ def refuse_duplicates(table: Table, codes: Ints, names: tuple[str, ...], fix: st
         raise ShrinkwiseError(
             f"There are duplicate values of {listing(list(map(repr, names)))} at {rows}. {fix}"
         )
+
+
+def refuse_repeated_ids(table: Table, ids: tuple[str, ...]) -> None:
+    """Raise if two rows have the same ids."""
+    refuse_duplicates(table, unit_codes(table, ids)[0], ids, _ONE_ROW_EACH)
+
+
+def refuse_repeats_in_partitions(tables: Partitioned[Table], ids: tuple[str, ...]) -> None:
+    """The same within and across partitions: one pass, and a shuffle of the ids alone."""
+
+    def ids_by_partition(table: Table) -> pd.DataFrame:
+        refuse_repeated_ids(table, ids)
+        partitions = pd.Index(np.full(len(table), table.partition or 0))
+        keys = pd.DataFrame({name: table.series(name) for name in ids}).set_axis(partitions)
+        for name in ids:
+            if keys[name].dtype == object:  # Dask would decode these as text, and fail on bytes
+                keys[name] = keys[name].map(str).astype("str")
+        return keys
+
+    def checked(same_ids: pd.DataFrame) -> pd.DataFrame:
+        repeats = same_ids[same_ids.duplicated(keep=False)].sort_index()
+        if len(repeats):
+            first = repeats[unit_codes(Table(repeats), ids)[0] == 0]
+            values = listing([repr(first[name].tolist()[0]) for name in ids])
+            raise ShrinkwiseError(
+                f"There are duplicate values of {listing(list(map(repr, ids)))}: {values} is in "
+                f"partitions {listing(first.index.tolist())}. {_ONE_ROW_EACH}"
+            )
+        return repeats
+
+    keys = tables.frame(ids_by_partition)
+    keys.shuffle(on=list(ids)).map_partitions(checked, meta=keys._meta).compute()
 
 
 @dataclass(frozen=True)

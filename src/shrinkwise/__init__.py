@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shrinkwise.results.means.entry import groups, means, rates
     from shrinkwise.results.means.fit import MeansFit
     from shrinkwise.results.pooling.effects import effects
+    from shrinkwise.results.reading import read
     from shrinkwise.results.regression import RegressionFit, regress
 
 
@@ -28,6 +29,7 @@ __all__ = [
     "load",
     "means",
     "rates",
+    "read",
     "regress",
     "studies",
     "theory",
@@ -43,6 +45,7 @@ _HOMES = {
     "load": "results.loading",
     "means": "results.means.entry",
     "rates": "results.means.entry",
+    "read": "results.reading",
     "regress": "results.regression",
 }
 

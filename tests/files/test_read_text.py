@@ -156,10 +156,10 @@ def test_each_kind_of_column(read, cells, kind, expected):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1", "2", "oops"], ["1.5", "2.5", *["<LOD"] * 5], ["(1.5)", "(2.5)", "(3)"]]
+    "cells", [["1", "2", "oops"], ["1.5", "2.5", *["<LOD"] * 5], ["<1.5", "<2.5", "<3"]]
 )
 def test_a_number_column_with_stray_text_never_becomes_a_factor(read, cells):
-    with pytest.raises(ShrinkwiseError, match=r"text .* numbers at line .*--text 'x'"):
+    with pytest.raises(ShrinkwiseError, match=r"text .* numbers at line .*--text x"):
         column(read, cells, ColumnKind.TERM)
 
 
@@ -181,7 +181,7 @@ def test_labels_that_look_alike_are_pointed_out(read):
 def test_whatever_the_csv_module_writes_is_read_back_on_the_right_line(read, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("note", "y"), *rows])
-    table = read(text.getvalue(), {"y": ColumnKind.NUMBER}, decimal=".")
+    table = read(text.getvalue(), {"y": ColumnKind.NUMBER}, decimal=".", quotes="trust")
     assert list(table.data.itertuples(index=False, name=None)) == rows
     heights = [1 + note.count("\n") for note, _ in rows]
     assert table.data.index.tolist() == [2 + sum(heights[:at]) for at in range(len(rows))]

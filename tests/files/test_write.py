@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shrinkwise import ShrinkwiseError, ShrinkwiseWarning
+from shrinkwise import ShrinkwiseError
 from shrinkwise.data.files.csv_output import write_csv
 from shrinkwise.data.files.write import write_table
 
@@ -31,7 +31,7 @@ def test_csv_keeps_cells_as_typed_and_every_digit(tmp_path):
 @given(st.lists(st.tuples(st.text(st.sampled_from('a ,"\r\né')), st.floats(allow_nan=False))))
 def test_the_csv_module_reads_back_whatever_is_written(rows):
     file = io.BytesIO()
-    write_csv(pd.DataFrame(rows, columns=["a,b", "y"]).astype({"y": float}), file)
+    write_csv(pd.DataFrame(rows, columns=["a,b", "y"]).astype({"y": float}), file, verbatim=True)
     header, *read = csv.reader(io.StringIO(file.getvalue().decode(), newline=""))
     assert header == ["a,b", "y"]
     assert [(text, float(number)) for text, number in read] == rows
@@ -75,12 +75,6 @@ def test_a_workbook_keeps_types_and_long_ids(tmp_path):
     write_table(table, tmp_path / "out.xlsx")
     row = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
     assert [cell.value for cell in row] == [str(2**60), 12, "inf", day, True]
-
-
-def test_a_formula_in_csv_is_kept_with_a_warning(tmp_path):
-    with pytest.warns(ShrinkwiseWarning, match=r"'id' has text .* \.xlsx"):
-        write_table(pd.DataFrame({"id": ["=1+1"], "y": ["-3"]}), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "id,y\n=1+1,-3\n"
 
 
 @pytest.mark.parametrize("table", [{"a": ["x" * 40_000]}, {"a": np.zeros(2**20)}])

@@ -12,7 +12,13 @@ from typer import Argument
 from shrinkwise.cli import console
 from shrinkwise.cli.bundles import panel
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.request import ColumnKind, InputTable, ReadRequest
+from shrinkwise.data.files.request import (
+    DECIMAL_MARKS,
+    ColumnKind,
+    InputTable,
+    ReadRequest,
+    RowFilter,
+)
 
 _option = panel("Reading the file")
 _CONNECT_SECONDS = 10  # a scheduler that is up answers well within this
@@ -27,12 +33,19 @@ class DecimalMark(StrEnum):
     COMMA = "comma"
 
 
-_DECIMAL_MARKS = {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}
-
-
 class PercentUnit(StrEnum):
     POINTS = "points"
     FRACTION = "fraction"
+
+
+class BracketSign(StrEnum):
+    NEGATIVE = "negative"
+    POSITIVE = "positive"
+
+
+class QuoteRule(StrEnum):
+    IGNORE = "ignore"
+    TRUST = "trust"
 
 
 @dataclass(frozen=True)
@@ -43,16 +56,41 @@ class InputOptions:
         str,
         Argument(
             metavar="FILE",
-            help="CSV, TSV, Excel or Parquet; a folder of Parquet files; or - for standard input.",
+            help="Text, Excel, Parquet, Stata, SPSS or SAS; a folder of Parquet files; or - for "
+            "standard input.",
         ),
     ]
+    where: Annotated[
+        list[str] | None, _option("CONDITION", "Keep these rows, as in \"level == 'school'\".")
+    ] = None
+    na: Annotated[
+        list[str] | None, _option("CODE", "Stands for a missing value; or COLUMN=CODE.", "--na")
+    ] = None
+    flag: Annotated[
+        list[str] | None, _option("MARK", "Ignore after a number, as the p of 2738 p.")
+    ] = None
     sheet: Annotated[str | None, _option("NAME", "The sheet, if several fit.")] = None
+    lines: Annotated[
+        str | None, _option("FIRST-LAST", "Read only these, header included: 3-40 or 1,3-.")
+    ] = None
     decimal: Annotated[
         DecimalMark | None, _option("point|comma", "The decimal mark, if in doubt.")
     ] = None
     percent: Annotated[
         PercentUnit | None, _option("points|fraction", "Read 12% as 12 or 0.12.")
     ] = None
+    brackets: Annotated[
+        BracketSign | None, _option("negative|positive", "What (0.3) is, if in doubt.")
+    ] = None
+    quotes: Annotated[
+        QuoteRule | None, _option("ignore|trust", "Whether quotes enclose cells, if in doubt.")
+    ] = None
+    keep_totals: Annotated[
+        bool, _option(None, "Rows that look like totals are data.", "--keep-totals")
+    ] = False
+    keep_codes: Annotated[
+        bool, _option(None, "Far values such as -999 are data.", "--keep-codes")
+    ] = False
     text: Annotated[list[str] | None, _option("COLUMN", "Categories that look like numbers.")] = (
         None
     )
@@ -75,8 +113,16 @@ class InputOptions:
             columns={**request.columns, **dict.fromkeys(self.text or (), ColumnKind.TEXT)},
             sheet=self.sheet,
             encoding=self.encoding,
-            decimal=_DECIMAL_MARKS[self.decimal] if self.decimal else None,
+            decimal=DECIMAL_MARKS[self.decimal] if self.decimal else None,
             percent=self.percent,
+            brackets=self.brackets,
+            quotes=self.quotes,
+            lines=self.lines,
+            na=(*request.na, *(self.na or ())),
+            flag=tuple(self.flag or ()),
+            where=self._condition(),
+            keep_totals=self.keep_totals,
+            keep_codes=self.keep_codes,
         )
         with ExitStack() as stack:
             if self.is_streamed:
@@ -90,8 +136,17 @@ class InputOptions:
                 console.say(f"Read {self.file}: {'; '.join(table.notes)}.")
             yield table
 
+    def _condition(self) -> RowFilter | None:
+        if not self.where:
+            return None
+        from shrinkwise.formula.conditions import Condition
+
+        bracketed = " and ".join(f"({each})" for each in self.where)
+        return Condition.parse(bracketed if len(self.where) > 1 else self.where[0])
+
     def _stream(self, request: ReadRequest, repeats_input: bool, stack: ExitStack) -> InputTable:
         from shrinkwise.core.threads import thread_count
+        from shrinkwise.data.files.cells.partitions import refined
         from shrinkwise.data.files.parquet import open_folder, reading_errors, require_dask
 
         for_single_files = {
@@ -99,16 +154,25 @@ class InputOptions:
             "--decimal": self.decimal,
             "--percent": self.percent,
             "--encoding": self.encoding,
+            "--brackets": self.brackets,
+            "--quotes": self.quotes,
+            "--lines": self.lines,
+            "--flag": self.flag,
         }
         for option, value in for_single_files.items():
             if value:
                 raise ShrinkwiseError(f"{option} does not apply to streamed Parquet files.")
         dask = require_dask()
-        table = open_folder(Path(self.file), request, repeats_input)
+        named = dict.fromkeys(request.names, ColumnKind.NUMBER) | dict(request.columns)
+        table = open_folder(Path(self.file), replace(request, columns=named), repeats_input)
         stack.enter_context(reading_errors(Path(self.file)))
         if self.scheduler is None:
             stack.enter_context(dask.config.set(scheduler="threads", num_workers=thread_count()))
-            return table
+        else:
+            self._connect(stack)
+        return refined(table, request)
+
+    def _connect(self, stack: ExitStack) -> None:
         from dask.distributed import Client
 
         try:
@@ -119,4 +183,3 @@ class InputOptions:
             ) from error
         if not client.nthreads():
             console.say("The cluster has no workers yet; waiting for one.")
-        return table

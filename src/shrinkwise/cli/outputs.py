@@ -23,6 +23,9 @@ _option = panel("Output")
 
 Save = Annotated[Path | None, _option("FILE.json", "Save the model, for `shrinkwise predict`.")]
 Compare = Annotated[bool, _option(None, "Add every method's estimated error.", "--compare")]
+Verbatim = Annotated[
+    bool, _option(None, "In CSV, put no ' before text such as =1+1.", "--verbatim")
+]
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class OutputOptions:
     ] = None
     report: Annotated[Path | None, _option("FILE.html", "Write a page to share.")] = None
     json: Annotated[bool, _option(None, "Print the summary as JSON.", "--json")] = False
+    verbatim: Verbatim = False
 
     @property
     def table_file(self) -> Path | None:
@@ -98,34 +102,43 @@ class OutputOptions:
     def deliver(self, result: CommandResult, command: str, save: Path | None = None) -> None:
         """Write the files, and only then print, so that a closed pipe loses none of them."""
         from shrinkwise.cli.preview import preview
-        from shrinkwise.data.files.csv_output import write_csv
+        from shrinkwise.data.files.csv_output import ByteSink, write_csv
         from shrinkwise.data.files.write import write_table
 
+        summary = _with_rows_left_out(result.summary, result.input)
         with console.progress("Writing"):
             if save is not None:
                 assert result.save is not None
                 result.save(save)
             if self.table_file is not None:
-                write_table(result.table(), self.table_file, result.labels)
+                write_table(result.table(), self.table_file, result.labels, self.verbatim)
             if self.report is not None:
-                _write_report(result, self.report, command)
+                _write_report(result, summary, self.report, command)
         if self.json:
-            print(json.dumps(result.summary.to_dict(), indent=1))
+            print(json.dumps(summary.to_dict(), indent=1))
         elif self.out == "-":
-            print(result.summary, file=sys.stderr)
-            write_csv(result.table(), _TerminalSink() if sys.stdout.isatty() else sys.stdout.buffer)
+            print(summary, file=sys.stderr)
+            sink: ByteSink = _TerminalSink() if sys.stdout.isatty() else sys.stdout.buffer
+            write_csv(result.table(), sink, self.verbatim)
         elif self.out is None and result.is_previewed:
-            print(f"{result.summary}\n\n{preview(result.table(), result.labels)}")
+            print(f"{summary}\n\n{preview(result.table(), result.labels)}")
             print("\n--out FILE writes every row and column.")
         else:
-            print(result.summary)
+            print(summary)
 
 
-def _write_report(result: CommandResult, path: Path, command: str) -> None:
+def _with_rows_left_out(summary: "Summary", table: InputTable) -> "Summary":
+    if not table.left_out:
+        return summary
+    values: dict[str, object] = {"rows_not_read": sum(table.left_out.values())}
+    return for_command_line(summary, {"Not read": table.left_out_text}, values=values)
+
+
+def _write_report(result: CommandResult, summary: "Summary", path: Path, command: str) -> None:
     from shrinkwise.views.report import write_report
 
     notes = "; ".join(result.input.notes)
-    summary = for_command_line(result.summary, facts={"File": notes} if notes else {})
+    summary = for_command_line(summary, facts={"File": notes} if notes else {})
     assert result.page is not None
     write_report(result.page(), path, command, summary=summary, table=result.table())
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,19 +14,12 @@ from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data import frames
 from shrinkwise.data.fingerprints import SharedColumns
+from shrinkwise.data.totals import KEEP_TOTALS, find_totals
 
 FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 
 _SHOWN_ROWS = 5
 _COPIED_CELLS = 500_000  # a fit copies a table up to this size, and watches a larger one
-_LEAST_ROWS_FOR_TOTALS = 3  # two rows and their total
-# With fewer rows, columns or terms that are not 0, chance alone would often give such a sum.
-_LEAST_ROWS_FOR_SUM, _LEAST_COLUMNS_FOR_SUM, _LEAST_TERMS_FOR_SUM = 5, 2, 2
-_SUM_TOLERANCE = 1e-9  # relative: it allows for the rounding of floats, and no more
-_TOTALS_LABEL = re.compile(
-    r"\W*((grand|sub|overall)[ -]?)?(totals?|sum|all|overall|average|mean)(\s*\(.*\))?\W*",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -175,39 +167,16 @@ class Table:
             raise ShrinkwiseError(f"Column {column!r} has {problem} at {rows}. {fix}")
 
     def refuse_totals_row(self, used: Sequence[Hashable]) -> None:
-        """Raise if the last row is labelled as a total, or adds up the `used` number columns."""
-        if len(self) < _LEAST_ROWS_FOR_TOTALS or self.partition is not None:
+        """Raise if some rows total others. `used` are the number columns that the fit reads."""
+        is_settled = isinstance(self.frame, pd.DataFrame) and self.frame.attrs.get(KEEP_TOTALS)
+        if is_settled or self.partition is not None:
             return
-        reason = self._totals_label() or self._totals_sum(used)
-        if reason:
-            row = self.name_rows(np.arange(len(self)) == len(self) - 1)
+        totals = find_totals(self, used)
+        if totals is not None and totals.is_certain:
             raise ShrinkwiseError(
-                f"The last row, {row}, looks like a totals row: {reason}. Remove it or, "
-                "if it is real data, move it away from the end."
+                f"{totals.describe(self)} Remove such rows or, if they are real data, pass a "
+                f"pandas frame with attrs[{KEEP_TOTALS!r}] = True."
             )
-
-    def _totals_label(self) -> str | None:
-        if isinstance(self.frame, pd.DataFrame):
-            # A row as a Series would need one type for all its cells, and may have none.
-            last = self.frame.iloc[-1:].to_numpy(object)[0]
-            label = self.frame.index[-1]
-            if isinstance(label, str) and _TOTALS_LABEL.fullmatch(label):
-                return f"its label is {label!r}"
-        else:
-            last = self.frame.row(len(self) - 1)
-        for name, cell in zip(self.columns, last, strict=True):
-            labelled = isinstance(cell, str) and _TOTALS_LABEL.fullmatch(cell)
-            # A word that recurs in its column is a category, not a total.
-            if labelled and (self.series(name) == cell).sum() == 1:
-                return f"column {name!r} reads {cell!r}"
-        return None
-
-    def _totals_sum(self, used: Sequence[Hashable]) -> str | None:
-        if len(self) < _LEAST_ROWS_FOR_SUM or len(used) < _LEAST_COLUMNS_FOR_SUM:
-            return None
-        if not all(_ends_in_its_sum(self.numbers(name)) for name in used):
-            return None
-        return f"it is the sum of the rows above in {listing([repr(name) for name in used])}"
 
 
 def stray_text(words: int, numbers: int) -> tuple[str, str]:
@@ -222,15 +191,6 @@ def free_name(name: str, taken: Collection[Hashable]) -> str:
     while name in taken:
         name += "_"
     return name
-
-
-def _ends_in_its_sum(values: Floats) -> bool:
-    terms, last = values[:-1], values[-1]
-    total = terms.sum()
-    if np.isnan(total):  # nansum copies, so it is kept for the columns that need it
-        total = np.nansum(terms)
-    is_sum = abs(total - last) < _SUM_TOLERANCE * abs(last)
-    return bool(is_sum and np.count_nonzero(terms) >= _LEAST_TERMS_FOR_SUM)
 
 
 def _is_of_one_type(array: np.ndarray) -> bool:

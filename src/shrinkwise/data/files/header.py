@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -9,44 +10,74 @@ from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 HEADER_SEARCH_ROWS = 200  # longer than any preamble, and still quick to score
 
-_NUMERAL = re.compile(r"[-+\d.,%eE ]*\d%?")
+_FULL_SHARE = 0.75  # of a usual row's cells: a title or a row of group names has fewer
+_GAPS = r"[\s_-]*"
 
 
 class Likeness(NamedTuple):
-    """How much a row looks like the header. The greatest wins."""
+    """How much a row looks like the header. The first of the greatest wins."""
 
     names_found: int
-    distinct_words: int  # tells the header from a title or a row of data that has one name in it
+    is_full: bool  # tells the header from a title
 
 
-def likeness(row: Sequence[object], names: Collection[str]) -> Likeness:
-    """Score one row as a candidate for the header."""
-    cells = {str(cell).strip() for cell in row} - {""}
-    keys = {_key(cell) for cell in cells}
-    return Likeness(
-        len([name for name in names if _key(name) in keys]),
-        len([cell for cell in cells if not _NUMERAL.fullmatch(cell)]),
-    )
+def best_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[int, Likeness]:
+    """The position of the row that is most like the header, and how much it is."""
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    widths = Counter(len(cells) for cells in filled if len(cells) > 1)
+    usual = max(widths, key=lambda width: (widths[width], width), default=1)
+    scores = []
+    for row, cells in zip(rows, filled, strict=True):
+        # The corner above a column of labels is often left empty.
+        width = len({*cells, *row[:1]}) if cells else 0
+        found = names_found(cells, names)
+        scores.append(Likeness(found, found == len(names) > 1 or width > _FULL_SHARE * usual))
+    best = max(scores, default=Likeness(0, False))
+    return (scores.index(best) if scores else 0), best
 
 
-def locate(names: Collection[str], header: Sequence[str]) -> dict[str, int]:
+def names_found(row: Sequence[str], names: Collection[str]) -> int:
+    """How many of the names are among a row's cells."""
+    keys = {_key(cell) for cell in row} if names else set()
+    return len([name for name in names if _key(name) in keys])
+
+
+def loose_pattern(name: str) -> re.Pattern[str]:
+    """Finds a name in a text, however its case and its gaps are written."""
+    return re.compile(_GAPS.join(map(re.escape, _key(name))), re.IGNORECASE)
+
+
+def stand_in(position: int) -> str:
+    """The name that any column answers to, and the only one of a column without a heading."""
+    return f"column {position + 1}"
+
+
+def locate(
+    names: Collection[str], header: Sequence[str], other_headers: Sequence[Sequence[str]] = ()
+) -> dict[str, int]:
     """The position of each named column. Letter case, spaces and underscores may differ."""
     positions: dict[str, int] = {}
+    headers = [header, *other_headers, [stand_in(at) for at in range(len(header))]]
     for name in names:
         found = [at for at, column in enumerate(header) if column == name]
-        if not found:
-            unclaimed = [
+        for row in headers:
+            found = found or [
                 at
-                for at, column in enumerate(header)
-                if column not in names and at not in positions.values()
+                for at, column in enumerate(row)
+                if _key(column) == _key(name)
+                and header[at] not in names
+                and at not in positions.values()
             ]
-            found = [at for at in unclaimed if _key(header[at]) == _key(name)]
         if not found:
-            known = [column for column in header if column]
+            known = [column or stand_in(at) for at, column in enumerate(header)]
+            known += [column for row in other_headers for column in row if column]
             raise ShrinkwiseError(f"There is no column {name!r}. {suggest(name, known)}")
         if len(found) > 1:
             places = listing([f"{at + 1} ({header[at]!r})" for at in found])
-            raise ShrinkwiseError(f"{name!r} could be any of columns {places}. Rename all but one.")
+            raise ShrinkwiseError(
+                f"{name!r} could be any of columns {places}. Name the one that you mean by its "
+                f"place, as {stand_in(found[0])!r}."
+            )
         positions[name] = found[0]
     return positions
 

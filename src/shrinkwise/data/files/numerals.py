@@ -1,4 +1,4 @@
-"""Read numbers as people type them: 1,234.5 or 1.234,5, 12%, $3, −4."""
+"""Read numbers as people type them: 1,234.5 or 1.234,5, 12%, $3, −4, (4) or 4-."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.table import Table, stray_text
+from shrinkwise.data.files.request import ReadRequest
+from shrinkwise.data.files.spelling import Speller
+from shrinkwise.data.table import Table
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
 WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
@@ -20,6 +22,9 @@ _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY_SIGNS = "$€£¥₹"
 _CURRENCY = f"[{_CURRENCY_SIGNS}]"
 _SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whichever the decimal mark
+_AMOUNT = f"[{_CURRENCY_SIGNS}]? ?[.,]?[0-9][0-9.,{_SPACERS}]*[%{_CURRENCY_SIGNS}]?"
+_IN_BRACKETS = rf"^\s*({_CURRENCY}?) ?\( ?({_AMOUNT}) ?\)( ?[%{_CURRENCY_SIGNS}]?)\s*$"
+_TRAILING_MINUS = rf"^\s*({_AMOUNT})[-−]\s*$"
 
 
 def _numeral(decimal: str) -> str:
@@ -63,6 +68,14 @@ class Numerals:
         """Which cells of `bare` are numbers if this is the decimal mark."""
         return self.bare.str.fullmatch(_numeral(decimal))
 
+    @cached_property
+    def stray(self) -> pd.Series:
+        """The cells that are neither missing nor numbers, whichever the decimal mark."""
+        if self.plain is not None:
+            return self.cells.iloc[:0]
+        others = self.bare[~self.valid(".")]
+        return self.cells.loc[others.index[~others.str.fullmatch(_numeral(","))]].str.strip()
+
     def count_only_valid(self, decimal: str) -> int:
         """How many cells are numbers with this decimal mark and not with the other."""
         return int((self.valid(decimal) & ~self.valid(_OTHER_MARK[decimal])).sum())
@@ -87,11 +100,10 @@ class Notation:
         cls,
         columns: Mapping[str, Numerals],
         separator: str | None,
-        decimal: str | None,
-        percent: str | None,
+        request: ReadRequest,
     ) -> Notation:
         """Learn the notation from the cells that can be read in only one way."""
-        divisor = 100 if percent == "fraction" else 1
+        decimal, divisor = request.decimal, 100 if request.percent == "fraction" else 1
         if decimal is not None:
             return cls(
                 decimal, decimal_is_known=True, groups_thousands=True, percent_divisor=divisor
@@ -115,11 +127,11 @@ class Notation:
         decimal_is_known = evidence[decimal] > 0 or points_are_usual
         return cls(decimal, decimal_is_known, groups_thousands, divisor)
 
-    def read(self, column: Numerals, advice: str = "") -> pd.Series:
-        """The column as floats. `advice` ends the error about cells that are not numbers."""
+    def read(self, column: Numerals, spell: Speller) -> pd.Series:
+        """A column that has no stray cells, as floats."""
         if column.plain is not None and self.decimal == "." and self.decimal_is_known:
             return column.plain
-        self._refuse_unreadable(column, advice)
+        self._refuse_unreadable(column, spell)
         divisor = self.percent_divisor if column.has_percent else 1
         numbers = self.with_points(column.bare).astype("float64[pyarrow]").astype(float)
         return numbers.reindex(column.cells.index) / divisor
@@ -129,17 +141,14 @@ class Notation:
         thousands = f"[{_OTHER_MARK[self.decimal]}{_SPACERS}]"
         return numerals.str.replace(thousands, "", regex=True).str.replace(self.decimal, ".")
 
-    def _refuse_unreadable(self, column: Numerals, advice: str) -> None:
+    def _refuse_unreadable(self, column: Numerals, spell: Speller) -> None:
         other = _OTHER_MARK[self.decimal]
         valid, valid_otherwise = column.valid(self.decimal), column.valid(other)
-        is_text = ~valid & ~valid_otherwise
-        # A workbook's true numbers are gaps among the text cells, so gaps count as numbers.
-        problem, fix = stray_text(is_text.sum(), len(column.cells) - is_text.sum())
-        column.refuse(is_text, problem, fix + advice)
+        options = f"{spell('decimal', 'point')} or {spell('decimal', 'comma')}"
         column.refuse(
             ~valid,
             f"the decimal mark {other!r} instead of {self.decimal!r}",
-            "Use one decimal mark throughout the file, and --decimal to say which.",
+            f"Use one decimal mark throughout the file, and say which with {options}.",
         )
         unsettled = ""  # the marks that could be read in either way
         if not self.groups_thousands:
@@ -151,7 +160,7 @@ class Notation:
                 valid_otherwise & column.bare.str.contains(f"[{unsettled}]"),
                 "ambiguous numbers",
                 "The mark could start the decimals or separate thousands: say which the decimal "
-                "mark is, with --decimal point or --decimal comma.",
+                f"mark is, with {options}.",
             )
         if column.has_percent:
             column.refuse(
@@ -164,14 +173,46 @@ class Notation:
             column.refuse(signs == currencies[1], "a second currency", "Convert to one.")
 
 
-def refuse_mixed_percent(columns: Mapping[str, Numerals], same_unit: tuple[str, ...]) -> None:
+def with_leading_signs(column: Numerals, request: ReadRequest) -> tuple[Numerals, list[str]]:
+    """The column with (4) and 4- written as -4, and a note of each that it has."""
+    if column.stray.empty:
+        return column, []
+    cells, notes = column.cells, []
+    has_minus = column.bare.str.match("-[0-9.,]").any()
+    if column.stray.str.match(_TRAILING_MINUS).any() and not has_minus:
+        cells = cells.str.replace(_TRAILING_MINUS, r"-\1", regex=True)
+        notes.append(f"trailing minus signs in {cells.name!r}")
+    if column.stray.str.match(_IN_BRACKETS).any():
+        in_brackets = column.tidy.str.match(_IN_BRACKETS)
+        # Standard errors are put in brackets too: in a column of their own, or on every other row.
+        may_be_errors = in_brackets.all() or (
+            in_brackets.iloc[1::2].all() and not in_brackets.iloc[::2].any()
+        )
+        if request.brackets is None and (may_be_errors or has_minus):
+            column.refuse(
+                in_brackets,
+                "numbers in brackets",
+                f"Say what they are, with {request.spell('brackets', 'negative')} or "
+                f"{request.spell('brackets', 'positive')}.",
+            )
+        meaning = request.brackets or "negative"
+        sign = "-" if meaning == "negative" else ""
+        cells = cells.str.replace(_IN_BRACKETS, rf"{sign}\1\2\3", regex=True)
+        notes.append(f"numbers in brackets in {cells.name!r} read as {meaning}")
+    return (Numerals(cells) if notes else column), notes
+
+
+def refuse_mixed_percent(
+    columns: Mapping[str, Numerals], same_unit: tuple[str, ...], spell: Speller
+) -> None:
     """Refuse percentages beside bare numbers in the same unit, where 3 could be 3% or 300%."""
     signed = [name for name in same_unit if name in columns and columns[name].has_percent]
     bare = [name for name in same_unit if name not in signed]
     if signed and bare:
         raise ShrinkwiseError(
             f"Column {signed[0]!r} has percent signs and {bare[0]!r} has none, so their scales may "
-            "differ. Use --percent points to read 12% as 12, or --percent fraction for 0.12."
+            f"differ. Use {spell('percent', 'points')} to read 12% as 12, or "
+            f"{spell('percent', 'fraction')} for 0.12."
         )
 
 

@@ -1,18 +1,18 @@
 """Open whichever kind of table the user has."""
 
-import gzip
 import sys
 import zlib
 from pathlib import Path
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.files.columns import interpret
+from shrinkwise.data.files.cells.table import interpret
+from shrinkwise.data.files.packing import GZIP, ZIP, gunzip
 from shrinkwise.data.files.request import FileCells, InputTable, ReadRequest
+from shrinkwise.data.files.statistical import read_statistical
 
 # A file's first bytes tell its format, so standard input and misnamed files need no option.
-_GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1\x15"
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
 
 
 def read_table(source: str, request: ReadRequest) -> InputTable:
@@ -21,7 +21,8 @@ def read_table(source: str, request: ReadRequest) -> InputTable:
     Parameters
     ----------
     source : str
-        The path of a CSV, TSV, Excel or Parquet file, gzipped or not, or "-" for standard input.
+        The path of a text, Excel, Parquet, Stata, SPSS or SAS file, gzipped or not, or "-" for
+        standard input.
     request : ReadRequest
         The columns wanted, and how to read them.
 
@@ -35,7 +36,10 @@ def read_table(source: str, request: ReadRequest) -> InputTable:
     ShrinkwiseError
         If the file is unreadable or ambiguous, or lacks a column.
     """
-    return interpret(_cells(_content(source), request), request)
+    cells = _cells(_content(source), request)
+    if request.lines is not None and cells.layout is None:
+        raise ShrinkwiseError(f"{request.spell('lines', request.lines)} is for text and workbooks.")
+    return interpret(cells, request)
 
 
 def _content(source: str) -> bytes:
@@ -44,8 +48,8 @@ def _content(source: str) -> bytes:
         raise ShrinkwiseError("Nothing is piped to standard input. Pipe a table, or name a file.")
     try:
         content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
-        if content.startswith(_GZIP):
-            content = gzip.decompress(content)
+        if content.startswith(GZIP):
+            content = gunzip(content)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise ShrinkwiseError(f"Cannot read {name}: {reason}.") from error
@@ -57,15 +61,16 @@ def _content(source: str) -> bytes:
 def _cells(content: bytes, request: ReadRequest) -> FileCells:
     # Each reader is imported only when needed, to keep the start of a command short.
     if content.startswith(_WORKBOOK):
-        from shrinkwise.data.files.workbook import read_workbook
+        from shrinkwise.data.files.workbook.sheets import read_workbook
 
         return read_workbook(content, request)
     if request.sheet is not None:
-        raise ShrinkwiseError("--sheet is for workbooks, and this file is not one.")
+        option = request.spell("sheet", request.sheet)
+        raise ShrinkwiseError(f"{option} is for workbooks, and this file is not one.")
     if content.startswith(_PARQUET):
         from shrinkwise.data.files.parquet import read_parquet
 
         return read_parquet(content)
-    from shrinkwise.data.files.delimited import read_delimited
+    from shrinkwise.data.files.text.delimited import read_delimited
 
-    return read_delimited(content, request)
+    return read_statistical(content, request) or read_delimited(content, request)

@@ -31,7 +31,9 @@ def format_of(path: Path) -> str:
     )
 
 
-def write_table(table: pd.DataFrame, path: Path, labels: Iterable[str] = ()) -> None:
+def write_table(
+    table: pd.DataFrame, path: Path, labels: Iterable[str] = (), verbatim: bool = False
+) -> None:
     """Write a table in the format that its file name asks for.
 
     Parameters
@@ -42,6 +44,8 @@ def write_table(table: pd.DataFrame, path: Path, labels: Iterable[str] = ()) -> 
         Ends in .csv, .csv.gz, .parquet or .xlsx.
     labels : iterable of str
         Columns of text that stay text even where every cell looks like a number.
+    verbatim : bool
+        Whether CSV cells are written unguarded, though a spreadsheet might run them.
     """
     suffix = format_of(path)
     if is_dask(table):
@@ -62,10 +66,10 @@ def write_table(table: pd.DataFrame, path: Path, labels: Iterable[str] = ()) -> 
                 scratch.open("wb") as file,
                 gzip.GzipFile(path.stem, fileobj=file, mode="wb") as compressed,
             ):
-                write_csv(table, compressed)
+                write_csv(table, compressed, verbatim)
         else:
             with scratch.open("wb") as file:
-                write_csv(table, file)
+                write_csv(table, file, verbatim)
 
 
 def with_numbers(table: pd.DataFrame, labels: set[str]) -> pd.DataFrame:

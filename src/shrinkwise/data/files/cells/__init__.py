@@ -1,0 +1,1 @@
+"""From the cells under a header to the rows and columns that a fit needs."""

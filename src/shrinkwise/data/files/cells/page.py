@@ -1,0 +1,148 @@
+"""The kinds of row on a page that was laid out for people: data, headings, notes and gaps."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.arrays import Bools, Ints
+from shrinkwise.data.files.cells.codes import is_missing_word
+from shrinkwise.data.files.cells.kinds import has_text, is_blank, matches
+from shrinkwise.data.files.numerals import MISSING
+from shrinkwise.data.files.request import PageLayout, ReadRequest
+
+_SAMPLE_ROWS = 30  # enough to see which columns hold numbers
+_FOOT_ROWS = 100
+# A number or a date, with any signs around it and perhaps a flag.
+_NUMERAL = r"^[^\pL0-9]{0,4}[0-9][^\pL]*(?:\pL{1,3}[^\pL]*)?$"
+_CREDIT = r"(?i)^\W*(?:(?:data )?sources?|(?:foot)?notes?)\s*(?:\d*\s*:|$)"
+# Each marks a note only if the labels of the rows of data do not show it too.
+_SIGNS_OF_A_NOTE = (
+    _CREDIT,
+    r"^[^\pL0-9]{3,}$",  # a rule
+    r"^(?:[*#†‡§©¹²³]+|[(\[]?\w{1,2}[.)\]])(?:\s|\S+\s\S+\s)",  # a footnote's mark, then words
+    r"\pL: ",
+    r"(?:\S+\s+){3}\S+\.$|(?:\S+\s+){7}",  # a sentence
+)
+_UNIT = re.compile(r"%|[(\[].{2,}[)\]]")
+
+
+class Page:
+    """The rows under a header. Those with a number are data, so most are never looked at twice."""
+
+    def __init__(self, frame: pd.DataFrame, layout: PageLayout, request: ReadRequest) -> None:
+        self.frame, self.layout = frame, layout
+        self._missing = {*MISSING, *(code.strip().lower() for code in request.na)}
+        self.is_uneven: Bools = frame.index.isin(list(layout.uneven))
+        self.number_columns = self._find_number_columns()
+        numberless = np.arange(len(frame))
+        for at in self.number_columns:
+            numberless = numberless[~_are_numbers(self._column(at, numberless))]
+        self.has_number = np.ones(len(frame), bool)
+        self.has_number[numberless] = False
+        self.has_number[self._credits()] = False
+        self.filled = self._count_filled(np.flatnonzero(~self.has_number))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def line(self, position: int) -> int:
+        """The number in the file of the row at a position."""
+        return int(self.frame.index[position])
+
+    def cells(self, position: int) -> list[str]:
+        """One row's own fields, as text."""
+        row = self.layout.uneven.get(self.line(position)) or self.frame.iloc[position].tolist()
+        return ["" if pd.isna(cell) else str(cell).strip() for cell in row]
+
+    def starting_like(self, row: list[str]) -> Ints:
+        """The positions of the rows that share the first filled cell of `row`."""
+        at = next(at for at, cell in enumerate(row) if cell)
+        column = self.frame.iloc[:, at]
+        if not has_text(column):
+            return np.empty(0, np.int64)
+        return np.flatnonzero(column.astype("str").isin([row[at], f"\ufeff{row[at]}"]))
+
+    def heading_words(self, position: int) -> list[str]:
+        """A row's words in the columns of numbers, unless any might stand for a missing number."""
+        cells = self.cells(position)
+        words = {at: cells[at] for at in self.number_columns if at < len(cells) and cells[at]}
+        for at, word in words.items():
+            is_word = any(map(str.isalpha, word)) and not is_missing_word(word)
+            if word.lower() in self._missing or not (is_word or _UNIT.fullmatch(word)):
+                return []
+            twins = np.flatnonzero(self.frame.iloc[:, at].astype("str") == word)
+            if any(self.cells(twin) != cells for twin in twins.tolist()):
+                return []
+        return list(words.values())
+
+    def is_second_header(self, position: int) -> bool:
+        """Whether a row at the top has descriptions or units, and cannot be taken for data."""
+        if self.has_number[position] or self.is_uneven[position]:
+            return False
+        words = self.heading_words(position)
+        has_no_label = len(words) == self.filled[position] and len(self.number_columns) < self.width
+        are_units = all(map(_UNIT.fullmatch, words))
+        return bool(words) and (len(set(words)) > 1 or has_no_label or are_units)
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.frame.shape[1]
+
+    def is_note(self, position: int) -> bool:
+        """Whether a row is a remark, and not a unit that lacks its numbers."""
+        text = next(filter(None, self.cells(position)), "")
+        if self.is_uneven[position]:
+            follows_gap = position > 0 and not self.filled[position - 1]
+            if not self.has_number[position] and (follows_gap or not text[:1].isalnum()):
+                return True
+        elif self.filled[position] > 1:
+            return bool(matches([text], _CREDIT)[0]) and _CREDIT in self._signs_of_a_note
+        return any(matches([text], sign)[0] for sign in self._signs_of_a_note)
+
+    @cached_property
+    def _signs_of_a_note(self) -> list[str]:
+        rows = np.flatnonzero(self.has_number & ~self.is_uneven)
+        labels = self._column(0, rows).astype("str").unique()
+        if not len(rows):  # with no numbers to tell data by, any text may be a label
+            return []
+        return [sign for sign in _SIGNS_OF_A_NOTE if not matches(labels, sign).any()]
+
+    def _column(self, at: int, positions: Ints) -> pd.Series:
+        column = self.frame.iloc[:, at]
+        return column if len(positions) == len(column) else column.iloc[positions]
+
+    def _find_number_columns(self) -> list[int]:
+        sample = self.frame.iloc[np.flatnonzero(~self.is_uneven)[:_SAMPLE_ROWS]]
+        cells = sample.to_numpy(object, na_value="")
+        texts = [str(cell).strip().lower() for cell in cells.flat]
+        numbers = matches(texts, _NUMERAL).reshape(cells.shape).sum(axis=0)
+        is_value = [not (text in self._missing or is_missing_word(text)) for text in texts]
+        values = np.reshape(is_value, cells.shape).sum(axis=0)
+        return np.flatnonzero((numbers > 0) & (2 * numbers >= values)).tolist()
+
+    def _credits(self) -> Ints:
+        """Lines such as "Source: ONS, 2024", which may by chance have the shape of data."""
+        foot = np.arange(max(len(self) - _FOOT_ROWS, 0), len(self))
+        is_credit = matches(self._column(0, foot).astype("str"), _CREDIT)
+        is_last = ~np.logical_or.accumulate((self.has_number[foot] & ~is_credit)[::-1])[::-1]
+        return foot[:0] if (is_credit & ~is_last).any() or is_last.all() else foot[is_credit]
+
+    def _count_filled(self, positions: Ints) -> Ints:
+        """The cells with something in them. A row that has a number counts as full."""
+        filled = np.full(len(self), max(self.width, 2))
+        rows = self.frame.iloc[positions]
+        filled[positions] = 0
+        if len(rows):
+            filled[positions] = np.sum([~is_blank(column) for _, column in rows.items()], axis=0)
+        for position in positions[self.is_uneven[positions]]:
+            filled[position] = len(list(filter(None, self.cells(position))))
+        return filled
+
+
+def _are_numbers(column: pd.Series) -> Bools:
+    if has_text(column):
+        return matches(column.astype("str"), _NUMERAL)
+    return column.notna().to_numpy()

@@ -1,0 +1,1 @@
+"""Files of text, whose fields are set apart by a separator."""

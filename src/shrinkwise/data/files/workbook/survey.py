@@ -1,0 +1,85 @@
+"""A look through an xlsx sheet's XML for what calamine does not report.
+
+It allocates the whole rectangle around a sheet's cells, and reads a formula that has no saved
+value as an empty cell.
+"""
+
+import posixpath
+import re
+from typing import NamedTuple
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.limits import MAX_EMPTY_CELLS
+
+BOOK = "xl/workbook.xml"
+
+_LINKS = "xl/_rels/workbook.xml.rels"
+_LETTERS = 26
+_CELL = rb"""<%bc\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)>"""
+_FORMULA = rb"\s*<%bf\b(?:[^>]*/>|[^<]*</[^>]*>)\s*(?:<%bv>([^<]*))?"
+_PREFIX = re.compile(rb"<(\w+:)?sheetData\b")
+_RESULT_IS_TEXT = re.compile(rb"""\bt=["']str["']""")
+
+
+class Survey(NamedTuple):
+    """What is known of a sheet before it is loaded."""
+
+    uncalculated: list[tuple[int, int]]  # the row and column of each formula without a value
+    has_merged_cells: bool
+
+
+def survey(archive: ZipFile, sheet: str) -> Survey:
+    """Look through one sheet, and refuse it if it is mostly empty space."""
+    book = ElementTree.fromstring(archive.read(BOOK))
+    xml = archive.read(_path_of(sheet, book, archive))
+    start = _PREFIX.search(xml)
+    prefix = (start and start[1]) or b""
+    _refuse_far_cells(re.findall(_CELL % prefix, xml), sheet)
+    return Survey(_uncalculated(xml, prefix, book), b"mergeCell" in xml)
+
+
+def _uncalculated(xml: bytes, prefix: bytes, book: ElementTree.Element) -> list[tuple[int, int]]:
+    if b"<%bf" % prefix not in xml:
+        return []
+    formulas = list(re.finditer(_CELL % prefix + _FORMULA % (prefix, prefix), xml))
+    # A program that cannot calculate may store 0 for each result, and ask Excel to recalculate.
+    are_placeholders = all(each[3] == b"0" for each in formulas) and any(
+        each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr")
+    )
+    return [
+        (int(each[2]) - 1, _column_number(each[1]) - 1)
+        for each in formulas
+        if are_placeholders or not (each[3] or _RESULT_IS_TEXT.search(each[0]))
+    ]
+
+
+def _path_of(sheet: str, book: ElementTree.Element, archive: ZipFile) -> str:
+    links = ElementTree.fromstring(archive.read(_LINKS))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    entry = {each.get("name"): each for each in book.iterfind(".//{*}sheet")}[sheet]
+    link = {key.rpartition("}")[2]: value for key, value in entry.items()}["id"]
+    return posixpath.normpath(posixpath.join("xl", targets[link])).lstrip("/")
+
+
+def _refuse_far_cells(cells: list[tuple[bytes, bytes]], sheet: str) -> None:
+    if not cells:
+        return
+    columns = {_column_number(each): each for each in {letters for letters, _ in cells}}
+    rows = [int(each) for each in {row for _, row in cells}]
+    area = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
+    if area - len(cells) > MAX_EMPTY_CELLS:
+        raise ShrinkwiseError(
+            f"Sheet {sheet!r} reaches to row {max(rows):,} and column "
+            f"{columns[max(columns)].decode()}, with {area - len(cells):,} empty cells on the "
+            f"way; the limit is {MAX_EMPTY_CELLS:,}. Delete any stray cell far from the table, "
+            "or save the table as CSV."
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * _LETTERS + letter - ord("A") + 1
+    return number

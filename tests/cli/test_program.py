@@ -88,7 +88,7 @@ def test_a_closed_pipe_is_quiet_and_loses_no_file(wages, tmp_path):
 
 
 def test_ctrl_c_while_writing_is_quiet_and_leaves_no_file(run, wages, monkeypatch):
-    def interrupted(table, file):
+    def interrupted(table, file, verbatim):
         file.write(b"half")
         raise KeyboardInterrupt
 

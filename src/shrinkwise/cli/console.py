@@ -15,7 +15,7 @@ from shrinkwise.core.errors import ShrinkwiseWarning
 _KEYWORDS = (
     "above|alpha|below|bottom|by|c|ci|ci_level|cluster|corr|cov|covariates|df|estimate|estimator|"
     "fdr|folds|follow|id|interval|keep|level|loss|method|outcome|penalty|prior_cov|repeats|se|seed|"
-    "date_order|lags|missing|restrict|time|"
+    "moe|date_order|lags|missing|restrict|time|"
     "control|measure|ratio|treated|"
     "select|sizes|sub|successes|test|top|toward|trials|value|var|weights"
 )

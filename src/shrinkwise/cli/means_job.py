@@ -94,7 +94,7 @@ class MeansJob:
             outputs.deliver(result, command, self.save)
 
     def _scored(self, summary: "Summary", fit: "MeansFit", request: ReadRequest) -> "Summary":
-        later = replace(self.source, file=str(self.score), sheet=None, scheduler=None)
+        later = replace(self.source, file=str(self.score), sheet=None, lines=None, scheduler=None)
         with later.open(request, repeats_input=False) as table:
             score = fit.score(table.data)
         text = (

@@ -18,6 +18,7 @@ from shrinkwise.data.centuries import (
     are_months_of_years,
     in_full,
 )
+from shrinkwise.data.serial_dates import serial_days
 from shrinkwise.data.table import FIX_CELLS, Table
 
 # For dates such as 01/02/03: which of their three numbers are the year, the month and the day.
@@ -29,6 +30,7 @@ _FIRST_GLANCE = 10  # if none of so many has a date in it, the column is spared 
 _FIX_DATES = f"{FIX_CELLS} Dates can always be written as 2024-01-31 or 2024-01-31 14:30."
 
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_QUARTER_STARTS = {"1": "-01", "2": "-04", "3": "-07", "4": "-10"}
 _MONTH = rf"(?:{'|'.join(_MONTH_NAMES)})[a-z]{{0,6}}\.?"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _DAY_OF_MONTH = r"\d{1,2}(?:st|nd|rd|th|\.)?"
@@ -145,6 +147,7 @@ class DateEvidence:
         needs_order = texts.str.fullmatch(_THREE_NUMBERS)
         numbers, others = _three_numbers(texts[needs_order]), texts[~needs_order]
         short = others.str.extract(_NAMED_WITH_SHORT_YEAR)[1].dropna()
+        others = others[np.isnan(serial_days(others))]
         full = others.drop(short.index).str.extract(r"([12]\d{3})")[0].dropna()
         plain = frozenset(map(int, [*short.unique(), *full.unique()]))
         years = tuple(
@@ -234,7 +237,7 @@ def read_days(table: Table, name: str, reading: DateReading | None) -> Floats:
     codes, texts = _distinct(values)
     needs_order = texts.str.fullmatch(_THREE_NUMBERS)
     order = reading.order or OrderEvidence.of(texts[needs_order]).order(name)
-    days = _parse(texts, replace(reading, order=order))
+    days = np.fmax(_parse(texts, replace(reading, order=order)), serial_days(texts))
     unreadable = np.append(np.isnan(days) & texts.notna(), False)[codes]
     problem = f"a value that is not a date{f' in the order {order}' if order else ''}"
     table.refuse(unreadable, name, problem, _FIX_DATES)
@@ -255,6 +258,7 @@ def _parse(texts: pd.Series, reading: DateReading) -> Floats:
     spelt = texts.where(is_plain)
     if reading.order is not None and needs_order.any():
         spelt[needs_order] = _year_first(texts[needs_order], reading.order, reading.first_year)
+    spelt = spelt.str.replace(r"q([1-4])$", lambda at: _QUARTER_STARTS[at[1]], regex=True)
     return _as_days(pd.to_datetime(pd.Index(spelt.str.upper()), format="mixed", errors="coerce"))
 
 

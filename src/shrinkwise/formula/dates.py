@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data import dates
+from shrinkwise.data.serial_dates import are_serials, is_named_as_date
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
@@ -35,9 +36,18 @@ def find_dates(
         elif not atom.is_declared_factor:
             plain += argument.columns
     first = header(source)
+    # A number that is calculated with, as in I(date > 45000), must stay that number.
+    calculated = {
+        name
+        for atom in formula.simple_atoms
+        if not atom.argument.is_column
+        for name in atom.argument.columns
+    }
 
     def holds_dates(name: str) -> bool:
         if name in as_dates:
+            return True
+        if name not in calculated and is_named_as_date(name) and are_serials(first.series(name)):
             return True
         if name in first.views and name != time:
             return False

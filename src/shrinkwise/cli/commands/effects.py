@@ -6,7 +6,7 @@ from shrinkwise.cli import console
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.inputs import InputOptions
 from shrinkwise.cli.named_columns import of_kind
-from shrinkwise.cli.outputs import CommandResult, OutputOptions
+from shrinkwise.cli.outputs import CommandResult, OutputOptions, Verbatim
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 _column = panel("Columns")
@@ -35,6 +35,7 @@ def effects(
             "-o",
         ),
     ] = "-",
+    verbatim: Verbatim = False,
 ) -> None:
     """Turn the two arms of each study into an effect and its standard error.
 
@@ -50,7 +51,7 @@ def effects(
     from shrinkwise.results.pooling.effects import effects as compute_effects
     from shrinkwise.views.summary import Summary
 
-    outputs = OutputOptions(out)
+    outputs = OutputOptions(out, verbatim=verbatim)
     outputs.check([source.file], None, source.is_streamed)
     request = ReadRequest(
         of_kind(ColumnKind.LABEL, id) | of_kind(ColumnKind.NUMBER, treated, control)

@@ -10,7 +10,7 @@ from typer import Context
 from shrinkwise.cli.bundles import given, panel
 from shrinkwise.cli.means_job import MeansJob
 from shrinkwise.cli.named_columns import formula_columns, number_or_name, of_kind
-from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.errors import ShrinkwiseError, warn
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 _column = panel("Columns (repeat an option for several outcomes)")
@@ -74,6 +74,7 @@ def means(
     se: Annotated[Names | None, _column("COLUMN", "Their standard errors.")] = None,
     var: Annotated[Names | None, _column("COLUMN", "Or their variances.")] = None,
     ci: Annotated[Names | None, _column("LOWER UPPER", "Or their confidence limits.")] = None,
+    moe: Annotated[Names | None, _column("COLUMN", "Or their margins of error.", "--moe")] = None,
     cov: Annotated[
         Names | None, _column("COLUMN", "Or their covariances: the upper triangle, row by row.")
     ] = None,
@@ -87,7 +88,7 @@ def means(
         Names | None,
         _column("X", "The correlation of the outcomes' noise: a number, columns or a JSON matrix."),
     ] = None,
-    ci_level: Annotated[float | None, _column("P", "The level of --ci; 0.95.")] = None,
+    ci_level: Annotated[float | None, _column("P", "The level of --ci or --moe; 0.95.")] = None,
     df: Annotated[
         Names | None, _column("X", "Degrees of freedom of the errors: a number or a column.")
     ] = None,
@@ -110,21 +111,25 @@ def means(
 
     if ci and len(ci) != 2 * len(estimate):
         raise ShrinkwiseError("--ci takes two columns for each --estimate, as in --ci lower upper.")
+    if moe and ci_level is None:
+        warn("The margins are read as 95% ones. For the US Census Bureau's, add --ci-level 0.9.")
     pairs = list(zip(ci[::2], ci[1::2], strict=True)) if ci else []
     numbers = given(corr=_literals(corr), df=_literals(df), n=_literals(n))
-    spreads = [(name,) for name in se or sd or ()] or pairs
+    spreads = [(name,) for name in se or moe or sd or ()] or pairs
     request = ReadRequest(
         {
             **of_kind(ColumnKind.LABEL, id, outcome),
             **method.columns(),
-            **of_kind(ColumnKind.NUMBER, estimate, se, var, ci, cov, sd, *numbers.values()),
+            **of_kind(ColumnKind.NUMBER, estimate, se, var, ci, moe, cov, sd, *numbers.values()),
         },
         same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
+        standard_errors=tuple(se or ()),
     )
     keywords = given(
         estimate=_one_or_list(estimate),
         se=_one_or_list(se),
         var=_one_or_list(var),
+        moe=_one_or_list(moe),
         sd=_one_or_list(sd),
         ci=_one_or_list(pairs),
         id=_one_or_list(id),
@@ -184,6 +189,10 @@ def rates(
     )
     counts = of_kind(ColumnKind.NUMBER, successes, events, *sizes.values())
     request = ReadRequest(of_kind(ColumnKind.LABEL, id) | method.columns() | counts)
+    if suppressed is None:
+        request = replace(request, counts=tuple(successes or events or ()))
+    else:
+        request = replace(request, na=("Suppressed",))
     job.run(context.obj, request, lambda data: fit_rates(data, **keywords, **method.keywords()))
 
 

@@ -1,4 +1,4 @@
-"""Estimates with standard errors, variances, confidence limits or covariances."""
+"""Estimates with standard errors, variances, margins of error, limits or covariances."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, check_fraction, listing
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.data.arguments import Arguments, Bound, ColumnsArgument, as_array, names_in
+from shrinkwise.data.margins import refuse_margin_as_error
 from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.reading.columns import UnitColumns, read_bound
@@ -24,13 +25,19 @@ NOISE_OPTIONS = {
     "se": "standard errors",
     "var": "variances",
     "ci": "confidence limits",
+    "moe": "margins of error",
     "cov": "covariances",
     "sd": "standard deviations",
 }
 
-
+KINDS_WITH_LEVEL = ("ci", "moe")
 DEFAULT_CI_LEVEL = 0.95
 
+_NOISE_AND_POWER = {
+    "se": ("standard error", 1),
+    "moe": ("margin of error", 1),
+    "var": ("variance", 2),
+}
 _LOPSIDED = 0.1  # of an interval's width, in the median; rounding does not explain more
 _LEAST_FREEDOM = 1e-3  # Student's t has no quantile at 0
 
@@ -65,7 +72,8 @@ class EstimateColumns(UnitColumns):
         if len(kinds) != 1:
             found = " and ".join(f"{kind}=" for kind in kinds) or "none"
             raise ShrinkwiseError(
-                f"Give exactly one of se=, var=, ci=(lower, upper), cov= and sd=; got {found}."
+                f"Give exactly one of se=, var=, ci=(lower, upper), moe=, cov= and sd=; "
+                f"got {found}."
             )
         kind, d = kinds[0], len(values)
         noise, corr, df = given[kind], given.get("corr"), given.get("df")
@@ -86,6 +94,9 @@ class EstimateColumns(UnitColumns):
             noise = _bind_limits(arguments, noise, d)
         else:
             noise = arguments.columns(kind, noise, d)
+        if kind == "se":
+            for name in names_in(given[kind]) or ():
+                refuse_margin_as_error(name, [str(name)])
         pairs = () if kind == "cov" or has_corr else correlations.bind(arguments, corr, d)
         df, counts = (_bind_for_each(arguments, each, given.get(each), d) for each in ("df", "n"))
         return cls(values, kind, noise, pairs, df, float(ci_level), counts)
@@ -114,7 +125,7 @@ class EstimateColumns(UnitColumns):
         return ("n", self.counts[0]) if self.counts else None
 
     def describe(self) -> str:
-        level = f"{100 * self.ci_level:g}% " if self.kind == "ci" else ""
+        level = f"{100 * self.ci_level:g}% " if self.kind in KINDS_WITH_LEVEL else ""
         parts = {
             "estimates": self.values,
             f"{level}{NOISE_OPTIONS[self.kind]}": self.noise,
@@ -209,6 +220,8 @@ class EstimateColumns(UnitColumns):
             )
         else:
             se = _read_noise(table, self.noise, y, self.kind, may_be_zero=bool(self.df))
+            if self.kind == "moe":
+                se = se / self._quantile(freedom)
         units = Units.of(y, se, statistics={"freedom": freedom} if self.df else {})
         if self.df:
             fix = "Fill it in, or empty the estimate."
@@ -238,17 +251,20 @@ class EstimateColumns(UnitColumns):
                     "standard error. For ratios, take logs of the estimate and both limits; for "
                     "proportions, give the counts to rates()."
                 )
+        return width / (2 * self._quantile(freedom))
+
+    def _quantile(self, freedom: Floats) -> Floats:
+        """The number of standard errors from an estimate to one of its limits."""
         tail = (1 + self.ci_level) / 2
-        quantile = stdtrit(np.maximum(freedom, _LEAST_FREEDOM), tail) if self.df else ndtri(tail)
-        return width / (2 * quantile)
+        return stdtrit(np.maximum(freedom, _LEAST_FREEDOM), tail) if self.df else ndtri(tail)
 
 
 def _read_noise(
     table: Table, columns: Sequence[Bound], y: Floats, kind: str, may_be_zero: bool = False
 ) -> Floats:
-    """Standard errors. With degrees of freedom, 0 is an ordinary small-sample value."""
+    """Standard errors, or margins. With degrees of freedom, 0 is an ordinary value."""
     noise, low, high = gather(table, columns)
-    word, power = ("standard error", 1) if kind == "se" else ("variance", 2)
+    word, power = _NOISE_AND_POWER[kind]
     least, most = LARGEST**-power, LARGEST**power
     if low < least or high > most:
         fix = "Check that it is the right column."
@@ -263,7 +279,7 @@ def _read_noise(
             refuse(table, is_zero, columns, f"a {word} of 0", fix)
         noise[(noise > most) | (noise < least)] = np.inf
         noise[is_zero] = 0
-    return noise if kind == "se" else np.sqrt(noise, out=noise)
+    return np.sqrt(noise, out=noise) if kind == "var" else noise
 
 
 def _bind_for_each(

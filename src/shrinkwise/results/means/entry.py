@@ -43,6 +43,7 @@ def means(
     se: ColumnsArgument | None = None,
     var: ColumnsArgument | None = None,
     ci: Limits | Sequence[Limits] | None = None,
+    moe: ColumnsArgument | None = None,
     cov: ColumnsArgument | None = None,
     sd: ColumnsArgument | None = None,
     n: ColumnsArgument | None = None,
@@ -74,9 +75,11 @@ def means(
     estimate : column, list of columns, or array (N,) or (N, d)
         The raw estimates. Missing ones are predicted.
     se, var : columns, array or number
-        Their standard errors, or variances. Give one of `se`, `var`, `ci`, `cov` and `sd`.
+        Their standard errors, or variances. Give one of `se`, `var`, `ci`, `moe`, `cov` and `sd`.
     ci : (lower, upper), or a list of such pairs
         Symmetric confidence limits at `ci_level`.
+    moe : columns, array or number
+        Margins of error at `ci_level`: the distance from an estimate to either limit.
     cov : array (N, d, d) or (d, d), or columns
         Error covariances. Columns hold the upper triangle, row by row.
     sd, n : columns, array or number
@@ -92,7 +95,7 @@ def means(
         Degrees of freedom of standard errors estimated from few observations, which are then
         moderated. The noise is Student's t.
     ci_level : float, default 0.95
-        The level of `ci`.
+        The level of `ci` or `moe`. The US Census Bureau's margins are at 0.9.
     method : str, default "auto"
         "auto" blends several priors. "sure", "reml", "ml" and "moments" tune a normal prior;
         the others are "james-stein", "scale-mixture" and "npmle".
@@ -126,13 +129,14 @@ def means(
     (8,)
     """
     options = MeansOptions(method, toward, covariates, prior_cov, loss, interval, level, seed)
-    noise = {"se": se, "var": var, "ci": ci, "cov": cov, "sd": sd, "n": n, "corr": corr, "df": df}
+    noise = {"se": se, "var": var, "ci": ci, "moe": moe, "cov": cov, "sd": sd}
+    noise |= {"n": n, "corr": corr, "df": df}
     arguments = Arguments(data)
     values, flat = arguments.outcomes("estimate", estimate)
     columns = EstimateColumns.bind(arguments, values, noise, ci_level, has_corr=outcome is not None)
-    if ci is None and ci_level != DEFAULT_CI_LEVEL:
+    if ci is None and moe is None and ci_level != DEFAULT_CI_LEVEL:
         raise ShrinkwiseError(
-            f"ci_level={ci_level!r} is the level of the limits in ci=, but none were given. "
+            f"ci_level={ci_level!r} is the level of ci= or moe=, but neither was given. "
             f"For intervals of that coverage, use level={ci_level!r}."
         )
     ids, follows = arguments.ids(id), _follow(arguments, follow, columns, options)

@@ -13,6 +13,7 @@ from shrinkwise.data.files.cells.kinds import has_text, text_cells
 from shrinkwise.data.files.header import names_found
 from shrinkwise.data.files.numerals import Numerals
 from shrinkwise.data.files.request import ReadRequest
+from shrinkwise.data.files.spelling import for_python
 from shrinkwise.data.table import Table, stray_text
 
 UNCALCULATED = "#UNCALCULATED!"  # stands for a workbook's formula that has no saved value
@@ -110,15 +111,16 @@ def refuse_stray_text(
     # A workbook's true numbers are gaps among the text cells, so gaps count as numbers.
     problem, fix = stray_text(len(first.stray), len(first.cells) - len(first.stray))
     cells = pd.concat([column.stray for column in faulty.values()]).unique().tolist()
-    advice = [_options_for(cells, request), fix]
+    offer = _options_for(cells, request)
+    advice = [f"{offer} Otherwise, correct those cells." if offer else fix]
     if counts := [each for each in faulty if each in request.counts]:
         advice.append(
             f"Suppressed counts are usually small, so leaving them out of {counts[0]!r} biases "
             "the rates: give their range too, as in --suppressed 0 9."
         )
-    if name in terms:
+    if name in terms and not all(is_missing_word(cell) or flag_of(cell) for cell in cells):
         advice.append(f"For categories, add {request.spell('text', [name])}.")
-    first.refuse(first.stray.notna(), problem, " ".join(filter(None, advice)))
+    first.refuse(first.stray.notna(), problem, " ".join(advice))
 
 
 def _options_for(cells: list[str], request: ReadRequest) -> str:
@@ -137,7 +139,8 @@ def _options_for(cells: list[str], request: ReadRequest) -> str:
     if 0 < len(flags) <= _MOST_OFFERED:
         options.append(request.spell("flag", [*request.flag, *flags]))
         meanings.append(f"to ignore {listing([repr(flag) for flag in flags])} after a number")
-    return f"Add {' '.join(options)} {', and '.join(meanings)}." if options else ""
+    gap = ", " if request.spell is for_python else " "
+    return f"Add {gap.join(options)} {', and '.join(meanings)}." if options else ""
 
 
 def refuse_uncalculated(column: pd.Series) -> None:

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
-from shrinkwise.regression.estimators import lasso, smoothing
+from shrinkwise.regression.estimators import lasso
 from shrinkwise.regression.estimators.restriction import LinearRestriction
+from shrinkwise.regression.estimators.smoothing import variances
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
 
@@ -78,6 +79,6 @@ def test_a_lasso_path_that_does_not_end_is_reported(data, monkeypatch):
 
 
 def test_smoothness_that_does_not_settle_is_reported(data, monkeypatch):
-    monkeypatch.setattr(smoothing, "_MOST_SWEEPS", 1)
+    monkeypatch.setattr(variances, "_MOST_STEPS", 1)
     with pytest.warns(sw.ShrinkwiseWarning, match="did not settle"):
         sw.regress("y ~ s(t) + s(u)", data, estimator="full")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
-from shrinkwise.regression.inference import nonlinearity
+from shrinkwise.regression.inference.curves import nonlinearity
 
 
 def test_each_spline_gets_its_own_smoothness(rng):

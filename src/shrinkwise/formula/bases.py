@@ -126,7 +126,11 @@ class Polynomial:
 
     def columns(self, rows: Columns, scalings: Scalings, left_out: RowsLeftOut) -> Floats:
         """The (degree, rows) values."""
-        values = (self.argument.evaluate(rows, scalings) - self.centre) / self.scale
+        return self.at(self.argument.evaluate(rows, scalings))
+
+    def at(self, values: Floats) -> Floats:
+        """The same, from those of the argument."""
+        values = (values - self.centre) / self.scale
         with np.errstate(invalid="ignore", over="ignore"):
             powers = np.vander(values, len(self.combinations) + 1, increasing=True)
             return np.array(self.combinations) @ powers.T

@@ -20,7 +20,7 @@ from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.data.dates import DateReading, as_moments
 from shrinkwise.data.table import Table
-from shrinkwise.formula.bases import Basis, Factor, Smooth
+from shrinkwise.formula.bases import Basis, BoundedNumber, Factor, Smooth, SmoothKind
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
 from shrinkwise.formula.learning import Learned, learn_bases
@@ -125,6 +125,30 @@ class Design:
         """The bends, pairs, surfaces and curves by level, by their term."""
         splines = {term: self.spline_of(term) for term in range(len(self.terms))}
         return {term: one for term, one in splines.items() if isinstance(one, Smooth)}
+
+    @cached_property
+    def optional_terms(self) -> frozenset[int]:
+        """The bends and pairs that s(.) offers."""
+        return frozenset(term for term, smooth in self.smooth_terms.items() if smooth.is_optional)
+
+    @cached_property
+    def bend_of(self) -> dict[int, int]:
+        """For the straight term of each column that may bend, the term that bends it."""
+        smooths = self.smooth_terms.items()
+        bends = {one.argument: term for term, one in smooths if one.kind is SmoothKind.BEND}
+        return {
+            term: bends[line.argument]
+            for term, line in self.lines.items()
+            if line.argument in bends
+        }
+
+    @cached_property
+    def lines(self) -> dict[int, BoundedNumber]:
+        """The numbers in s(.), by their term."""
+        alone = {
+            at: self.bases[term[0].basis] for at, term in enumerate(self.terms) if not term[1:]
+        }
+        return {term: basis for term, basis in alone.items() if isinstance(basis, BoundedNumber)}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -285,6 +309,19 @@ class Design:
     def spline_names(self) -> list[str]:
         """The columns of the splines, whose coefficients mean little one by one."""
         splines = [term for term in range(len(self.terms)) if self.spline_of(term)]
+        return [self.names[column] for term in splines for column in self.columns_of(term)]
+
+    @property
+    def penalised_names(self) -> list[str]:
+        """Those of them whose spline has a penalty."""
+        plain = [
+            one.label
+            for one in self.splines.values()
+            if isinstance(one, Spline) and not one.penalty
+        ]
+        splines = [
+            at for at, label in enumerate(self.labels) if self.spline_of(at) and label not in plain
+        ]
         return [self.names[column] for term in splines for column in self.columns_of(term)]
 
     def every_level(self, term: int) -> list[dict[int, float]]:

@@ -27,6 +27,7 @@ from shrinkwise.regression.inference.calibration import (
     with_weight_law,
 )
 from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
+from shrinkwise.regression.inference.curves.nonlinearity import nonlinearity_p_values
 from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.link_error import link_error, working_noise
 from shrinkwise.regression.inference.prediction import (
@@ -164,6 +165,13 @@ class FittedRegression:
             return None
         is_classical = self.options.errors is CLASSICAL
         return self.covariances.nominal if is_classical else self.covariances.robust
+
+    @cached_property
+    def nonlinearity(self) -> dict[int, float]:
+        """The p-value of each spline's bending, by its term. Without a full model there is none."""
+        if self.whole.is_wide:
+            return {}
+        return nonlinearity_p_values(self.covariances, self.options.test.is_robust)
 
     def predictor(self) -> Predictor:
         """What predicts new rows, and needs none of the training rows. Its errors are normal."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.working import WorkingDesign
@@ -62,10 +63,32 @@ class Expansion(Quadratic):
         return self.deviance - gain + self.curvature_to(target)
 
 
+class ResidualSample(NamedTuple):
+    """Some rows of the least-squares problem whose Gram matrix is an expansion."""
+
+    columns: Floats  # (size, rows): the working columns, not weighted
+    root_weights: Floats
+    residuals: Floats  # times those
+    folds: Ints
+
+
+def thinned(count: int, most: int | None) -> slice:
+    """Evenly spaced rows, of which there are at most so many."""
+    return slice(None, None, math.ceil(count / most) if most and count else 1)
+
+
 class Loss(ABC):
     """A deviance of working coefficients, which are (size,) for one fit and (size, k) for k."""
 
     rows: TrainingRows
+
+    @abstractmethod
+    def on(self, rows: TrainingRows) -> Loss:
+        """The same loss of the same response, with another design."""
+
+    @abstractmethod
+    def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
+        """Up to `most` of the sampled rows, at some coefficients. It takes no pass."""
 
     @abstractmethod
     def quadratic(self, held: Held, at: Floats | None) -> Quadratic:
@@ -133,6 +156,19 @@ class SquaredLoss(Loss):
     """The weighted sum of squared residuals, all of which comes from the Gram matrices."""
 
     rows: TrainingRows
+
+    def on(self, rows: TrainingRows) -> SquaredLoss:
+        """That of another design."""
+        return SquaredLoss(rows)
+
+    def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
+        """The rows with their own weights."""
+        sample = self.rows.sample
+        taken = thinned(len(sample.folds), most)
+        roots, values = sample.values[0, taken], sample.values[:, taken]
+        values = self.rows.working.coordinates.project(values)
+        residuals = values[-1] - at @ values[:-1]
+        return ResidualSample(values[:-1] / roots, roots, residuals, sample.folds[taken])
 
     def quadratic(self, held: Held, at: Floats | None) -> Quadratic:
         """The same at every point: all rows' Gram matrix, less those of the folds held out."""

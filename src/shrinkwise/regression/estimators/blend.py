@@ -16,6 +16,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.simplex import simplex_weights
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter
+from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.penalties import LASSO, RIDGE
 from shrinkwise.regression.estimators.recipes import (
     FullModel,
@@ -23,11 +24,14 @@ from shrinkwise.regression.estimators.recipes import (
     OnLine,
     OnPath,
     Recipe,
+    StraightModel,
     WeightedRecipes,
     fit_average,
     fit_each,
 )
-from shrinkwise.regression.estimators.smoothing import GRAM_ERROR_RESOLUTION
+from shrinkwise.regression.estimators.selectors import AIC, BIC
+from shrinkwise.regression.estimators.smoothing.spectrum import GRAM_ERROR_RESOLUTION
+from shrinkwise.regression.estimators.validation import CrossValidation
 from shrinkwise.regression.loss import Held
 from shrinkwise.theory.stein import F_TEST, POSITIVE, SUB, WeightRule
 
@@ -39,6 +43,7 @@ _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has 
 # The full model's noise alone takes it so far from a sound blend once in this many fits.
 _IMPLAUSIBLE = 1 / 1000
 _MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within its interval
+_STRAIGHT_SHARE = 0.5  # of the prior weight, when columns may bend
 _NEWTON_STEPS = 4  # for the weights of a loss that is not quadratic in them
 
 
@@ -51,6 +56,8 @@ class _BlendCandidate(NamedTuple):
 def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     """Each candidate and its weight, with all tuning done outside the folds `held`."""
     candidates = _candidates(fitter, held)
+    if fitter.validation.working.optional.any():
+        candidates = _with_straight_model(candidates, fitter, held)
     recipes = [candidate.recipe for candidate in candidates]
     prior_weights = np.array([candidate.prior_weight for candidate in candidates])
     handicaps = np.array([candidate.handicap for candidate in candidates])
@@ -113,7 +120,9 @@ def _plausible_share(fitter: Fitter, recipes: WeightedRecipes, held: Held) -> fl
     only when cross-validation has been misled.
     """
     solver = fitter.validation.solver(held)
-    working, columns = solver.working, np.count_nonzero(solver.usable)
+    working = solver.working
+    bends = solver.column_edf[working.optional[solver.columns]].sum()  # the straight model has none
+    columns = np.count_nonzero(solver.usable) + round(bends)
     step = fit_average(fitter, recipes, held) - fitter.validation.full(held)
     statistic = float(((solver.root[:, :-1] @ step) ** 2).sum()) * solver.df / solver.error
     share = 1.0
@@ -148,6 +157,25 @@ def _candidates(fitter: Fitter, held: Held) -> list[_BlendCandidate]:
     advantage = _MINIMAL_ADVANTAGE * (1 - full_share)
     candidates.append(_BlendCandidate(MinimalModel(), prior_weight=0.0, handicap=-advantage))
     return candidates
+
+
+def _with_straight_model(
+    curved: list[_BlendCandidate], fitter: Fitter, held: Held
+) -> list[_BlendCandidate]:
+    """Add the blend that the formula would get with `.` in place of s(.)."""
+    validation = fitter.validation
+
+    def straight_fitter() -> Fitter:
+        rows = validation.rows.only(~validation.working.optional)
+        own = CrossValidation(rows, validation.loss.on(rows), may_thread=True)
+        return fitter.classical_on(PenaltyPaths(own, {}), (AIC, BIC))
+
+    straight = validation.once("straight", straight_fitter)
+    model = StraightModel(straight, blend(straight, held))
+    return [
+        *(each._replace(prior_weight=(1 - _STRAIGHT_SHARE) * each.prior_weight) for each in curved),
+        _BlendCandidate(model, prior_weight=_STRAIGHT_SHARE, handicap=0.0),
+    ]
 
 
 def _penalised(fitter: Fitter, held: Held, prior_weight: float) -> list[_BlendCandidate]:

@@ -15,14 +15,14 @@ from shrinkwise.core.triangles import (
     solve_upper,
     upper_triangle,
 )
-from shrinkwise.regression.estimators.smoothing import GRAM_ERROR_RESOLUTION, reml_penalties
+from shrinkwise.regression.estimators.smoothing.reml import Smoothing, reml_smoothing
+from shrinkwise.regression.estimators.smoothing.spectrum import GRAM_ERROR_RESOLUTION
 from shrinkwise.regression.loss import Expansion, Quadratic
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # Floors on an error and on its degrees of freedom, so that a perfect fit does not divide by 0.
 LEAST_ERROR, _LEAST_DF = 1e-290, 0.1
 _QR_ERROR_RESOLUTION = 1e-26  # as a share of the total: QR keeps twice a Gram matrix's digits
-_FEWEST_DF_FOR_SMOOTHING = 5  # with fewer to spare, smoothness is chosen without the candidates
 # With a smaller share of the rows left as degrees of freedom, the full model's variance says
 # little about a shrunk fit's.
 _LEAST_DF_SHARE = 0.25
@@ -32,6 +32,7 @@ class LeastSquares:
     """A quadratic and the splines' penalties, factorised once for every estimator.
 
     Estimators choose `slopes` for the candidate columns, and `complete` refits the fixed ones.
+    Penalties that are not given are searched for, from those of a solver that is `near`.
 
     Attributes
     ----------
@@ -47,7 +48,11 @@ class LeastSquares:
     """
 
     def __init__(
-        self, working: WorkingDesign, quadratic: Quadratic, penalties: Floats | None = None
+        self,
+        working: WorkingDesign,
+        quadratic: Quadratic,
+        penalties: Floats | None = None,
+        near: LeastSquares | None = None,
     ) -> None:
         self.working, self.gram, self.count = working, quadratic.gram, quadratic.count
         self.has_all_rows = self.count == working.count
@@ -55,7 +60,12 @@ class LeastSquares:
         self.is_wide = self.count <= working.unpenalised
         if self.expansion:  # a family gives the variance, so no row need be spared for it
             self.is_wide = self.count < working.unpenalised
-        self.penalties = self._smoothing_penalties() if penalties is None else penalties
+        if penalties is None:
+            start = near.smoothing.logs if near else None
+            self.smoothing: Smoothing = reml_smoothing(working, self.gram, self.count, start)
+        else:
+            self.smoothing = Smoothing(penalties)
+        self.penalties = self.smoothing.penalties
         if quadratic.triangle is not None and not self.is_wide:
             error, resolution = self._factorise_triangle(quadratic.triangle), _QR_ERROR_RESOLUTION
         else:
@@ -69,14 +79,6 @@ class LeastSquares:
         self.df = max(self.count - float(self.column_edf.sum()), _LEAST_DF)
         if self.expansion:
             self.error = self.expansion.dispersion * self.df
-
-    def _smoothing_penalties(self) -> Floats:
-        working, roughness = self.working, self.working.coordinates.roughness
-        if not working.smooths:
-            return np.zeros(len(self.gram))
-        supported = self.count >= working.unpenalised + _FEWEST_DF_FOR_SMOOTHING
-        free = np.flatnonzero(roughness[: working.size if supported else working.fixed] == 0)
-        return reml_penalties(self.gram, self.count, free, working.smooths, roughness)
 
     def _factorise_triangle(self, triangle: Floats) -> float:
         fixed = self.working.fixed
@@ -103,6 +105,10 @@ class LeastSquares:
         """That which the expansion foretells, with the splines' penalties."""
         assert self.expansion is not None
         return self.expansion.deviance_at(coefficients) + self.penalties[:-1] @ coefficients**2
+
+    def term_edf(self, term: int) -> float:
+        """The effective degrees of freedom of one term."""
+        return float(self.column_edf[self.working.coordinates.terms[self.columns] == term].sum())
 
     @property
     def has_enough_df(self) -> bool:

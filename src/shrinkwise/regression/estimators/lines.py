@@ -14,7 +14,7 @@ from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.restriction import RestrictedFit, Restriction
 from shrinkwise.regression.estimators.selectors import Selection, Selector
 from shrinkwise.regression.loss import NONE_HELD, Held
-from shrinkwise.theory.stein import SteinType, SubModelTest, WeightRule
+from shrinkwise.theory.stein import F_TEST, SteinType, SubModelTest, WeightRule
 
 
 class RobustWald(Protocol):
@@ -68,6 +68,10 @@ class Fitter:
         self.paths, self.validation = paths, paths.validation
         self.selectors, self.selector = selectors, selectors[0]
         self._test, self._alpha, self._robust = test, alpha, robust
+
+    def classical_on(self, paths: PenaltyPaths, selectors: Sequence[Selector]) -> Fitter:
+        """That of another design, with the F test, which takes no pass over the rows."""
+        return Fitter(paths, selectors, F_TEST, self._alpha, self._robust)
 
     def tuned_point(self, selector: Selector, held: Held = NONE_HELD) -> int:
         """Where on its penalty's path a selector selects, or 0 if it has no penalty."""

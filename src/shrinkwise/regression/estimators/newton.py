@@ -74,10 +74,11 @@ def _descend(
     settled: float,
 ) -> LeastSquares:
     working, expansion = loss.working, loss.quadratic(held, start)
+    solver = None
     for steps in range(_MOST_STEPS):
         if working.triangle is not None and not held:
             expansion = replace(expansion, triangle=loss.triangle(expansion.point))
-        solver = LeastSquares(working, expansion, penalties)
+        solver = LeastSquares(working, expansion, penalties, near=solver)
         target = estimate(solver)
         distance = float(expansion.distances(target))
         if distance <= settled:

@@ -74,7 +74,23 @@ class OnPath:
         return fitter.paths.at_point(self.penalty, self.point, held).coefficients[:, 0]
 
 
-Recipe = FullModel | MinimalModel | OnLine | OnPath
+@dataclass(frozen=True, eq=False)
+class StraightModel:
+    """An average of recipes that have none of the bends and pairs of s(.)."""
+
+    fitter: Fitter  # of the other columns
+    recipes: WeightedRecipes
+    label: ClassVar[str] = "straight"
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        optional = fitter.validation.working.optional
+        coefficients = np.zeros(len(optional))
+        coefficients[~optional] = fit_average(self.fitter, self.recipes, held)
+        return coefficients
+
+
+Recipe = FullModel | MinimalModel | OnLine | OnPath | StraightModel
 WeightedRecipes = list[tuple[Recipe, float]]
 
 

@@ -58,7 +58,9 @@ class CrossValidation:
             if expansion := self.whole.expansion:
                 solver = newton.full_model(expansion.loss, held, expansion.point)
             else:
-                solver = LeastSquares(self.working, self.loss.quadratic(held, None))
+                solver = LeastSquares(
+                    self.working, self.loss.quadratic(held, None), near=self.whole
+                )
             if len(self._solvers) * solver.gram.size > _CACHED_CELLS:
                 self._solvers.clear()
             self._solvers[held] = solver

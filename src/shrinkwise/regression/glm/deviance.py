@@ -29,7 +29,14 @@ from shrinkwise.regression.glm.reading import (
     reduce_observations,
     reweighted,
 )
-from shrinkwise.regression.loss import TRUSTED_STEP, CurvedLoss, Expansion, Held
+from shrinkwise.regression.loss import (
+    TRUSTED_STEP,
+    CurvedLoss,
+    Expansion,
+    Held,
+    ResidualSample,
+    thinned,
+)
 from shrinkwise.regression.sums.folds import SORTED_ROWS
 from shrinkwise.regression.sums.passes import TrainingRows
 
@@ -180,6 +187,16 @@ class Deviance(CurvedLoss):
         whitening[:, free[kept]] = invert_upper(root[:, kept]).T
         events = _PRIOR_EVENTS * self.outcome.row_worth(self._typical_weight)
         return WeakPrior(whitening, self._intercept, events)
+
+    def on(self, rows: TrainingRows) -> Deviance:
+        """That of another design."""
+        return family_loss(rows, self.outcome)
+
+    def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
+        """The rows with their working weights and Pearson residuals."""
+        rows = self.sample.only(thinned(len(self.sample), most))
+        roots, residuals, _ = rows.linearised(rows.predictors(at))
+        return ResidualSample(rows.columns, roots, residuals, rows.folds)
 
     def linearised(self, at: Floats) -> TrainingRows:
         """The rows with their working weights and responses."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.formula.bases import Smooth
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.dates import DateColumns, refuse_dates_as_levels
 from shrinkwise.formula.design import Design
@@ -43,6 +45,7 @@ class Specification:
     sub: Collection[int] | None  # and these next
     gaps: Gaps | None  # if they are imputed
     may_lose_most_rows: bool
+    pairs: tuple[Smooth, ...] = ()  # those that s(.)^2 tries, which a first fit has chosen
 
 
 class TrainingRows:
@@ -110,6 +113,15 @@ class TrainingRows:
         """Some or all of the rows. They know their folds once `by_fold` has been read."""
         return RowSample.of(self._sampled, self.working.shift)
 
+    def only(self, kept: Bools) -> TrainingRows:
+        """The same rows and folds, with some of the working columns."""
+        by_fold, columns = self.by_fold, np.ix_(*[np.append(kept, True)] * 2)
+        rows = copy.copy(self)
+        rows.working = self.working.only(kept)
+        grams = [gram[columns] for gram in by_fold.grams]
+        rows.by_fold = replace(by_fold, working=rows.working, grams=grams)
+        return rows
+
     def _cluster_effects(self, grams: Floats, shift: Floats) -> frozenset[int]:
         design, roles = self.reader.design, self.reader.roles
         if not roles.cluster:
@@ -135,7 +147,7 @@ class TrainingRows:
             keys, self.incomplete = learned.gathered
         if not self.wanted.may_lose_most_rows:
             self.incomplete.refuse_losing_most(roles)
-        design = Design.of(formula, learned)
+        design = Design.of(formula, learned).extended(self.wanted.pairs)
         if not isinstance(source, InMemory):
             refuse_dates_as_levels(design)
         if dates := {n: how for n, how in self.wanted.dates.items() if n in design.variables}:

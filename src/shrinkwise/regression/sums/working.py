@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from shrinkwise.core.triangles import (
 )
 from shrinkwise.formula.design import Design
 from shrinkwise.regression.sums.coordinates import WorkingCoordinates
+from shrinkwise.regression.sums.prior import SmoothingPrior
 
 # Past this variance inflation a Gram matrix has lost four digits, and QR takes over.
 _MOST_INFLATION = 1e4
@@ -124,6 +125,26 @@ class WorkingDesign:
         """The penalised working columns of each penalised spline."""
         terms, rough = self.coordinates.terms, self.coordinates.roughness > 0
         return [np.flatnonzero(rough & (terms == term)) for term in dict.fromkeys(terms[rough])]
+
+    @cached_property
+    def prior(self) -> SmoothingPrior:
+        """That of the penalised working columns."""
+        return SmoothingPrior.of(self.design, self.coordinates)
+
+    @cached_property
+    def optional(self) -> Bools:
+        """Which working columns are the bends and pairs that s(.) offers."""
+        return np.isin(self.coordinates.terms[:-1], list(self.design.optional_terms))
+
+    def only(self, kept: Bools) -> WorkingDesign:
+        """With some of the working columns. The mask does not cover the response, which stays."""
+        columns = np.append(kept, True)
+        return replace(
+            self,
+            coordinates=self.coordinates.only(kept),
+            gram=self.gram[np.ix_(columns, columns)],
+            triangle=None if self.triangle is None else self.triangle[:, columns],
+        )
 
     @cached_property
     def aliased(self) -> Bools:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from shrinkwise.regression.estimators.restriction import (
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.glm.deviance import family_loss
 from shrinkwise.regression.glm.response import find_outcome, has_third_value, is_settled_by_sums
+from shrinkwise.regression.inference.curves.pairs import choose_pairs
 from shrinkwise.regression.loss import Loss, SquaredLoss
 from shrinkwise.regression.options import IMPUTE, RegressionOptions, RegressionRequest
 from shrinkwise.regression.sums.folds import FoldPlan
@@ -79,7 +81,8 @@ def regress(
     Parameters
     ----------
     formula : str
-        Such as "y ~ a + b * g + s(t)". Given only data, its first column is the response and
+        Such as "y ~ a + b * g + s(t)". In "y ~ s(.)" each column may bend, and "y ~ s(.)^2"
+        also tries pairs. Given only data, its first column is the response and
         the formula is "y ~ .".
     data : table or matrix
         A pandas, polars, Arrow or Dask frame, a dict of columns, or a matrix whose columns are
@@ -186,6 +189,9 @@ def regress(
     columns = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
     with single_blas_thread():
         loss = _read_loss(columns, parsed, roles, request, options.folds)
+        if pairs := choose_pairs(loss):
+            rows = loss.rows
+            loss = loss.on(TrainingRows(rows.source, replace(rows.wanted, pairs=pairs), rows.plan))
         rows = loss.rows
         fitted = FittedRegression(rows, loss, options, _sub_model(rows, restrict))
         model = RegressionModel.of(fitted, text, matrix_columns)

@@ -19,6 +19,7 @@ from shrinkwise.regression.inference.covariance import WaldTest
 from shrinkwise.results.regression.curves import Curve, spline_curves
 from shrinkwise.results.regression.inputs import TableOrMatrix
 from shrinkwise.results.regression.model import RegressionModel
+from shrinkwise.results.regression.shapes import shape_table
 from shrinkwise.results.regression.summary import summarise
 from shrinkwise.results.regression.tables import (
     RISKS,
@@ -215,6 +216,7 @@ class RegressionFit:
         """The coefficients, beside the full model's and its intervals.
 
         Intervals around a shrunk or selected coefficient would be too narrow, so none is given.
+        The pieces of penalised splines are left out: `curves` shows them, and `coef` has them.
 
         Returns
         -------
@@ -272,9 +274,23 @@ class RegressionFit:
         Returns
         -------
         dict of str to Curve
-            By term. Empty if the formula has no spline.
+            By term. Empty if the formula has no spline. Of the pairs that s(.)^2 tries, it has
+            those that the data establish.
         """
         return spline_curves(self._fitted, points)
+
+    @single_blas_thread()
+    def shapes(self) -> pd.DataFrame:
+        """What the data establish of each number in s(.).
+
+        Returns
+        -------
+        DataFrame
+            Indexed by column: `shape`, which is "curved", "straight", "only in pairs" or "absent";
+            `edf`, its effective degrees of freedom in the full model; and `p_nonlinear`. Empty if
+            the formula has no s(.).
+        """
+        return shape_table(self._fitted)
 
     @single_blas_thread()
     def path(self, estimator: str = "lasso") -> PenaltyPath:

@@ -18,7 +18,7 @@ from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
-from shrinkwise.formula.parse import Formula, Term, parse, parse_part, response_of, term_label
+from shrinkwise.formula.parse import Atom, Formula, Term, parse, parse_part, response_of, term_label
 from shrinkwise.regression.sums.rows import read_weights
 
 TableOrMatrix: TypeAlias = Data | ArrayLike
@@ -116,7 +116,7 @@ def read_formula(text: str | None, table: Table, extras: Sequence[str]) -> tuple
             raise ShrinkwiseError("The table has no columns. Its first is to be the response.")
         text = f"{quote(columns[0])} ~ ."
     formula, response = parse(text, columns), response_of(text)
-    for argument in (*(atom.argument for atom in formula.atoms), *formula.offsets):
+    for argument in (*(atom.argument for atom in formula.simple_atoms), *formula.offsets):
         if argument == response:
             raise ShrinkwiseError(
                 f"{argument.label!r} is on both sides of the formula. Keep it on the left."
@@ -134,6 +134,7 @@ def find_terms(wanted: str | list[str] | None, option: str, formula: Formula) ->
     labels = {term_label(term): place for place, term in enumerate(formula.terms)}
     places = {frozenset(term): place for place, term in enumerate(formula.terms)}
     in_splines = {term[0].argument for term in formula.terms if _is_spline(term)}
+    in_lines = {atom.argument for atom in formula.atoms if atom.may_bend}
     found = set()
     for text in wanted if isinstance(wanted, list) else [wanted]:
         if isinstance(text, str) and text in labels:
@@ -153,6 +154,8 @@ def find_terms(wanted: str | list[str] | None, option: str, formula: Formula) ->
         for term in (*part.terms, *unknown):
             if _is_spline(term) and not term[0].options and term[0].argument in in_splines:
                 continue  # s(x) may stand for the formula's spline in x, which is always kept
+            if _is_spline(term) and not term[0].options and term[0].argument in in_lines:
+                term = (Atom.plain(term[0].argument),)  # its bend is always kept
             if frozenset(term) not in places:
                 raise ShrinkwiseError(
                     f"{option}= has the term {term_label(term)!r}, which the formula lacks, so it "

@@ -12,7 +12,7 @@ from shrinkwise.regression.estimators.selectors import Selector
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.loss import NONE_HELD
-from shrinkwise.results.regression.curves import Curve, spline_curves
+from shrinkwise.results.regression.curves import Curve, named_curves
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.notes import (
     dependence_notes,
@@ -20,6 +20,7 @@ from shrinkwise.results.regression.notes import (
     missing_value_notes,
     standard_error_notes,
 )
+from shrinkwise.results.regression.shapes import pair_labels, shape_facts, shape_notes, shape_table
 from shrinkwise.results.regression.tables import blend_weights, coefficient_table
 from shrinkwise.theory.stein import FEWEST_TO_SHRINK
 from shrinkwise.views.summary import Summary
@@ -44,13 +45,15 @@ _NEARLY_ALL_COLUMNS, _FEW_EDF = 0.85, 5
 
 def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str | None) -> Summary:
     """See `RegressionFit.summary`. `restriction` is the text of `restrict=`."""
-    line, selector, curves = fitted.line, fitted.fitter.selector, spline_curves(fitted, points=2)
+    line, selector, shapes = fitted.line, fitted.fitter.selector, shape_table(fitted)
+    curves = named_curves(fitted)
     total, weights = fitted.loss.null_deviance(), blend_weights(fitted)
     explained = 1 - fitted.loss.deviance(fitted.coefficients) / total if total else 1.0
     loglik = fitted.loss.log_likelihood(fitted.coefficients)
     sub_terms = [model.design.labels[term] for term in fitted.sub_terms]
 
     facts = {"Method": _method(fitted), "Rows": _rows(fitted), "Read as": _reading(fitted, model)}
+    facts |= shape_facts(fitted, shapes)
     if sub_models := _sub_models(fitted, restriction):
         facts["Sub-model"] = "; ".join(sub_models)
     if line and line.rule.restrictions and not fitted.estimator.is_blend:
@@ -59,12 +62,15 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
     facts["Fit"] = f"R² {explained:.3f}, log-likelihood {loglik:,.2f}"
 
     tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
+    notes += shape_notes(fitted, shapes)
     notes += [*missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
         tables["Blend weights"] = weights.round(3).to_frame()
         if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
             notes.append("The minimal model has only the intercept, any splines and keep= terms.")
     tables |= _coefficients(fitted, model, notes)
+    if len(shapes):
+        tables["Shapes"] = shapes
     if curves:
         rows = {term: (curve.edf, curve.p_value) for term, curve in curves.items()}
         splines = pd.DataFrame.from_dict(rows, "index", columns=["edf", "p_nonlinear"])
@@ -83,6 +89,8 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         "sub_terms": sub_terms,
         "aliased": list(model.aliased),
         "coef": model.coef.to_dict(),
+        "shapes": shapes["shape"].to_dict(),
+        "pairs": pair_labels(fitted),
         "r_squared": explained,
         "guarantee_applies": guarantee_applies,
         "exact_selection": line.selection.is_exact if line and selector.is_searched else None,
@@ -102,7 +110,7 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
 
 def _sub_models(fitted: FittedRegression, restriction: str | None) -> list[str]:
     """The fit's sub-model or, for the blend, those that carry weight."""
-    fitter, labels = fitted.fitter, fitted.working.design.labels
+    fitter, design = fitted.fitter, fitted.working.design
     lines: dict[str, tuple[Selector, Line]] = {}
     if fitted.estimator.is_blend:
         for recipe, weight in fitted.estimator.tune(fitter):
@@ -113,13 +121,17 @@ def _sub_models(fitted: FittedRegression, restriction: str | None) -> list[str]:
         lines[fitter.selector.name] = fitter.selector, fitted.line
     texts = []
     for selector, line in lines.values():
-        terms = listing([labels[at] for at in sorted(line.selection.restriction.terms)], shown=20)
+        named = sorted(line.selection.restriction.terms - design.optional_terms)
+        terms = listing([design.labels[at] for at in named], shown=20)
         texts.append(f"{restriction or terms or 'no terms'} ({selector.describe(line.selection)})")
     return texts
 
 
 def _finding(fitted: FittedRegression, weights: pd.Series | None, restriction: str | None) -> str:
-    terms, kept = len(fitted.working.design.terms), len(fitted.sub_terms)
+    design = fitted.working.design
+    terms, kept = (
+        len(each) - len(design.optional_terms) for each in (design.terms, fitted.sub_terms)
+    )
     if weights is not None:
         named = weights[weights >= _LEAST_NAMED_WEIGHT].sort_values(ascending=False, kind="stable")
         parts = listing([f"{name} {weight:.0%}" for name, weight in named.items()])
@@ -281,7 +293,10 @@ def _spline_notes(fitted: FittedRegression, curves: dict[str, Curve]) -> list[st
             continue
         if np.count_nonzero(fitted.working.coordinates.terms == term) < width:
             notes.append(f"The straight part of {label} is aliased with an earlier spline's.")
-        if curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF:
+        if (
+            curves[label].other is None
+            and curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF
+        ):
             notes.append(
                 f"{label} uses nearly all of its {width} columns. If the curve should bend more, "
                 f"give it more, with k={2 * width + 2}."

@@ -53,11 +53,12 @@ def coefficient_table(fitted: FittedRegression, model: RegressionModel) -> pd.Da
     if covariance is not None:
         fits["full"] = fitted.whole.full
     table = by_term(model, working.in_design(np.column_stack(list(fits.values()))), list(fits))
+    table = table.drop(model.design.penalised_names, errors="ignore")
     if covariance is None:
         return table
-    contrasts = working.design_map()
-    errors = [covariance.sd(contrasts), covariance.half_widths(contrasts, fitted.options.level)]
-    se, half = by_term(model, np.column_stack(errors), ["se", "half"]).to_numpy().T
+    contrasts = by_term(model, working.design_map(), pd.RangeIndex(working.size)).loc[table.index]
+    se = covariance.sd(contrasts.to_numpy())
+    half = covariance.half_widths(contrasts.to_numpy(), fitted.options.level)
     return table.assign(
         full_se=se, full_lower=table["full"] - half, full_upper=table["full"] + half
     )

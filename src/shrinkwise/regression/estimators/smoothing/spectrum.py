@@ -1,4 +1,4 @@
-"""Smoothing parameters by restricted maximum likelihood (REML), from a Gram matrix."""
+"""The restricted likelihood of one spline's smoothing parameter, with all else held."""
 
 from __future__ import annotations
 
@@ -8,25 +8,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.core.errors import warn
 from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
     invert_upper,
     ordered_cholesky,
 )
+from shrinkwise.regression.estimators.smoothing.variances import LEAST_ERROR_SHARE
 
 # Logs of the smoothing parameter, near 0 when half of a spline's columns are smoothed away.
 _LOG_STEP = 0.5
 LOG_SMOOTHING = np.arange(-14.0, 30.1, _LOG_STEP)
 # A Gram matrix cannot tell a smaller share of a sum of squares from rounding error.
 GRAM_ERROR_RESOLUTION = 1e-14
-_LEAST_ERROR_SHARE = 1e-13  # of the straight line's error, so that a perfect curve has a logarithm
 # Of the data's and the penalty's information, which add up to 1 in each direction.
 LEAST_INFORMATION = 1e-12
 _RIDGE = 1e-14  # keeps a direction that neither of them reaches from failing the Cholesky
 _MOST_NEWTON_STEPS, _SETTLED_LOG = 8, 1e-5  # from within a step of the scan, three or four do
-_MOST_SWEEPS = 200  # unrelated splines settle in a few
-_SETTLED_DEVIANCE = 1e-7  # times √n, which is the scale of the deviance's own noise
 
 
 @dataclass(frozen=True)
@@ -45,19 +42,11 @@ class Spectrum:
     df: float
 
     @classmethod
-    def of(
-        cls, reduced: Floats, own: Ints, penalties: Floats, rough: Floats, df: float
-    ) -> Spectrum:
-        """From `remove_unpenalised`, with the other splines held at their `penalties`."""
-        others = np.delete(np.arange(len(penalties)), own)
-        if len(others):
-            order = np.concatenate([others, own, [len(penalties)]])
-            reduced = reduced[np.ix_(order, order)]
-            reduced[range(len(others)), range(len(others))] += penalties[others]
-            reduced = _eliminate(reduced, np.zeros(len(others)))[1]
-        both = reduced[:-1, :-1] + np.diag(rough[own] + _RIDGE)
+    def of(cls, reduced: Floats, rough: Floats, df: float) -> Spectrum:
+        """From the Gram matrix of those columns and the response, and their penalties at λ = 1."""
+        both = reduced[:-1, :-1] + np.diag(rough + _RIDGE)
         whitening = invert_upper(np.linalg.cholesky(both).T)
-        _, roots, rotation = np.linalg.svd(np.sqrt(rough[own])[:, None] * whitening)
+        _, roots, rotation = np.linalg.svd(np.sqrt(rough)[:, None] * whitening)
         directions, penalty = whitening @ rotation.T, roots**2
         data = np.maximum(((reduced[:-1, :-1] @ directions) * directions).sum(axis=0), 0)
         scores = np.where(data > LEAST_INFORMATION, directions.T @ reduced[:-1, -1], 0.0)
@@ -71,7 +60,7 @@ class Spectrum:
         if explained is None:
             explained = self.scores**2 / self.straight_error
         penalties = np.exp(logs)[:, None] * self.penalty
-        left = np.maximum(1 - explained @ (1 / (self.data + penalties)).T, _LEAST_ERROR_SHARE)
+        left = np.maximum(1 - explained @ (1 / (self.data + penalties)).T, LEAST_ERROR_SHARE)
         return self.df * np.log(left) + np.log1p(self.data / penalties).sum(axis=1)
 
     def best_log_smoothing(self) -> float:
@@ -86,7 +75,7 @@ class Spectrum:
             penalties = np.exp(log) * self.penalty
             total = self.data + penalties
             smoothed, gains = penalties / total, self.scores**2 / total
-            error = max(self.straight_error - gains.sum(), _LEAST_ERROR_SHARE * self.straight_error)
+            error = max(self.straight_error - gains.sum(), LEAST_ERROR_SHARE * self.straight_error)
             rise = gains @ smoothed / error
             gradient = self.df * rise - (1 - smoothed).sum()
             curvature = self.df * (gains @ (smoothed * (1 - 2 * smoothed)) / error - rise**2)
@@ -99,51 +88,33 @@ class Spectrum:
         return log
 
 
-def remove_unpenalised(gram: Floats, free: Ints, smooths: Sequence[Ints]) -> tuple[Floats, int]:
+def remove_unpenalised(gram: Floats, free: Ints, penalised: Ints) -> tuple[Floats, int]:
     """The Gram matrix of penalised columns and response, less what the `free` ones explain.
 
     Also returns the rank of those.
     """
-    order = np.concatenate([free, *smooths, [len(gram) - 1]])
+    order = np.concatenate([free, penalised, [len(gram) - 1]])
     rank, reduced = _eliminate(gram[np.ix_(order, order)], GRAM_RESOLUTION * gram.diagonal()[free])
     if reduced[-1, -1] <= GRAM_ERROR_RESOLUTION * gram[-1, -1]:
         reduced[-1] = reduced[:, -1] = 0.0  # lines fit perfectly, and the rest is rounding
     return reduced, rank
 
 
-def spline_places(smooths: Sequence[Ints]) -> list[Ints]:
-    """Where each spline's columns are in the result of `remove_unpenalised`."""
-    ends = np.cumsum([len(columns) for columns in smooths])
-    return [np.arange(end - len(columns), end) for columns, end in zip(smooths, ends, strict=True)]
+def each_alone(reduced: Floats, sizes: Sequence[int], penalties: Floats) -> list[Floats]:
+    """For each run of columns, its Gram matrix with the response's, less what the others explain.
 
-
-def reml_penalties(
-    gram: Floats, count: int, free: Ints, smooths: Sequence[Ints], roughness: Floats
-) -> Floats:
-    """The penalty on each column. Each spline in turn gets its best λ, until none gains."""
-    reduced, rank = remove_unpenalised(gram, free, smooths)
-    columns = np.concatenate(smooths)
-    rough, logs = roughness[columns], np.zeros(len(smooths))
-    penalties = rough.copy()
-    for _ in range(_MOST_SWEEPS):
-        gain = 0.0
-        for spline, own in enumerate(spline_places(smooths)):
-            spectrum = Spectrum.of(reduced, own, penalties, rough, max(count - rank, 1))
-            best = spectrum.best_log_smoothing()
-            if len(smooths) > 1 and spectrum.straight_error > 0:
-                before, after = spectrum.deviance(np.array([logs[spline], best]))
-                gain += before - after
-            logs[spline], penalties[own] = best, np.exp(best) * rough[own]
-        if gain < _SETTLED_DEVIANCE * count**0.5:
-            break
-    else:
-        warn(
-            "The smoothness of the splines did not settle, as when their columns carry the same "
-            "information. Leave one out, or give it a size with intervals=."
-        )
-    result = np.zeros(len(gram))
-    result[columns] = penalties
-    return result
+    Those keep their `penalties`. Halving the runs takes about as long as one factorisation.
+    """
+    if len(sizes) == 1:
+        return [reduced]
+    half, found = len(sizes) // 2, []
+    first, second = np.split(np.arange(len(penalties)), [sum(sizes[:half])])
+    for own, others, runs in ((first, second, sizes[:half]), (second, first, sizes[half:])):
+        order = np.concatenate([others, own, [len(penalties)]])
+        part = reduced[np.ix_(order, order)]
+        part[range(len(others)), range(len(others))] += penalties[others]
+        found += each_alone(_eliminate(part, np.zeros(len(others)))[1], runs, penalties[own])
+    return found
 
 
 def _eliminate(gram: Floats, floors: Floats) -> tuple[int, Floats]:

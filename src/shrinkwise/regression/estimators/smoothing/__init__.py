@@ -1,0 +1,1 @@
+"""How much each spline may bend, by restricted maximum likelihood (REML)."""

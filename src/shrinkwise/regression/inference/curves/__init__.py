@@ -1,0 +1,1 @@
+"""What bends: tests, the pairs worth trying, and a check of formulas that are straight."""

@@ -1,5 +1,6 @@
 """A result is that of the data as it was fitted, or a refusal, however the data is edited later."""
 
+import pickle
 from operator import attrgetter
 
 import dask
@@ -213,3 +214,50 @@ def test_a_partition_is_known_by_its_values_and_not_by_their_layout(dtype):
     for other in ([1, 0, None, 1], [1, None, 1, 0]):
         with pytest.raises(sw.ShrinkwiseError, match="'x' of partition 0"):
             fingerprint.refuse_changes(frame(other), 0)
+
+
+REGRESSION_RESULTS = [
+    *map(attrgetter, ["coef", "residuals", "vcov"]),
+    lambda fit: fit.table(),
+    lambda fit: fit.compare(["full", "ridge"]),
+    lambda fit: fit.predict(arrays(), interval=True),
+    lambda fit: [curve.p_value for curve in fit.curves().values()],
+]
+REGRESSION = {"estimator": "full", "weights": "w"}
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
+def test_regress_copies_a_small_table(wrap):
+    columns = arrays()
+    fit, expected = (
+        sw.regress("y ~ s(x)", data, **REGRESSION) for data in (wrap(columns), arrays())
+    )
+    edit(columns)
+    assert count_refusals(fit, expected, REGRESSION_RESULTS) == 0
+
+
+@pytest.mark.usefixtures("too_large_to_copy")
+@pytest.mark.parametrize("name", WRAPPERS)
+@pytest.mark.parametrize("edited", ["w", "se"])
+def test_regress_refuses_to_read_a_large_table_whose_columns_in_use_were_edited(name, edited):
+    columns = arrays()
+    data = WRAPPERS[name](columns)
+    fit, expected = (sw.regress("y ~ s(x)", each, **REGRESSION) for each in (data, arrays()))
+    columns[edited][7] += 1
+    refused = count_refusals(fit, expected, REGRESSION_RESULTS)
+    assert (
+        0 < refused < len(REGRESSION_RESULTS) if name != "dict" and edited == "w" else not refused
+    )
+
+
+@pytest.mark.usefixtures("too_large_to_copy")
+def test_a_matrix_under_a_frame_is_watched_until_the_fit_is_pickled():
+    matrix = np.column_stack(list(arrays().values()))
+    fit = sw.regress(
+        "y ~ x", pd.DataFrame(matrix, columns=list(arrays()), copy=False), **REGRESSION
+    )
+    unpickled = pickle.loads(pickle.dumps(fit))
+    matrix[[3, 4], 0] = matrix[[4, 3], 0]
+    with pytest.raises(sw.ShrinkwiseError, match="has changed since the fit"):
+        fit.table()
+    assert_allclose(unpickled.table(), sw.regress("y ~ x", arrays(), **REGRESSION).table())

@@ -22,6 +22,7 @@ LONG = [None, *(2**60 + code for code in CODES[1:])]
 WRAPPERS = {
     "Arrow": lambda table: table,
     "batch": lambda table: table.to_batches()[0],
+    "batches": lambda table: table.to_batches(max_chunksize=25),
     "stream": lambda table: table.to_reader(),
     "pandas": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
     "polars": pl.from_arrow,

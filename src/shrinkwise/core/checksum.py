@@ -10,7 +10,7 @@ _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
 
 def checksum(values: np.ndarray) -> bytes:
     """It changes with any value and with their order, but is no defence against a forger."""
-    content = np.ascontiguousarray(values).view(np.uint8)
+    content = values.ravel(order="K").view(np.uint8)
     in_words = len(content) - len(content) % 8
     words = content[:in_words].view(np.uint64)
     words.flags.writeable = False  # so that one compiled version serves all arrays

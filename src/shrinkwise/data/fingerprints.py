@@ -26,23 +26,44 @@ class SharedColumns:
             for at in frames.number_columns(frame)
             if names is None or str(self._names[at]) in names
         ]
-        self._first = dict(zip(positions, in_threads(self._checksums, positions), strict=True))
+        self._first = self._checksums(positions)
 
     def refuse_changes(self, name: Hashable | None = None) -> None:
         """Raise if that column, or by default any, has been edited."""
         positions = [at for at in self._first if name is None or self._names[at] == name]
-        now = zip(positions, in_threads(self._checksums, positions), strict=True)
-        if changed := [repr(self._names[at]) for at, sums in now if sums != self._first[at]]:
+        now = self._checksums(positions)
+        if changed := [repr(self._names[at]) for at in now if now[at] != self._first[at]]:
             raise ShrinkwiseError(
                 f"The array under column {listing(changed)} has changed since the fit, and this "
                 "result needs its old values. A table this large is not copied: fit again, and "
                 "pass a copy if you mean to edit the array."
             )
 
-    def _checksums(self, at: int) -> list[bytes]:
-        if isinstance(self._frame, pd.DataFrame):
-            return _checksums(self._frame.iloc[:, at])
-        return _checksums(frames.column_of(self._frame, self._names[at]))
+    def __getstate__(self) -> dict[str, Any]:
+        """An unpickled table has memory of its own, and nothing to watch."""
+        self.refuse_changes()
+        return vars(self) | {"_first": {}}
+
+    def _checksums(self, positions: list[int]) -> dict[int, list[bytes]]:
+        frame = self._frame
+        if not isinstance(frame, pd.DataFrame):
+            sums = in_threads(
+                lambda at: _checksums(frames.column_of(frame, self._names[at])), positions
+            )
+            return dict(zip(positions, sums, strict=True))
+        memory = {at: _memory_under(frame.iloc[:, at]) for at in positions}
+        distinct = {id(each): each for each in memory.values()}
+        by_id = dict(zip(distinct, in_threads(_checksums, list(distinct.values())), strict=True))
+        return {at: by_id[id(each)] for at, each in memory.items()}
+
+
+def _memory_under(column: pd.Series) -> pd.Series | np.ndarray:
+    """The column or, if it runs across the rows of a matrix, that matrix, which is read faster."""
+    if not isinstance(column.dtype, np.dtype) or column.values.flags.contiguous:
+        return column
+    base = column.values.base
+    is_matrix = isinstance(base, np.ndarray) and base.shape[:-1] == column.shape
+    return base if is_matrix else column
 
 
 class PartitionFingerprint:
@@ -92,11 +113,11 @@ def _totals(column: pd.Series) -> np.ndarray | int:
         return len(column)
 
 
-def _checksums(column: pd.Series) -> list[bytes]:
+def _checksums(column: pd.Series | np.ndarray) -> list[bytes]:
     from shrinkwise.core.checksum import checksum  # which loads Numba
 
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
-        return [checksum(column.to_numpy())]
+        return [checksum(np.asarray(column))]
     try:
         cells = pa.array(column)
     except (pa.ArrowException, OverflowError):  # objects of mixed types

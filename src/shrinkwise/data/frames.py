@@ -20,6 +20,8 @@ def open_frame(data: object) -> Any:
     """A pandas or narwhals frame over the same memory, which edits through `data` do not reach."""
     if isinstance(data, pa.RecordBatch | pa.RecordBatchReader):
         data = pa.table(data)
+    elif is_list_of_batches(data):
+        data = pa.Table.from_batches(data)
     if isinstance(data, pa.Table):
         if len(set(data.column_names)) < data.num_columns:
             data = arrow_to_pandas(data)  # narwhals refuses repeated names, even unused ones
@@ -43,6 +45,11 @@ def open_frame(data: object) -> Any:
     return frame.clone()
 
 
+def is_list_of_batches(data: object) -> bool:
+    """Whether it is what Arrow's `to_batches` returns."""
+    return isinstance(data, list) and bool(data) and isinstance(data[0], pa.RecordBatch)
+
+
 def from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
     """A frame over the same arrays, or of one row if the values are single ones."""
     if columns and all(map(pd.api.types.is_scalar, columns.values())):
@@ -59,34 +66,35 @@ def from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
 def with_exact_integers(values: Any) -> Any:
     """The same values. Long integers beside a null become objects, which NumPy does not round."""
-    if isinstance(values, list | tuple):
-        is_whole = pd.api.types.infer_dtype(values) in ("integer", "integer-na")
-        cells = pd.Series(values, dtype=object) if is_whole else None
-    elif np.ma.isMaskedArray(values) and values.ndim == 1 and values.dtype.kind in "iu":
-        cells = pd.Series(pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values)))
-    else:
-        native = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
-        if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
-            native = pd.Series(values, copy=False)
-        column = nw.from_native(native, series_only=True, pass_through=True)
-        has_gaps = (
-            isinstance(column, nw.Series) and column.dtype.is_integer() and column.null_count()
-        )
-        cells = _from_arrow(_arrow_of(column)) if has_gaps else None
+    cells = _integers_in(values)
     if cells is None or not (cells.hasnans and (cells.dropna().abs() > _LARGEST_EXACT_FLOAT).any()):
         return values
-    if isinstance(values, pd.Series):
+    if isinstance(values, pd.Series):  # whose index is yet to be matched
         return values.astype(object)
     return cells.to_numpy(object, na_value=None)
+
+
+def _integers_in(values: Any) -> pd.Series | None:
+    """The values, exactly, if they are integers in a container that can also hold a null."""
+    if isinstance(values, list | tuple):
+        is_whole = pd.api.types.infer_dtype(values) in ("integer", "integer-na")
+        return pd.Series(values, dtype=object) if is_whole else None
+    if np.ma.isMaskedArray(values) and values.ndim == 1 and values.dtype.kind in "iu":
+        return pd.Series(pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values)))
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values, copy=False) if values.dtype.kind in "iu" else None
+    native = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
+    column = nw.from_native(native, series_only=True, pass_through=True)
+    is_whole = isinstance(column, nw.Series) and column.dtype.is_integer()
+    return _from_arrow(_arrow_of(column)) if is_whole else None
 
 
 def column_of(frame: Any, name: Hashable) -> pd.Series:
     """One column, with a type of pandas' own that means the same whichever rows it has."""
     column = frame[name]
     if isinstance(column, pd.Series):
-        if not isinstance(column.dtype, pd.ArrowDtype) or pa.types.is_date(
-            column.dtype.pyarrow_dtype
-        ):
+        kind = column.dtype.pyarrow_dtype if isinstance(column.dtype, pd.ArrowDtype) else None
+        if kind is None or pa.types.is_date(kind):  # pandas has only objects for dates
             return column
         return _from_arrow(_arrow_of(column)).set_axis(column.index).rename(name)
     if frame.implementation.is_pyarrow() or _pandas_would_alter(column):

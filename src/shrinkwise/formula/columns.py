@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -12,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.blocks import Source, spans
+from shrinkwise.core.blocks import InMemory, Source, spans
 from shrinkwise.data.dates import has_date_type
 from shrinkwise.data.source import is_dask, open_source
 from shrinkwise.data.table import FIX_CELLS, Table
@@ -129,6 +131,22 @@ def open_columns(data: Any, names: Sequence[str], keep_others: bool = False) -> 
     if is_dask(data) and names and not keep_others and set(names) <= set(data.columns):
         data = data[list(names)]
     return open_source(data).map(lambda table: Columns.of(table, names))
+
+
+@contextmanager
+def watched_afterwards(source: Source[Columns], names: Sequence[str]) -> Iterator[Source[Columns]]:
+    """The same rows. Once the block ends, a pass over them is refused if `names` have changed."""
+    if not isinstance(source, InMemory):  # Dask's partitions are watched from the first pass on
+        yield source
+        return
+    watched: list[Table] = []
+    yield replace(source, refuse_changes=partial(_refuse_changes, watched))
+    watched.append(source.whole.whole.watched(names))
+
+
+def _refuse_changes(tables: Sequence[Table]) -> None:
+    for table in tables:
+        table.refuse_changes()
 
 
 def _view(column: Any) -> np.ndarray | None:

@@ -50,8 +50,8 @@ def _from_arrays(given: object, in_model: np.ndarray) -> tuple[Floats, Floats]:
     count = np.count_nonzero(in_model)
     try:
         left, right = given if isinstance(given, tuple) else (given, 0.0)
-        left = np.atleast_2d(np.asarray(left, dtype=float))
-        values = np.broadcast_to(np.asarray(right, dtype=float).ravel(), len(left))
+        left = np.atleast_2d(np.array(left, dtype=float))
+        values = np.broadcast_to(np.array(right, dtype=float).ravel(), len(left))
         matrix = np.zeros((len(left), len(in_model)))
         matrix[:, in_model] = left.reshape(len(left), count)
     except (TypeError, ValueError) as error:

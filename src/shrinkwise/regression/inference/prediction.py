@@ -225,7 +225,7 @@ def fitted_and_residuals(
         return _per_row(rows, of_chunk, 2, chunk_rows(reader.width, rows), reader.numbers)
 
     if isinstance(source, InMemory):
-        results = of_rows(source.whole)
+        results = source.array(of_rows)
         results.flags.writeable = False
         return results[0], results[1]
     frame = source.frame(lambda rows: row_frame(rows, ["fitted", "residual"], of_rows(rows)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,9 @@ class Threshold:
     option: str
     given: ColumnsArgument
     outcomes: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "given", copy(self.given))  # a lazy result reads it later
 
     @property
     def is_array_of_units(self) -> bool:

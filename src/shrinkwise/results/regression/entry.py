@@ -12,7 +12,7 @@ from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument
-from shrinkwise.formula.columns import Columns, open_columns
+from shrinkwise.formula.columns import Columns, open_columns, watched_afterwards
 from shrinkwise.formula.dates import find_dates, with_days
 from shrinkwise.formula.equations import Equations, read_equations
 from shrinkwise.formula.imputation import Gaps, with_indicators
@@ -186,8 +186,8 @@ def regress(
     text = text or plain_text
     roles = Roles.of(parsed, bound, missing == IMPUTE, sizes)
 
-    columns = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
-    with single_blas_thread():
+    opened = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
+    with single_blas_thread(), watched_afterwards(opened, roles.names) as columns:
         loss = _read_loss(columns, parsed, roles, request, options.folds)
         if pairs := choose_pairs(loss):
             rows = loss.rows

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.data.arguments import Arguments, ColumnArgument
+from shrinkwise.data.frames import is_list_of_batches
 from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import Columns, open_columns
@@ -24,12 +25,11 @@ from shrinkwise.regression.sums.rows import read_weights
 TableOrMatrix: TypeAlias = Data | ArrayLike
 
 _ARRAY_EXPOSURE = "(exposure)"  # the column that `bind_columns` makes of an array
-_COPIED_CELLS = 500_000  # NumPy input up to this size is copied, so that later work can be lazy
 
 
 def as_matrix(data: object) -> np.ndarray | None:
     """The data as an array, NaN where masked, if it is rows with no column names."""
-    if not isinstance(data, np.ndarray | list | tuple):
+    if not isinstance(data, np.ndarray | list | tuple) or is_list_of_batches(data):
         return None
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(np.float64), np.nan)
@@ -51,9 +51,8 @@ def open_data(data: object) -> tuple[Source[Table], tuple[str, ...]]:
         names = ("y", *(f"x{number}" for number in range(1, matrix.shape[1])))
         data = dict(zip(names, matrix.T, strict=True))
     source = open_source(data)
-    table = header(source)
-    if table.shares_memory and table.frame.size <= _COPIED_CELLS:
-        source = InMemory(Table.of(table.frame.copy()))
+    if isinstance(source, InMemory):
+        source = source.map(Table.detached)
     return source, names
 
 

@@ -27,6 +27,7 @@ _END_ROWS = 2_000  # a longer table is searched only in the columns whose ends s
 _MOST_COLUMNS = 50  # of those that a fit does not use
 # The greatest chance of a coincidence: for any row, the first or the last, and a labelled one.
 _CHANCE_ANYWHERE, _CHANCE_AT_END, _CHANCE_IF_LABELLED = 1e-5, 1e-4, 5e-3
+_CHANCE_IF_SIGNED = 1e-3  # the least: terms that cancel hide how coarse the numbers are
 _NEAR = 0.1  # of a total: rounded or suppressed terms explain no larger gap
 _DECIMALS = 9  # beyond them, a gap is the rounding of floats
 _POOLED_ERROR = 0.75  # of the least standard error: one that pools several rows is below it
@@ -201,8 +202,9 @@ def _unlabelled(amounts: dict[Any, Floats], used: Sequence[Hashable]) -> Totals 
         at = int(np.argmin(np.abs(values - rest)))
         if abs(values[at] - rest[at]) < _NEAR * abs(values[at]) and np.count_nonzero(values) > 2:
             chance = _chance(values[[at]], rest[[at]], _resolution(values))
-            # Among numbers of both signs, any row could have come as near.
-            candidates.setdefault(at, {})[name] = chance * (length if values.min() < 0 else 1)
+            if values.min() < 0:  # any row could then have come as near
+                chance = max(chance * length, _CHANCE_IF_SIGNED)
+            candidates.setdefault(at, {})[name] = chance
     for at, chances in candidates.items() if length >= _LEAST_ROWS_FOR_SUM else ():
         summed = _convincing(chances, _CHANCE_AT_END if at in (0, length - 1) else _CHANCE_ANYWHERE)
         is_exact = (name in chances and _is_sum(amounts[name], at) for name in used)

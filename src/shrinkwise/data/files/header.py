@@ -9,7 +9,9 @@ from typing import NamedTuple
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 HEADER_SEARCH_ROWS = 200  # longer than any preamble, and still quick to score
+NUMERAL = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _FULL_SHARE = 0.75  # of a usual row's cells: a title or a row of group names has fewer
 _GAPS = r"[\s_-]*"
 
@@ -29,11 +31,25 @@ def best_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[
     scores = []
     for row, cells in zip(rows, filled, strict=True):
         # The corner above a column of labels is often left empty.
-        width = len({*cells, *row[:1]}) if cells else 0
+        width = len([cell for cell in row[1:] if cell.strip()]) + 1 if cells else 0
         found = names_found(cells, names)
         scores.append(Likeness(found, found == len(names) > 1 or width > _FULL_SHARE * usual))
     best = max(scores, default=Likeness(0, False))
-    return (scores.index(best) if scores else 0), best
+    at = scores.index(best) if scores else 0
+    if at and not best.names_found and _has_data(filled[at]):
+        is_under_header = len(filled[at - 1]) > 1 and not _has_data(filled[at - 1])
+        return (at - 1 if is_under_header else at), best
+    return at, best
+
+
+def _has_data(cells: Sequence[str]) -> bool:
+    """Whether a row has a number other than a year, which may be a heading."""
+    return any(NUMERAL.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in cells)
+
+
+def is_all_data(row: Sequence[str]) -> bool:
+    """Whether a row is nothing but such numbers."""
+    return all(_has_data([cell]) for cell in row)
 
 
 def names_found(row: Sequence[str], names: Collection[str]) -> int:

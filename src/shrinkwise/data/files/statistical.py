@@ -65,7 +65,7 @@ def _with_whole_numbers(column: pd.Series) -> pd.Series:
         return with_own_type(column)
     present = column.dropna()
     is_whole = ((present % 1 == 0) & (abs(present) < LARGEST_EXACT_WHOLE)).all()
-    return column.astype("Int64") if is_whole else column
+    return column.astype("Int64" if column.hasnans else "int64") if is_whole else column
 
 
 def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:

@@ -31,7 +31,7 @@ from shrinkwise.data.table import Table
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
 _MEANT_AS_NUMBER = r"^[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*$"
 _WITH_FLAG = r"^[-+]?[0-9.,]+ \pL{1,3}$"
-_FLAGGED_OR_SIGNED = r"^(?:[-+]?[0-9.,]+|:)(?: [a-z]{1,3}|\*+|-)$|^\(.?[0-9.,]+.?\)$"
+_FLAGGED_OR_SIGNED = r"^(?:[-+]?[0-9.,]+|:)(?: [a-z]{1,3}|\*+|-)$|^.?\(.?[0-9.,]+.?\).?$"
 _CODE = "0[0-9]+"
 _LONG_ID = "[0-9]{16,}"  # more digits than a float keeps
 # With this share of numbers, a column's other text is more likely a slip than a category.

@@ -40,5 +40,5 @@ def with_own_type(column: pd.Series) -> pd.Series:
     """Objects of one type get that type; a mixture stays a mixture."""
     if column.dtype != object:
         return column
-    whole = pd.api.types.infer_dtype(column) == "integer"
-    return column.astype("Int64") if whole else column.infer_objects()
+    has_gaps = column.hasnans and pd.api.types.infer_dtype(column) == "integer"
+    return column.astype("Int64") if has_gaps else column.infer_objects()

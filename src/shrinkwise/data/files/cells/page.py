@@ -21,7 +21,8 @@ _CREDIT = r"(?i)^\W*(?:(?:data )?sources?|(?:foot)?notes?)\s*(?:\d*\s*:|$)"
 _SIGNS_OF_A_NOTE = (
     _CREDIT,
     r"^[^\pL0-9]{3,}$",  # a rule
-    r"^(?:[*#†‡§©¹²³]+|[(\[]?\w{1,2}[.)\]])(?:\s|\S+\s\S+\s)",  # a footnote's mark, then words
+    # A footnote's mark, and then words.
+    r"^(?:[*#†‡§©¹²³]+|[0-9]{1,2}[./]|[(\[]?\w{1,2}[)\]])(?:\s|\S+\s\S+\s)",
     r"\pL: ",
     r"(?:\S+\s+){3}\S+\.$|(?:\S+\s+){7}",  # a sentence
 )

@@ -11,7 +11,7 @@ from shrinkwise.data.files.cells.body import Body, find_body
 from shrinkwise.data.files.cells.codes import refuse_sentinels
 from shrinkwise.data.files.cells.columns import convert, with_decimal_points
 from shrinkwise.data.files.cells.kinds import has_text
-from shrinkwise.data.files.header import locate, stand_in
+from shrinkwise.data.files.header import is_all_data, locate, stand_in
 from shrinkwise.data.files.request import ColumnKind, FileCells, InputTable, ReadRequest, RowFilter
 from shrinkwise.data.files.spelling import excluding, quoted
 from shrinkwise.data.margins import refuse_margin_as_error
@@ -25,6 +25,8 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
     """Convert the requested columns, with errors that name the line."""
     body = find_body(cells, request)
     header = list(body.frame.columns)
+    if cells.layout is not None and not request.names and is_all_data(header):
+        raise ShrinkwiseError("The file has no header row. Put the column names on its first line.")
     kinds = request.kinds(header)
     positions = locate(kinds, header, body.other_headers)
     for name in request.standard_errors:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shrinkwise.data.files.header import (
     HEADER_SEARCH_ROWS,
+    NUMERAL,
     best_header,
     loose_pattern,
     names_found,
@@ -112,18 +113,17 @@ def _header_among(
         may_be_from_r = separator.isspace() or lines[rows[position].start].startswith('"')
         return may_be_from_r and _start_with_names(under(position), len(rows[position].cells))
 
-    at, likeness = best_header([row.cells for row in rows], names)
+    at, _ = best_header([row.cells for row in rows], names)
     if not rows or not "".join(rows[at].cells).strip():
         return None
-    if not likeness.names_found and at > 0 and rows[at - 1].cells[1:] and lacks_row_names(at - 1):
-        at -= 1
     (cells, start, stop), below = rows[at], under(at)
     has_row_names = lacks_row_names(at)
     cells = ["", *cells] if has_row_names else _with_last_separator_of(below, cells)
     even_rows = len([row for row in below if len(row) == len(cells) > 1])
     if separator != "," and len(cells) == 1:
         return None
-    if separator == " " and 2 * even_rows <= len(below):  # a sentence, not a header
+    has_numbers = any(NUMERAL.fullmatch(cell) for row in below for cell in row)
+    if separator == " " and not (has_numbers and 2 * even_rows > len(below)):  # mere sentences
         return None
     return HeaderRow(
         cells,

@@ -4,14 +4,12 @@ Arrow accepts text after a closing quote, so it reports neither.
 """
 
 import csv
-import re
 
 from shrinkwise.core.arrays import Ints
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.header import NUMERAL
 from shrinkwise.data.files.request import ReadRequest
 from shrinkwise.data.files.text.header_row import HeaderRow
-
-_NUMERAL = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 
 
 def refuse_stray_quotes(
@@ -47,6 +45,6 @@ def _are_rows(lines: list[str], separator: str, gaps: int) -> bool:
     """Whether each line has a row's fields, and some field is a number in the first and last."""
     rows = [line.split(separator) for line in lines if line.strip()]
     return all(len(row) > gaps for row in rows) and any(
-        _NUMERAL.fullmatch(first) and _NUMERAL.fullmatch(last)
+        NUMERAL.fullmatch(first) and NUMERAL.fullmatch(last)
         for first, last in zip(rows[0], rows[-1], strict=False)
     )

@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shrinkwise as sw
-from shrinkwise.sklearn import ShrinkageRegressor
+from shrinkwise.sklearn import ShrinkageClassifier, ShrinkageRegressor
 
 
-@parametrize_with_checks([ShrinkageRegressor()])
+@parametrize_with_checks([ShrinkageRegressor(), ShrinkageClassifier()])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips
     check(estimator)

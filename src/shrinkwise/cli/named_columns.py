@@ -8,14 +8,10 @@ from shrinkwise.data.files.request import ColumnKind
 def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
     """The columns that some formulas name, each with the way in which its use says to read it."""
     from shrinkwise.formula.parse import parse
-    from shrinkwise.formula.trials import split_trials
 
     kinds: dict[str, ColumnKind] = {}
     for text in filter(None, formulas):
-        successes, trials = split_trials(text, None)
-        formula = parse(
-            str(successes), ("", " ")
-        )  # stand-ins for the columns of `.`, not yet known
+        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
         plain, as_factor, as_number = [], [], []
         for atom in formula.atoms:
             names = [name for name in atom.argument.columns if name.strip()]
@@ -33,7 +29,7 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
         ]
         plain += [name for each in formula.offsets for name in each.compared_with_text()]
         plain += formula.response.columns if formula.response else ()  # it may be two labels
-        as_number += trials.columns if trials else ()
+        as_number += formula.trials.columns if formula.trials else ()
         removed = [name for atom in formula.removed for name in atom.argument.columns]
         # A column that is used in several ways takes the last of these.
         kinds = (

@@ -97,6 +97,7 @@ class Formula:
     has_intercept: bool
     removed: tuple[Atom, ...]  # named but in no term, as in `. - id`
     offsets: tuple[Expression, ...] = ()
+    trials: Expression | None = None  # if the response is R's cbind(successes, failures)
 
     @functools.cached_property
     def atoms(self) -> list[Atom]:
@@ -130,7 +131,9 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
 
     def with_dot(atoms: Iterable[Atom]) -> Formula:
         own = [atom.argument for atom in atoms if atom.is_spline or atom.is_offset]
-        taken = {name for each in (syntax.response, *own) if each for name in each.columns}
+        taken = {
+            name for each in (syntax.response, syntax.trials, *own) if each for name in each.columns
+        }
         others = (Expression.column(name) for name in columns if name not in taken)
         return _expand(text, tuple((Atom.plain(column),) for column in others))
 
@@ -165,7 +168,8 @@ def response_of(text: str) -> Expression:
 def columns_named(text: str) -> list[str]:
     """The column names that a formula spells out."""
     syntax = _read(_checked(text))
-    expressions = [syntax.response, *(atom.argument for atom in syntax.atoms.values())]
+    arguments = (atom.argument for atom in syntax.atoms.values())
+    expressions = [syntax.response, syntax.trials, *arguments]
     return list(dict.fromkeys(name for each in expressions if each for name in each.columns))
 
 
@@ -177,6 +181,7 @@ def uses_all_columns(text: str) -> bool:
 @dataclass(frozen=True)
 class _Syntax:
     response: Expression | None
+    trials: Expression | None
     steps: list[Any]  # formulaic's tokens and nodes, operands before their operator
     atoms: dict[str, Atom]  # by token
     has_dot: bool
@@ -203,10 +208,12 @@ def _read(text: str) -> _Syntax:
             "s(.) takes no options. To size one curve, add it: s(.) + s(x, k=30)."
         )
     right, curved_dots = _CURVED_DOT.subn("", right)
-    response = None
+    response = trials = None
     if left.strip():
         tree = parse_tree(unmask(left.strip().removeprefix("{").removesuffix("}"), hidden))
-        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add) and "{" not in left:
+        if function_name(tree) == "cbind":
+            tree, trials = _successes_and_trials(tree)
+        elif isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add) and "{" not in left:
             raise ShrinkwiseError(
                 f"A formula has one response. For a sum, write I({tree_code(tree)}) ~ ..."
             )
@@ -229,7 +236,14 @@ def _read(text: str) -> _Syntax:
         if isinstance(step, Token) and step.kind is not Token.Kind.VALUE
     }
     has_dot = any(isinstance(step, ASTNode) and step.operator.symbol == "." for step in steps)
-    return _Syntax(response, steps, atoms, has_dot, dot_bends=curved_dots > 0)
+    return _Syntax(response, trials, steps, atoms, has_dot, dot_bends=curved_dots > 0)
+
+
+def _successes_and_trials(cbind: ast.expr) -> tuple[ast.expr, Expression]:
+    match cbind:
+        case ast.Call(args=[successes, failures], keywords=[]):
+            return successes, Expression.of(ast.BinOp(successes, ast.Add(), failures))
+    raise ShrinkwiseError("Write successes of trials as 'cbind(successes, failures) ~ ...'.")
 
 
 def _atom(text: str, is_name: bool) -> Atom:
@@ -327,7 +341,7 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
         )
     terms = tuple(term for term in terms if term not in offsets)
     added = tuple(term[0].argument for term in offsets)
-    return Formula(syntax.response, terms, frozenset() in found, removed, added)
+    return Formula(syntax.response, terms, frozenset() in found, removed, added, syntax.trials)
 
 
 def _with_levels(given: Iterable[Term]) -> list[Term]:

@@ -20,6 +20,7 @@ from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.estimators.selectors import LASSO_SUPPORT, GivenSubModel
 from shrinkwise.regression.estimators.validation import CrossValidation
 from shrinkwise.regression.glm.deviance import Deviance
+from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.calibration import (
     hold_out,
     with_error_law,
@@ -41,6 +42,9 @@ from shrinkwise.regression.options import RegressionOptions
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
 
+# Effects on a count multiply, so an odd mix of ordinary values can predict thousands of events.
+# The blend gives such a row no more than this many times the highest rate that it fitted.
+_RATE_HEADROOM = 2.0
 _PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
 
 
@@ -181,8 +185,16 @@ class FittedRegression:
         if self.outcome:  # that of a typical row's working response
             noise = working_noise(self.whole)
         support = Support.of(working, self.rows.limits, coefficients, noise)
-        centre = working.shift[:-1]
-        return Predictor(working.design, centre, coefficients, error, support, self.outcome)
+        centre, ceiling = working.shift[:-1], None
+        if (
+            self.estimator.is_blend
+            and isinstance(self.loss, Deviance)
+            and self.loss.family is POISSON
+        ):
+            ceiling = self.loss.highest_predictor(self.coefficients) + math.log(_RATE_HEADROOM)
+        return Predictor(
+            working.design, centre, coefficients, error, support, self.outcome, ceiling
+        )
 
     def calibrated_error(self) -> PredictionError:
         """The predictor's error, with what held-out rows show of its law."""

@@ -70,6 +70,7 @@ class ResidualSample(NamedTuple):
     root_weights: Floats
     residuals: Floats  # times those
     folds: Ints
+    positions: Ints  # in the table
 
 
 def thinned(count: int, most: int | None) -> slice:
@@ -168,7 +169,9 @@ class SquaredLoss(Loss):
         roots, values = sample.values[0, taken], sample.values[:, taken]
         values = self.rows.working.coordinates.project(values)
         residuals = values[-1] - at @ values[:-1]
-        return ResidualSample(values[:-1] / roots, roots, residuals, sample.folds[taken])
+        return ResidualSample(
+            values[:-1] / roots, roots, residuals, sample.folds[taken], sample.positions[taken]
+        )
 
     def quadratic(self, held: Held, at: Floats | None) -> Quadratic:
         """The same at every point: all rows' Gram matrix, less those of the folds held out."""

@@ -15,11 +15,13 @@ from shrinkwise.views.summary import Summary
 
 _MOST_CURVES = 6  # more would crowd out the other figures
 _CAPTIONS = {
-    "coefficients": "How far each coefficient moved from least squares on every term. A bar that "
-    "crosses zero marks an effect that the data do not establish.",
+    "coefficients": "How far each coefficient moved from the unshrunk fit of every term. A bar "
+    "that crosses zero marks an effect that the data do not establish.",
     "curve": "How the response changes along this variable, with the other terms held fixed.",
     "compare": "The error in predicting rows that were held out of the fit. Lower is better.",
     "residuals": "What the model misses. A bend suggests a missing term; a fan, uneven noise.",
+    "calibration": "What happened against what was predicted, for rows held out of the fit. "
+    "Points near the line mean that predictions can be taken at face value.",
     "path": "Coefficients shrink to zero as the penalty grows.",
     "cv": "The error on held-out rows at each penalty. Lower is better.",
     "risk": "The error that theory expects, had the sub-model been fixed in advance. Below 1 is "
@@ -62,7 +64,8 @@ class RegressionPage:
         curves, has_slopes = splines(fit), bool(slopes(fit))
         figures = [self._figure("coefficients")] if has_slopes else []
         figures += [self._figure("curve", term=term) for term in curves[:_MOST_CURVES]]
-        figures += [self._figure("compare"), self._figure("residuals")]
+        figures.append(self._figure("compare"))
+        figures.append(self._figure("residuals" if fit.family == "gaussian" else "calibration"))
         # A blend has lasso and ridge among its candidates.
         involves_a_penalty = fit.penalty is not None or fit.blend_weights is not None
         if has_slopes and involves_a_penalty:

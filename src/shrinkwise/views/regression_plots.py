@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.views import style
+from shrinkwise.views.calibration_plot import calibration
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.plot_kinds import Plot, draw
 from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
@@ -27,6 +28,7 @@ _LEAST_LOCAL_MEANS, _MOST_LOCAL_MEANS = 3, 20
 # Of a Dask fit: far more than are drawn, since the local means use them all.
 _SAMPLED_ROWS = 25 * style.MOST_POINTS
 
+_LINKS = {"binomial": "the log odds of ", "poisson": "the log rate of "}
 _BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
@@ -51,10 +53,11 @@ def plot(
     Parameters
     ----------
     fit : RegressionFit
-    kind : {"coefficients", "curve", "residuals", "path", "cv", "compare", "risk"}, optional
+    kind : {"coefficients", "curve", "residuals", "calibration", "path", "cv", "compare", "risk"}
         Coefficients across estimators; a spline's curve with its band; residuals against fitted
-        values; the lasso path; cross-validated error along that path, or by estimator; or the
-        asymptotic risk curve. By default the coefficients, or the curve if there is nothing else.
+        values; a yes/no or count model's held-out predictions against what happened; the lasso
+        path; cross-validated error along that path, or by estimator; or the asymptotic risk curve.
+        By default the coefficients, or the curve if there is nothing else.
     ax : matplotlib Axes, optional
         Where to draw. By default, on a new figure.
     **options
@@ -145,7 +148,9 @@ def _curve(ax: Axes, fit: ViewedRegression, *, term: str | None = None) -> None:
         ax.fill_between(table["x"], table["lower"], table["upper"], label="its band", **_BAND)
     variable = literal(curve.variable)
     title = f"The curve in {variable} ({curve.edf:.1f} df)"
-    style.label(ax, title, variable, f"effect on {literal(fit.response)}")
+    style.label(
+        ax, title, variable, f"effect on {_LINKS.get(fit.family, '')}{literal(fit.response)}"
+    )
     style.legend(ax)
 
 
@@ -200,7 +205,7 @@ def _cv(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> Non
     ax.fill_between(error.index, error - se, error + se, **_BAND)
     ax.plot(error, color=BLUE, linewidth=2)
     title = f"Cross-validated error of {estimator}"
-    _penalty_axis(ax, path.penalty, title, "mean squared error, ± 1 se")
+    _penalty_axis(ax, path.penalty, title, f"{path.errors.attrs['error']}, ± 1 se")
 
 
 def _path_estimator(fit: ViewedRegression, estimator: str | None) -> str:
@@ -220,7 +225,7 @@ def _penalty_axis(ax: Axes, chosen: float, title: str, y: str) -> None:
 def _compare(ax: Axes, fit: ViewedRegression, *, estimators: Sequence[str] | None = None) -> None:
     table = fit.compare(estimators)
     style.compare_errors(ax, table["cv_error"], table["cv_se"], fit.estimator)
-    style.label(ax, "Cross-validated error", "mean squared error, ± 1 se")
+    style.label(ax, "Cross-validated error", f"{table.attrs['error']}, ± 1 se")
 
 
 def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
@@ -246,6 +251,7 @@ _PLOTS: dict[str, Plot] = {
     "coefficients": _coefficients,
     "curve": _curve,
     "residuals": _residuals,
+    "calibration": calibration,
     "path": _path,
     "cv": _cv,
     "compare": _compare,

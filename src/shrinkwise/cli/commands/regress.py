@@ -117,7 +117,11 @@ def regress(
     with source.open(request, repeats_input=False) as table:
         with console.progress("Fitting"):
             fit = fit_regression(formula, table.data, **given(**asdict(options)))
-            tables = {"Cross-validated error": fit.compare()} if compare else {}
+            tables = {}
+            if compare:
+                errors = fit.compare()
+                measure = "error" if fit.family == "gaussian" else errors.attrs["error"]
+                tables[f"Cross-validated {measure}"] = errors
             if hypothesis:
                 tests = [fit.test(equations) for equations in hypothesis]
                 tables["Tests of the full model"] = pd.DataFrame(

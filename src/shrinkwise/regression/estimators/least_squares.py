@@ -45,7 +45,11 @@ class LeastSquares:
     error, df
         The full model's penalised sum of squares, and its residual degrees of freedom. For
         an expansion, the error is that of rows whose variance is its dispersion.
+    endless_step
+        If the loss had no minimum without a prior, the direction in which it kept falling.
     """
+
+    endless_step: Floats | None = None
 
     def __init__(
         self,

@@ -21,12 +21,17 @@ _SETTLED_STEP, _SETTLED_STREAMED_STEP = 1e-8, 2e-5
 _SETTLED_SMOOTHING_STEP, _MOST_SMOOTHING_STEPS = 0.01, 12
 # A step that moves only rows with so little variance left is heading for infinity.
 _VANISHING_VARIANCE = 1e-8
-_SHARED_STEP = TRUSTED_STEP / 2  # a fold may use an expansion made so near for another fit
+_SHARED_STEP = (
+    TRUSTED_STEP / 2
+)  # a rough step may end at an expansion this near, made for another fit
 _ROUNDING = 1e-11  # of a deviance
 
 
 class _NoMinimum(Exception):
     """Some coefficient grows without bound."""
+
+    def __init__(self, step: Floats) -> None:
+        self.step = step
 
 
 def full_model(loss: CurvedLoss, held: Held, start: Floats | None) -> LeastSquares:
@@ -37,7 +42,7 @@ def full_model(loss: CurvedLoss, held: Held, start: Floats | None) -> LeastSquar
 
 
 def _full(solver: LeastSquares) -> Floats:
-    return solver.full
+    return solver.minimal if solver.is_wide else solver.full
 
 
 def minimum(
@@ -56,13 +61,15 @@ def minimum(
     settled = TRUSTED_STEP if held else settled
     try:
         return _descend(loss, held, estimate, start, penalties, settled)
-    except _NoMinimum:
+    except _NoMinimum as found:
         if loss.has_prior:
             raise ShrinkwiseError(
                 f"The fit did not converge in {_MOST_STEPS} steps. Look for far-out values among "
                 "the predictors and the offsets, or use fewer terms."
             ) from None
-        return minimum(loss.with_prior, held, estimate, None, penalties)
+        solver = minimum(loss.with_prior, held, estimate, None, penalties)
+        solver.endless_step = found.step
+        return solver
 
 
 def _descend(
@@ -87,8 +94,8 @@ def _descend(
             break
         if held or distance < _SETTLED_SMOOTHING_STEP or steps >= _MOST_SMOOTHING_STEPS:
             penalties = solver.penalties
-        expansion = advance(expansion, held, target)
-    raise _NoMinimum
+        expansion = advance(expansion, held, target, is_rough=bool(held))
+    raise _NoMinimum(target - expansion.point)
 
 
 def _heads_for_infinity(expansion: Expansion, target: Floats) -> bool:
@@ -98,13 +105,13 @@ def _heads_for_infinity(expansion: Expansion, target: Floats) -> bool:
     return bool(variance < _VANISHING_VARIANCE * min(mean_response, 1.0))
 
 
-def advance(expansion: Expansion, held: Held, target: Floats) -> Expansion:
+def advance(expansion: Expansion, held: Held, target: Floats, is_rough: bool = True) -> Expansion:
     """The expansion at `target`, or as far toward it as this one foretells the deviance.
 
     A step toward a minimum then gains at least half of what it promised, whatever the penalty.
     """
     slack = _ROUNDING * (expansion.deviance + expansion.gram[0, 0])
-    within = _SHARED_STEP if held else 0.0
+    within = _SHARED_STEP if is_rough else 0.0
     for _ in range(_MOST_HALVINGS):
         moved = expansion.loss.quadratic(held, target, within)
         excess = moved.deviance - expansion.deviance_at(moved.point)

@@ -71,15 +71,16 @@ class CrossValidation:
         solver = self.solver(held)
         if solver.expansion is None:
             return solver
-        start = newton.advance(solver.expansion, held, estimate(solver)).point
+        start = newton.advance(solver.expansion, held, estimate(solver), is_rough=bool(held)).point
         return newton.minimum(solver.expansion.loss, held, estimate, start, solver.penalties)
 
     def at_minimal(self, held: Held) -> LeastSquares:
         """The quadratic at the model that has only the fixed columns, where paths start."""
-        solver, loss = self.solver(held), self.loss
-        if not isinstance(loss, CurvedLoss):
-            return solver
-        return newton.minimum(loss, held, lambda each: each.minimal, None, solver.penalties)
+        if not isinstance(self.loss, CurvedLoss):
+            return self.solver(held)
+        # Only the splines' penalties need the full model of these rows.
+        penalties = (self.solver(held) if self.working.smooths else self.whole).penalties
+        return newton.minimum(self.loss, held, lambda each: each.minimal, None, penalties)
 
     def minimal(self, held: Held) -> Floats:
         """That model's coefficients."""

@@ -13,15 +13,14 @@ _LARGEST_LOG_MEAN = 200.0
 
 
 class Family(ABC):
-    """The law of a row's response, given its linear predictor η. A row of weight 1 has the
-    log-likelihood yη − cumulant(η), but for a constant.
+    """The law of a row's response, given its linear predictor η.
+
+    A row of weight 1 has the log-likelihood yη − cumulant(η), but for a constant.
     """
 
     name: str
     link_name: str  # what η is
     ratio_name: str  # what the exponential of a coefficient is
-    error_name: str  # what held-out rows are scored by
-    error_per_deviance: float
 
     @abstractmethod
     def link(self, means: Floats) -> Floats:
@@ -51,10 +50,13 @@ class Family(ABC):
     def rarer(self, means: Floats) -> Floats:
         """The expected number of the rarer kind of event, per unit of weight."""
 
+    @abstractmethod
+    def score_interval(self, observed: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        """The two means μ at which (observed − μ)² is `reach` times the variance."""
+
 
 class _Binomial(Family):
     name, link_name, ratio_name = "binomial", "log odds", "odds ratio"
-    error_name, error_per_deviance = "log loss", 0.5
 
     def link(self, means: Floats) -> Floats:
         return np.log(means) - np.log1p(-means)
@@ -85,10 +87,13 @@ class _Binomial(Family):
     def rarer(self, means: Floats) -> Floats:
         return np.minimum(means, 1 - means)
 
+    def score_interval(self, observed: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        centre, half = observed + reach / 2, np.sqrt(reach * (observed - observed**2 + reach / 4))
+        return (centre - half) / (1 + reach), (centre + half) / (1 + reach)
+
 
 class _Poisson(Family):
     name, link_name, ratio_name = "poisson", "log rate", "rate ratio"
-    error_name, error_per_deviance = "deviance", 1.0
 
     def link(self, means: Floats) -> Floats:
         return np.log(means)
@@ -113,6 +118,10 @@ class _Poisson(Family):
 
     def rarer(self, means: Floats) -> Floats:
         return means
+
+    def score_interval(self, observed: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        centre, half = observed + reach / 2, np.sqrt(reach * (observed + reach / 4))
+        return centre - half, centre + half
 
 
 def _x_log_x(values: Floats) -> Floats:

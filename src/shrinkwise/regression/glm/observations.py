@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.regression.glm.families import Family
+from shrinkwise.regression.sums.sample import is_sampled
 
 _LEAST_VARIANCE = 1e-200  # far enough out, a variance underflows to 0
 
@@ -35,7 +36,8 @@ class Observations:
     weights: Floats  # times the trials
     trials: Floats
     offsets: Floats
-    folds: np.ndarray  # the label of each row's fold
+    folds: Ints  # the label of each row's fold
+    positions: Ints  # in the table
 
     @classmethod
     def joined(cls, parts: Sequence[Observations]) -> Observations:
@@ -50,9 +52,17 @@ class Observations:
     def __len__(self) -> int:
         return len(self.responses)
 
-    def only(self, rows: Bools | slice) -> Observations:
+    def only(self, rows: Bools | Ints | slice) -> Observations:
         """Some of the rows."""
         return Observations(self.family, *(each[..., rows] for each in self._arrays))
+
+    def sampled(self, stride: int) -> Observations:
+        """About one row in `stride`, in runs of neighbours."""
+        if stride == 1 or not len(self):
+            return self
+        first, last = self.positions.min(), self.positions.max()
+        taken = is_sampled(first, last - first + 1, stride)[self.positions - first]
+        return self.only(np.flatnonzero(taken))
 
     def predictors(self, fits: Floats) -> Floats:
         """η in each row for one fit, or (k, rows) for k."""

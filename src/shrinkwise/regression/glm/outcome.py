@@ -30,6 +30,11 @@ class Outcome:
             return f"the probability of {self.label} in each trial"
         return f"the probability that {self.label} is {self.levels[1]}"
 
+    @property
+    def error(self) -> tuple[str, float]:
+        """What held-out rows are scored by, and its ratio to their mean deviance."""
+        return ("log loss", 0.5) if self.levels else ("deviance", 1.0)
+
     def row_worth(self, typical_weight: float) -> float:
         """The weight of one observation. Only trials are several to a row."""
         return 1.0 if self.is_counted or self.trials else typical_weight

@@ -19,7 +19,6 @@ from shrinkwise.regression.sums.coordinates import WorkingCoordinates
 from shrinkwise.regression.sums.folds import Folds
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import RowReader
-from shrinkwise.regression.sums.sample import is_sampled
 
 Result = TypeVar("Result")
 
@@ -41,12 +40,10 @@ class ObservationReader:
         working = training.working
         return cls(training.reader, family, working.coordinates, working.shift, training.folds)
 
-    def by_fold(self, rows: Columns, stride: int = 1) -> Observations:
-        """One row in `stride`, in order of their folds."""
+    def by_fold(self, rows: Columns) -> Observations:
+        """Those of the rows used, in order of their folds."""
         folds = self.folds.of(rows, self.reader.roles)
         order = np.argsort(folds, kind="stable")
-        if stride > 1:
-            order = order[is_sampled(self.folds.position(rows), len(rows), stride)[order]]
         values, used, _ = self.reader.read_unweighted(rows, self.shift, order)
         return self.observations(rows, values, used, order, folds)
 
@@ -68,6 +65,7 @@ class ObservationReader:
             trials=roles.trials.evaluate(rows, {})[order] if roles.trials else ones,
             offsets=self.reader.link_offsets(rows)[order],
             folds=folds[order],
+            positions=self.folds.position(rows) + order,
         )
         return self.prior.added_to(found) if self.prior else found
 
@@ -77,23 +75,14 @@ def reduce_observations(
     observer: ObservationReader,
     function: Callable[[Observations], Result],
     combine: Callable[[Result, Result], Result] = add,
-    stride: int = 1,
 ) -> Result:
     """One pass, which combines `function` of each chunk's observations."""
 
     def of_block(block: Columns) -> Result:
-        chunks = observer.reader.chunks(block)
-        return functools.reduce(combine, (function(observer.by_fold(at, stride)) for at in chunks))
+        chunks = map(observer.by_fold, observer.reader.chunks(block))
+        return functools.reduce(combine, map(function, chunks))
 
     return training.source.reduce(of_block, combine)
-
-
-def gather_observations(
-    training: TrainingRows, observer: ObservationReader, stride: int
-) -> Observations:
-    """One pass, which keeps one row in `stride`."""
-    parts = reduce_observations(training, observer, lambda rows: [rows], stride=stride)
-    return Observations.joined(parts)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,6 +44,8 @@ def find_outcome(source: Source[Columns], roles: Roles, asked: str) -> tuple[Rol
         return replace(roles, has_link=True), outcome
 
     levels = seen.two_levels()
+    if levels is None and seen.is_text and set(map(as_number, seen.levels.labels)) == {None}:
+        raise _labels_error(response, seen.levels.in_order())
     if family is None and (levels is None or not _is_yes_or_no(levels, response, seen.count)):
         return roles, None
     roles = replace(roles, has_link=True)
@@ -85,7 +87,9 @@ def _family(asked: str, roles: Roles) -> Family | None:
 def _may_have_two_values(source: Source[Columns], response: Expression) -> bool:
     """Spare least squares a pass, if the first rows show a third value."""
     first = header(source).rows(0, _GLANCED_ROWS)
-    return not response.scaled_parts() and len(_seen_levels(first, response).labels) <= 2
+    if response.scaled_parts():
+        return False
+    return _is_text(first, response) or len(_seen_levels(first, response).labels) <= 2
 
 
 def is_settled_by_sums(source: Source[Columns], roles: Roles, asked: str) -> bool:

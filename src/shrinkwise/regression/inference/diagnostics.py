@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.sums.sample import RowSample
 
 # A correlation below 0.1 changes a standard error by under a tenth. The score is that of 0.1%.
 _LEAST_CORRELATION, _LEAST_SCORE = 0.1, 3.29
@@ -24,10 +23,10 @@ class Collinear(NamedTuple):
     partners: list[int]
 
 
-def serial_correlation(sample: RowSample, slopes: Floats) -> float | None:
+def serial_correlation(residuals: Floats, positions: Ints) -> float | None:
     """That of each residual with the next row's, if it is large and beyond chance."""
-    residuals = sample.residuals(slopes)[np.argsort(sample.positions)]
-    follows = np.diff(np.sort(sample.positions)) == 1
+    residuals = residuals[np.argsort(positions)]
+    follows = np.diff(np.sort(positions)) == 1
     earlier, later = residuals[:-1][follows], residuals[1:][follows]
     size = np.linalg.norm(earlier) * np.linalg.norm(later)
     if not size > 0:
@@ -51,6 +50,8 @@ def collinear_terms(whole: LeastSquares) -> list[Collinear]:
         term: np.flatnonzero(owners == term) for term in np.unique(owners[owners >= 0]).tolist()
     }
     inverse, gram = whole.inverse_root @ whole.inverse_root.T, whole.gram + np.diag(whole.penalties)
+    if design.has_intercept:  # working weights move the columns' means
+        gram = gram - np.outer(gram[0], gram[0]) / gram[0, 0]
     roots = {term: np.linalg.qr(whole.inverse_root[own].T)[0] for term, own in columns.items()}
     inputs = [
         {name for part in parts for name in design.bases[part.basis].argument.columns}

@@ -102,6 +102,7 @@ class Predictions(NamedTuple):
     original: Floats  # the same with the response's transform undone, if that was asked for
     is_unseen: Bools
     far_column: Ints  # one of (1, design) in which the row is far out, or else 0
+    is_capped: Bools  # whether it was lowered to the model's ceiling
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ class Predictor:
     error: PredictionError
     support: Support | None  # None in a model of format 1, which refuses an unseen level
     outcome: Outcome | None = None  # if the coefficients predict a function of the mean
+    ceiling: float | None = None  # on the prediction of a row that is within every column's range
 
     def predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
         """Predictions, with intervals if there is a `level`. With a link, they are η's."""
@@ -121,7 +123,8 @@ class Predictor:
 
         def of_chunk(chunk: Columns) -> list[Floats]:
             values, unknown_variance, is_unseen = self._read(chunk)
-            predictions = self.coefficients @ values
+            excess = self._over_ceiling(values)
+            predictions = self.coefficients @ values - excess
             results = [predictions]
             if level is not None or inverse is not None:
                 weights = error.row_weights(chunk)
@@ -137,12 +140,22 @@ class Predictor:
                 noise = error.noise(weights, error.mean_weight_law) + unknown_variance
                 ends = np.sort([inverse(end) for end in results[1:]], axis=0)
                 results += [error.mean(inverse, predictions, values, noise, offset), *ends]
-            return [*results, is_unseen.astype(float), self._far_column(values)]
+            return [*results, is_unseen.astype(float), self._far_column(values), excess]
 
         size, count = chunk_rows(len(self.centre), rows), 1 if level is None else 3
         scales = 1 if inverse is None else 2
-        result = _per_row(rows, of_chunk, scales * count + 2, size, design.number_variables)
-        return Predictions(result[:count], result[count:-2], result[-2] > 0, result[-1].astype(int))
+        result = _per_row(rows, of_chunk, scales * count + 3, size, design.number_variables)
+        is_unseen, far_column, excess = result[-3:]
+        return Predictions(
+            result[:count], result[count:-3], is_unseen > 0, far_column.astype(int), excess > 0
+        )
+
+    def _over_ceiling(self, values: Floats) -> Floats:
+        """Only what comes of combining values that were seen, so that a trend still extends."""
+        if self.ceiling is None or self.support is None:
+            return np.zeros(values.shape[1])
+        within = np.clip(values, *(self.support.limits - self.centre)[:, :, None])
+        return np.maximum(self.coefficients @ within - self.ceiling, 0)
 
     def means(self, rows: Columns, linear: Floats, level: float | None) -> Floats:
         """From what `predict` gave for an outcome: probabilities, or counts at each exposure.

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.levels import as_number, factorize
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
@@ -39,19 +40,16 @@ class Roles:
     event: str | None = None  # the value of the response that is read as 1, if it is not 1
 
     @classmethod
-    def of(
-        cls,
-        formula: Formula,
-        columns: Mapping[str, str],
-        imputes: bool,
-        trials: Expression | None = None,
-    ) -> Roles:
+    def of(cls, formula: Formula, columns: Mapping[str, str], imputes: bool) -> Roles:
         """Those of a formula that has a response, and the column behind each option given."""
         assert formula.response is not None
         predictors = dict.fromkeys(name for atom in formula.atoms for name in atom.argument.columns)
         weights, cluster, time = map(columns.get, ("weights", "cluster", "time"))
         offsets = tuple(name for offset in formula.offsets for name in offset.columns)
         roles = cls(formula.response, tuple(predictors), weights, cluster, time, imputes, offsets)
+        if formula.trials and "trials" in columns:
+            raise ShrinkwiseError("cbind() and trials= each give the trials. Use one.")
+        trials = Expression.column(columns["trials"]) if "trials" in columns else formula.trials
         return replace(roles, trials=trials, exposure=columns.get("exposure"))
 
     @cached_property

@@ -17,14 +17,13 @@ from shrinkwise.formula.dates import find_dates, with_days
 from shrinkwise.formula.equations import Equations, read_equations
 from shrinkwise.formula.imputation import Gaps, with_indicators
 from shrinkwise.formula.parse import Formula
-from shrinkwise.formula.trials import split_trials
 from shrinkwise.regression.estimators.restriction import (
     DroppedTerms,
     LinearRestriction,
     Restriction,
 )
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.glm.deviance import family_loss
+from shrinkwise.regression.glm.losses import family_loss
 from shrinkwise.regression.glm.response import find_outcome, has_third_value, is_settled_by_sums
 from shrinkwise.regression.inference.curves.pairs import choose_pairs
 from shrinkwise.regression.loss import Loss, SquaredLoss
@@ -180,11 +179,8 @@ def regress(
     source, matrix_columns = open_data(table)
     per_row = {"weights": weights, "cluster": cluster, "time": time}
     source, bound = bind_columns(source, table, per_row | {"trials": trials, "exposure": exposure})
-    plain_text, sizes = split_trials(text, bound.get("trials"))
-    extras = [*bound.values(), *(sizes.columns if sizes else ())]
-    plain_text, parsed = read_formula(plain_text, header(source), extras)
-    text = text or plain_text
-    roles = Roles.of(parsed, bound, missing == IMPUTE, sizes)
+    text, parsed = read_formula(text, header(source), list(bound.values()))
+    roles = Roles.of(parsed, bound, imputes=missing == IMPUTE)
 
     opened = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
     with single_blas_thread(), watched_afterwards(opened, roles.names) as columns:

@@ -11,12 +11,14 @@ import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice
 from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.formula.equations import Equations
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS, Estimator
 from shrinkwise.regression.estimators.penalties import PENALTIES
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.covariance import WaldTest
 from shrinkwise.results.regression.curves import Curve, spline_curves
+from shrinkwise.results.regression.families import calibration_table, ratio_table
 from shrinkwise.results.regression.inputs import TableOrMatrix
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.shapes import shape_table
@@ -53,7 +55,16 @@ class RegressionFit:
     aliased : list of str
         The constant or collinear columns that were left out.
     fitted, residuals : ndarray
-        One for each input row, NaN in rows left out. Lazy Series for Dask.
+        One for each input row, NaN in rows left out. Lazy Series for Dask. With a family,
+        probabilities or counts, and the response less those.
+    family : str
+        "gaussian", "binomial" or "poisson".
+    event : str or None
+        The value of a two-valued response whose probability is modelled.
+    dispersion : float or None
+        The variance that tests and shrinkage take a row to have, over its family's.
+    separated : bool
+        Whether maximum likelihood would be infinite, so that the fit has a weak prior.
     estimator : str
         The estimator used, never "auto".
     weight : float or None
@@ -68,7 +79,9 @@ class RegressionFit:
     penalty : float or None
         The λ of lasso or ridge.
     loglik : float
-        The normal log-likelihood at `coef`.
+        The log-likelihood at `coef`.
+    deviance : float
+        That at `coef`: for least squares, the residual sum of squares.
     rows_used, rows_left_out : int
     model : RegressionModel
         The part that predicts, without the training rows.
@@ -84,6 +97,7 @@ class RegressionFit:
         self._fitted, self._base, self.call = fitted, model, call
         self.formula, self.response = model.formula, model.response
         self.estimator, self.aliased = model.estimator, list(model.aliased)
+        self.family, self.event, self.separated = model.family, model.event, fitted.is_separated
         self.rows_used, self.rows_left_out = model.count, fitted.rows.rows_read - model.count
 
     @cached_property
@@ -112,6 +126,14 @@ class RegressionFit:
     @property
     def loglik(self) -> float:
         return self._fitted.loss.log_likelihood(self._fitted.coefficients)
+
+    @property
+    def deviance(self) -> float:
+        return self._fitted.loss.deviance(self._fitted.coefficients)
+
+    @property
+    def dispersion(self) -> float | None:
+        return self._fitted.covariances.noise_variance if self._fitted.outcome else None
 
     @property
     def sub_terms(self) -> list[str]:
@@ -145,19 +167,23 @@ class RegressionFit:
         interval: bool = False,
         level: float | None = None,
         scale: str = "response",
+        exposure: ColumnArgument | float | None = None,
         date_order: str | None = None,
     ) -> pd.Series | pd.DataFrame:
-        """Predict the response of new rows.
+        """Predict the response of new rows: its mean, probability or expected count.
 
         Parameters
         ----------
         new : table or matrix
         interval : bool, default False
-            Whether to add an interval for each new observation.
+            Whether to add an interval for each new observation or, if binomial, its probability.
         level : float, optional
             By default the fit's.
-        scale : {"response", "original"}
-            "original" undoes a transform such as log(wage), and predicts the mean wage.
+        scale : {"response", "original", "link"}
+            "original" undoes a transform such as log(wage), and predicts the mean wage. "link"
+            gives the log odds or the log rate.
+        exposure : str, array or number, optional
+            That of the new rows. By default, the column that the model was fitted with.
         date_order : {"dmy", "mdy", "ymd"}, optional
             By default, as in training.
 
@@ -167,9 +193,14 @@ class RegressionFit:
             See `RegressionModel.predict`.
         """
         level = self._fitted.options.level if level is None else level
-        model = self.model if interval or scale != "response" else self._base
+        model = self.model if interval or scale == "original" else self._base
         return model.predict(
-            new, interval=interval, level=level, scale=scale, date_order=date_order
+            new,
+            interval=interval,
+            level=level,
+            scale=scale,
+            exposure=exposure,
+            date_order=date_order,
         )
 
     def predict_table(
@@ -227,6 +258,35 @@ class RegressionFit:
         return coefficient_table(self._fitted, self._base)
 
     @single_blas_thread()
+    def ratios(self) -> pd.DataFrame:
+        """The odds ratios of a binomial fit, or the rate ratios of a Poisson one.
+
+        Returns
+        -------
+        DataFrame
+            The exponential of `table()`, without `full_se`, the intercept and the splines.
+        """
+        return ratio_table(self._fitted, self.table())
+
+    @single_blas_thread()
+    def calibration(self, bands: int = 10) -> pd.DataFrame:
+        """What happened against what this estimator predicted for rows that it did not see.
+
+        Parameters
+        ----------
+        bands : int, default 10
+            How many groups to make of the rows, by their predictions. Ties may leave fewer.
+
+        Returns
+        -------
+        DataFrame
+            Each band's mean `predicted` and `observed`, the `lower` and `upper` limits of the
+            latter, and its `rows`. `attrs["slope"]` is the calibration slope. A table of more than
+            20,011 rows is sampled.
+        """
+        return calibration_table(self._fitted, bands)
+
+    @single_blas_thread()
     def coefficients(self, estimators: Sequence[str] | None = None) -> pd.DataFrame:
         """Several estimators' coefficients, without reading the rows again.
 
@@ -259,6 +319,9 @@ class RegressionFit:
         DataFrame
             Indexed by estimator: `cv_error`, the mean squared error on held-out rows; `cv_se`,
             its standard error; `loglik` on all rows; and `size`, the coefficients that are not 0.
+            With a family, `cv_error` is the log loss of a yes or no, or else the mean deviance,
+            as `attrs["error"]` says; and `calibration_slope` is below 1 if held-out predictions
+            are too extreme.
         """
         return comparison(self._fitted, self._base, self._estimators(estimators, folds_held=1))
 

@@ -57,8 +57,8 @@ def dependence_notes(fitted: FittedRegression) -> list[str]:
             "matters, because others all but determine it. Test them together, or leave one out."
         )
     if not (roles.time or roles.cluster or fitted.is_perfect):
-        slopes = working.coordinates.lift(fitted.whole.full)
-        if (correlation := serial_correlation(fitted.rows.sample, slopes)) is not None:
+        sample = fitted.loss.residual_sample(fitted.whole.full)
+        if (correlation := serial_correlation(sample.residuals, sample.positions)) is not None:
             notes.append(
                 f"The residuals are correlated in row order ({correlation:.2f} with the next "
                 "row's), so standard errors and cross-validation may mislead. If the rows run in "

@@ -25,7 +25,7 @@ OK, IMPUTED, EXTRAPOLATED, UNSEEN, MISSING = STATUSES = (
 def statuses(design: Design, rows: Columns, made: Predictions) -> pd.api.extensions.ExtensionArray:
     """Each row's status."""
     holds = {
-        EXTRAPOLATED: design.beyond_splines(rows) | (made.far_column > 0),
+        EXTRAPOLATED: design.beyond_splines(rows) | (made.far_column > 0) | made.is_capped,
         UNSEEN: made.is_unseen,
         MISSING: np.isnan(made.values[0]),
     }
@@ -44,6 +44,11 @@ def warn_of_novelty(design: Design, rows: Columns, made: Predictions) -> None:
         warn(
             f"Levels unseen in training: {'; '.join(_unseen(design, rows, made.is_unseen))}. Such "
             "a row is predicted at the factor's average effect, with a wider interval."
+        )
+    if made.is_capped.any():
+        warn(
+            f"No training row combined values like those at {rows.table.name_rows(made.is_capped)}"
+            ". Their rate is held at twice the highest that was fitted: check those values."
         )
     if made.far_column.any():
         places = [

@@ -13,6 +13,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.loss import NONE_HELD
 from shrinkwise.results.regression.curves import Curve, named_curves
+from shrinkwise.results.regression.families import describe_family, family_notes, ratio_table
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.notes import (
     dependence_notes,
@@ -26,8 +27,8 @@ from shrinkwise.theory.stein import FEWEST_TO_SHRINK
 from shrinkwise.views.summary import Summary
 
 _METHODS = {
-    "full": "least squares on every term",
-    "sub": "least squares on the sub-model",
+    "full": "{fitting} on every term",
+    "sub": "{fitting} on the sub-model",
     "stein": "Stein shrinkage of the full model toward the sub-model",
     "positive": "positive-part Stein shrinkage of the full model toward the sub-model",
     "pretest": "the full model if the test rejects the sub-model, else the sub-model",
@@ -54,16 +55,19 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
 
     facts = {"Method": _method(fitted), "Rows": _rows(fitted), "Read as": _reading(fitted, model)}
     facts |= shape_facts(fitted, shapes)
+    if fitted.outcome:
+        facts["Family"] = describe_family(fitted)
     if sub_models := _sub_models(fitted, restriction):
         facts["Sub-model"] = "; ".join(sub_models)
     if line and line.rule.restrictions and not fitted.estimator.is_blend:
         facts["Test"] = _test(fitted, line)
     guarantee_applies, facts["Guarantee"] = _guarantee(fitted)
-    facts["Fit"] = f"R² {explained:.3f}, log-likelihood {loglik:,.2f}"
+    measure = "share of deviance explained" if fitted.outcome else "R²"
+    facts["Fit"] = f"{measure} {explained:.3f}, log-likelihood {loglik:,.2f}"
 
     tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
     notes += shape_notes(fitted, shapes)
-    notes += [*missing_value_notes(fitted), *dependence_notes(fitted)]
+    notes += [*family_notes(fitted), *missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
         tables["Blend weights"] = weights.round(3).to_frame()
         if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
@@ -78,6 +82,7 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
 
     values = {
         "formula": model.formula,
+        "family": model.family,
         "estimator": model.estimator,
         "rows_used": model.count,
         "rows_left_out": fitted.rows.rows_read - model.count,
@@ -96,12 +101,12 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         "exact_selection": line.selection.is_exact if line and selector.is_searched else None,
     }
     rows_used = f"across the {model.count:,} rows used"
-    if model.design.offsets:
+    if model.design.offsets and not fitted.outcome:
         rows_used = f"less its offset {rows_used}"
     if total:
         finding = (
             f"{_finding(fitted, weights, restriction)} It accounts for {explained:.0%} of the "
-            f"variation in {model.response} {rows_used}."
+            f"{'deviance' if fitted.outcome else 'variation'} in {model.response} {rows_used}."
         )
     else:
         finding = f"{model.response} does not vary {rows_used}, so there is nothing to explain."
@@ -157,7 +162,8 @@ def _finding(fitted: FittedRegression, weights: pd.Series | None, restriction: s
 
 def _method(fitted: FittedRegression) -> str:
     name, folds = fitted.estimator.name, fitted.options.folds
-    text = f"{name}: {_METHODS[name]}"
+    fitting = "maximum likelihood" if fitted.outcome else "least squares"
+    text = f"{name}: {_METHODS[name].format(fitting=fitting)}"
     if fitted.penalty is not None:
         text += f", λ = {fitted.penalty:.4g}"
     if folds.is_needed and fitted.rows.reader.roles.time:
@@ -172,7 +178,9 @@ def _rows(fitted: FittedRegression) -> str:
     left_out = fitted.rows.rows_read - used
     text = f"{used:,} used, {left_out:,} left out"
     if left_out:
-        zero = " or a weight of 0" if fitted.rows.reader.roles.weights else ""
+        roles = fitted.rows.reader.roles
+        sizes = {"a weight": roles.weights, "trials": roles.trials, "an exposure": roles.exposure}
+        zero = "".join(f" or {noun} of 0" for noun, column in sizes.items() if column)
         text += f" of every model for a missing value{zero}"
     return text
 
@@ -206,7 +214,8 @@ def _test(fitted: FittedRegression, line: Line) -> str:
     rule = line.rule
     if not line.is_tested:
         return f"none. {fitted.why_untestable(rule.restrictions)}"
-    text = f"{rule.test.name} test, ψ = {line.statistic:.4g} on {rule.restrictions} column(s)"
+    name = "likelihood-ratio" if fitted.outcome and not rule.test.is_robust else rule.test.name
+    text = f"{name} test, ψ = {line.statistic:.4g} on {rule.restrictions} column(s)"
     if fitted.p_value is not None:
         text += f", p = {fitted.p_value:.3g}"
     return f"{text}; weight on the full model {fitted.weight:.4g}"
@@ -226,6 +235,8 @@ def _guarantee(fitted: FittedRegression) -> tuple[bool, str]:
         return False, f"does not apply: it needs at least {FEWEST_TO_SHRINK} doubtful columns"
     if line.rule.test.is_robust:
         return False, "does not apply as proven: it takes the errors as independent and alike"
+    if fitted.outcome:
+        return False, "holds only as the rows grow many: it is proven exactly for least squares"
     text = (
         "applies: if the sub-model was fixed before seeing the data and the errors are "
         "independent and normal with one variance, the expected prediction error is below the full "
@@ -252,7 +263,11 @@ def _coefficients(
         notes += standard_error_notes(covariance, table["full_se"])
     if len(table) > _SHOWN_COEFFICIENTS:
         notes.append(f"The first {_SHOWN_COEFFICIENTS} coefficients are shown; table() has all.")
-    return {caption: table.head(_SHOWN_COEFFICIENTS)} if len(table) else {}
+    tables = {caption: table.head(_SHOWN_COEFFICIENTS)}
+    if fitted.outcome:
+        ratios = ratio_table(fitted, tables[caption])
+        tables[f"{fitted.outcome.family.ratio_name.capitalize()}s"] = ratios
+    return {caption: each for caption, each in tables.items() if len(each)}
 
 
 def _design_notes(model: RegressionModel) -> list[str]:

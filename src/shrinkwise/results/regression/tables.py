@@ -18,6 +18,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.covariance import Covariance, WaldTest
 from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.results.regression.families import calibration_slopes
 from shrinkwise.results.regression.model import RegressionModel, by_term
 
 RISKS = {"prediction": LocalTheory.prediction_risk, "coefficients": LocalTheory.coefficient_risk}
@@ -34,7 +35,7 @@ class PenaltyPath:
     standardised : DataFrame
         The penalised coefficients, each times its column's standard deviation.
     errors : DataFrame
-        `cv_error`, the mean squared error on held-out rows, and its standard error `cv_se`.
+        `cv_error`, as in `RegressionFit.compare`, and its standard error `cv_se`.
     penalty : float
         The penalty that was given, or else the one with the least error.
     """
@@ -108,6 +109,8 @@ def comparison(
     index = _index_of(estimators)
     fits = np.column_stack([estimator.fit(fitted.fitter) for estimator in estimators])
     table = _error_table(fitted, nested_deviances(fitted.fitter, estimators), index)
+    if fitted.outcome:
+        table["calibration_slope"] = calibration_slopes(fitted, estimators)
     return table.assign(
         loglik=[fitted.loss.log_likelihood(fit) for fit in fits.T],
         size=np.count_nonzero(by_term(model, fitted.working.in_design(fits), index), axis=0),
@@ -122,12 +125,15 @@ def _error_table(fitted: FittedRegression, deviances: Floats, index: pd.Index) -
     """Mean deviances, with weights scaled to a mean of 1, and their spread over the folds."""
     working, by_fold = fitted.working, fitted.rows.by_fold
     counts = by_fold.counts[by_fold.scored(NONE_HELD), None]
-    means = deviances / counts * working.count / working.total_weight
+    name, scale = fitted.outcome.error if fitted.outcome else ("mean squared error", 1.0)
+    means = scale * deviances / counts * working.count / working.total_weight
     overall = (counts * means).sum(axis=0) / counts.sum()
     variance = (
         (counts * (means - overall) ** 2).sum(axis=0) / counts.sum() / max(len(counts) - 1, 1)
     )
-    return pd.DataFrame({"cv_error": overall, "cv_se": np.sqrt(variance)}, index)
+    table = pd.DataFrame({"cv_error": overall, "cv_se": np.sqrt(variance)}, index)
+    table.attrs["error"] = name
+    return table
 
 
 def blend_weights(fitted: FittedRegression) -> pd.Series | None:

@@ -73,16 +73,19 @@ def write_regression(record: RegressionRecord) -> Json:
     # Under another key, so that a release which knows no links refuses the file, and does not
     # give log odds for probabilities.
     written["link_coefficients"] = written.pop("coefficients")
-    return written | {"outcome": _write_outcome(predictor.outcome, error.count_law)}
+    return written | {
+        "outcome": _write_outcome(predictor.outcome, error.count_law, predictor.ceiling)
+    }
 
 
-def _write_outcome(outcome: Outcome, law: CountLaw | None) -> Json:
+def _write_outcome(outcome: Outcome, law: CountLaw | None, ceiling: float | None) -> Json:
     return {
         "family": outcome.family.name,
         "levels": outcome.levels,
         "trials": outcome.trials,
         "exposure": outcome.exposure,
         "count_variance": None if law is None else [law.linear, law.quadratic],
+        "ceiling": ceiling,
     }
 
 
@@ -151,6 +154,7 @@ def read_regression(saved: Field) -> RegressionRecord:
     if outcome and outcome.family is POISSON:
         variance = saved["outcome"]["count_variance"].array([2], 0, sys.float_info.max)
         error = replace(error, count_law=CountLaw(*variance.tolist()))
+    ceiling = saved["outcome"].optional("ceiling") if outcome else None
     support = _read_support(saved["support"], design) if saved.optional("support") else None
     return RegressionRecord(
         formula=saved["formula"].text(),
@@ -159,7 +163,15 @@ def read_regression(saved: Field) -> RegressionRecord:
         count=saved["rows_used"].whole(low=1),
         matrix_columns=matrix_columns,
         aliased=aliased,
-        predictor=Predictor(design, centre, coefficients, error, support, outcome),
+        predictor=Predictor(
+            design,
+            centre,
+            coefficients,
+            error,
+            support,
+            outcome,
+            ceiling.number() if ceiling else None,
+        ),
     )
 
 

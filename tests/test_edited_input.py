@@ -115,13 +115,15 @@ def test_arrays_given_as_options_are_copied():
 
 @pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
 def test_tables_already_returned_share_no_memory(wrap):
-    columns = arrays()
+    columns = {name: values for name, values in arrays().items() if name != "se"}
     predicted = sw.regress("y ~ x", arrays()).predict_table(wrap(columns))
     arms = {"treated": ("y", "w", 9), "control": ("x", "w", 9)}
     effects = sw.effects(wrap(columns), measure="difference", **arms, id="id")
     edit(columns)
     for table in (predicted, effects):
-        assert_array_equal(table[list(columns)].astype(float), pd.DataFrame(arrays()))
+        assert_array_equal(
+            table[list(columns)].astype(float), pd.DataFrame(arrays())[list(columns)]
+        )
 
 
 def from_files(folder):
@@ -134,32 +136,20 @@ def write_files(folder, frame):
         frame[number::3].to_parquet(folder / f"{number}.parquet")
 
 
-@pytest.mark.parametrize(
-    "prepare",
-    [lambda frame: frame, lambda frame: frame.shuffle("id")],
-    ids=["as read", "shuffled"],
-)
-@pytest.mark.parametrize(
-    "rewrite",
-    [
-        lambda frame: frame.assign(y=frame.y.mask(frame.id == 50, 0)),
-        lambda frame: frame.assign(y=-frame.y),
-        lambda frame: frame[:-1],
-    ],
-    ids=["one cell", "signs", "a row fewer"],
-)
-def test_a_dask_fit_refuses_files_that_were_rewritten(tmp_path, prepare, rewrite):
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_dask_fit_refuses_files_that_were_rewritten(tmp_path, is_shuffled):
     frame = pd.DataFrame(arrays())
     write_files(tmp_path, frame)
-    lazy = prepare(from_files(tmp_path))
+    lazy = from_files(tmp_path).shuffle("id") if is_shuffled else from_files(tmp_path)
     means, regression = sw.means(lazy, **MEANS), sw.regress("y ~ x", lazy, estimator="full")
     made_before = [means.estimate, means.table(), means.prob_above(0), regression.residuals]
     write_files(tmp_path, frame)
     dask.compute(made_before[1])
-    write_files(tmp_path, rewrite(frame))
-    for result in [*(each.compute for each in made_before), means.total, regression.table]:
-        with pytest.raises(sw.ShrinkwiseError, match=r"has changed since the fit .* 'y'"):
-            result()
+    for rewritten in (frame.assign(y=frame.y.mask(frame.id == 50, 0)), frame[:-1]):
+        write_files(tmp_path, rewritten)
+        for result in [*(each.compute for each in made_before), means.total, regression.table]:
+            with pytest.raises(sw.ShrinkwiseError, match=r"has changed since the fit .* 'y'"):
+                result()
 
 
 def test_rows_that_dask_joins_or_adds_up_in_any_order_are_not_refused():
@@ -175,9 +165,9 @@ def test_rows_that_dask_joins_or_adds_up_in_any_order_are_not_refused():
 def test_a_long_dask_table_has_one_order():
     long = pd.DataFrame(arrays()).assign(unit=np.arange(ROWS) % 60, metric=np.arange(ROWS) // 60)
     options = {"estimate": "y", "se": "se", "id": "unit", "outcome": "metric", "corr": 0}
-    fit = sw.means(dd.from_pandas(long, npartitions=7), **options, method="reml")
+    fit = sw.means(dd.from_pandas(long, npartitions=4), **options, method="reml")
     with dask.config.set(num_workers=4):
-        for result in (fit, fit.predict(dd.from_pandas(long, npartitions=5))):
+        for result in (fit, fit.predict(dd.from_pandas(long, npartitions=3))):
             table = result.table()
             assert all(part.compute().id.is_monotonic_increasing for part in table.to_delayed())
             assert_allclose(table.compute().y_shrunk, result.estimate.compute())

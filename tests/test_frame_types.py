@@ -104,6 +104,16 @@ def test_long_integers_beside_a_null_stay_distinct_clusters(clusters):
     )
 
 
+def test_integers_of_128_bits_and_a_table_with_no_column_of_numbers_are_repeated():
+    wide = pl.DataFrame(
+        {"y": Y, "id": pl.Series([2**100 + n for n in range(ROWS)], dtype=pl.Int128)}
+    )
+    table = sw.means(wide, estimate="y", se=1, id="id", method="reml").table()
+    assert list(map(int, table["id"])) == wide["id"].to_list()
+    text = pa.table({"y": Y.astype(str)})
+    assert_allclose(sw.means(text, estimate="y", se=1, method="reml").estimate, table["y_shrunk"])
+
+
 def test_an_arrow_table_keeps_the_index_that_pandas_stored():
     frame = pd.DataFrame({"key": pd.array(LONG), "y": Y}, pd.Index(X, name="x"))
     pd.testing.assert_frame_equal(Table.of(pa.table(frame)).to_pandas(), frame)

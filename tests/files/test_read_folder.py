@@ -151,3 +151,11 @@ def test_a_large_file_is_cut_between_its_row_groups(tmp_path, monkeypatch):
     pq.write_table(pa.table({"y": range(600)}), tmp_path / "0.parquet", row_group_size=100)
     with pytest.raises(ShrinkwiseError, match="was rewritten"):
         frame.compute()
+
+
+def test_a_damaged_page_is_named_with_its_file(tmp_path, write):
+    write("0.parquet", y=range(500))
+    content = (tmp_path / "0.parquet").read_bytes()
+    (tmp_path / "0.parquet").write_bytes(content[:4] + bytes(40) + content[44:])
+    with pytest.raises(ShrinkwiseError, match=r"0\.parquet' cannot be read as Parquet"):
+        opened(tmp_path).data.compute()

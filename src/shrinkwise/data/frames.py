@@ -42,7 +42,9 @@ def open_frame(data: object) -> Any:
             f"The data is a {type(data).__name__}, not a table. Pass a pandas, polars, "
             "Arrow or Dask frame, or a dict of columns."
         )
-    return frame.clone()
+    # Arrow, and so pandas, has no type for polars' widest integers, which serve as ids.
+    widest = [name for name, dtype in frame.schema.items() if dtype in (nw.Int128, nw.UInt128)]
+    return frame.with_columns(nw.col(widest).cast(nw.String)) if widest else frame.clone()
 
 
 def is_list_of_batches(data: object) -> bool:
@@ -138,10 +140,13 @@ def number_columns(frame: Any) -> list[int]:
 def copied(frame: Any) -> Any:
     """A frame that no edit of the user's arrays can reach. Text in Arrow's memory needs no copy."""
     if not isinstance(frame, pd.DataFrame):
-        numbers = frame.select(frame.columns[at] for at in number_columns(frame))
+        if frame.implementation.is_polars():  # whose own copies all share memory
+            return frame[np.arange(len(frame))]
+        numbers = frame[:, number_columns(frame)]
         return frame.with_columns(*numbers[np.arange(len(numbers))].iter_columns())
     copy = frame.copy()
-    copy.index = frame.index.copy(deep=True)
+    if not isinstance(frame.index, pd.RangeIndex):
+        copy.index = frame.index.copy(deep=True)
     for at, dtype in enumerate(frame.dtypes.tolist()):
         if isinstance(dtype, pd.ArrowDtype):  # pandas takes these for immutable, and shares them
             copy.isetitem(at, frame.iloc[:, at].array.take(np.arange(len(frame))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -93,7 +94,12 @@ class Table:
     @property
     def columns(self) -> list[Any]:
         """The column names, in order."""
-        return list(self.frame.columns)
+        return list(self._names)
+
+    @cached_property
+    def _names(self) -> list[Any]:
+        names = self.frame.columns
+        return names.tolist() if isinstance(names, pd.Index) else names
 
     def rows(self, start: int, stop: int) -> Table:
         """A view of a run of rows."""
@@ -102,7 +108,7 @@ class Table:
 
     def require(self, name: Hashable) -> None:
         """Refuse a name that does not pick exactly one column."""
-        count = self.columns.count(name)
+        count = self._names.count(name)
         if count == 0:
             raise ShrinkwiseError(f"There is no column {name!r}. {suggest(name, self.columns)}")
         if count > 1:

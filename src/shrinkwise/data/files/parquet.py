@@ -69,11 +69,11 @@ def open_folder(path: Path, request: ReadRequest, keeps_others: bool) -> InputTa
 
 
 @contextmanager
-def reading_errors(path: Path) -> Iterator[None]:
+def reading_errors(path: Path, *others: type[Exception]) -> Iterator[None]:
     """Turn Arrow's complaints, which may come at any pass over a folder, into a plain message."""
     try:
         yield
-    except pa.ArrowException as error:
+    except (pa.ArrowException, *others) as error:
         reason = str(error).strip().splitlines()[-1]
         raise ShrinkwiseError(f"{str(path)!r} cannot be read as Parquet: {reason}") from error
 
@@ -101,7 +101,8 @@ class _Layout:
     def read(self, partition: _Partition, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Dask passes the `columns` that it needs."""
         names = self.schema.names if columns is None else columns
-        with reading_errors(partition.file), pq.ParquetFile(partition.file) as file:
+        # Arrow reports a damaged page as an OSError.
+        with reading_errors(partition.file, OSError), pq.ParquetFile(partition.file) as file:
             if (file.metadata.num_rows, file.num_row_groups) != partition.file_shape:
                 raise ShrinkwiseError(f"{str(partition.file)!r} was rewritten while being read.")
             stored = [name for name in names if name not in partition.keys]
@@ -134,7 +135,7 @@ def _survey(folder: Path, files: Sequence[Path]) -> tuple[_Layout, list[_Partiti
     fields: dict[str, pa.Field] = {}
     partitions = []
     for file, keys in zip(files, key_columns(folder, files), strict=True):
-        with reading_errors(file):
+        with reading_errors(file, OSError):
             footer = pq.read_metadata(file)
             own = _fields(file, footer)
         keys = {name: key for name, key in keys.items() if name not in own}  # polars writes both

@@ -1,12 +1,13 @@
 """The columns and priors of bends, pairs, surfaces and curves by level.
 
-All are built on a column's position u, from 0 to 1, in which the knots are evenly spaced. That is
-mostly its rank, so a long tail gets no more detail than its few rows can support.
+All are splines that follow Legendre's polynomials in a column's position u, in which the knots are
+evenly spaced. That is mostly its rank, so a long tail gets no more detail than its rows support.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,16 +29,17 @@ _ROWS_PER_COLUMN, _FEWEST_COLUMNS, _MOST_COLUMNS = 3, 40, 150
 _ROWS_PER_PLAIN_COLUMN, _FEWEST_PLAIN_COLUMNS, _MOST_PLAIN_COLUMNS = 12, 5, 44
 _PLAIN_DEGREE = 3  # of each level's curve without a penalty
 _PAIR_DEGREE = 3
+_TREND_VALUES = 1_000  # ample for taking the trend out of a polynomial
 
-# A wave's variance falls as one of these powers of its frequency. The first is a cubic spline's
-# prior, and the second a random walk's, which suits steps and kinks.
-_SMOOTH_DECAY, _ROUGH_DECAY = 4.0, 2.0
-_SURFACE_DECAY = 6.0  # in two dimensions, it leaves a surface as smooth as the first does a curve
+# A polynomial's prior variance falls as a power of its degree. A cubic spline's power is about 4,
+# and a random walk's 2. Real tables, with their steps and kinks, do best between them.
+_CURVE_DECAY, _SHARED_DECAY = 3.0, 2.0
+_SURFACE_DECAYS = 6.0, 4.0  # the same two, in two dimensions
 # The degrees of freedom that a term pays for a variance of its own, beyond the one that all terms
 # of its kind share. Pairs are many, and most are absent.
 _BEND_PRICE, _PAIR_PRICE = 1.0, 4.0
 
-_CONSTANT, _LINE, _FIRST_WAVE = 0, 1, 2  # the functions of a `_waves` margin
+_CONSTANT, _LINE, _FIRST_BEND = 0, 1, 2  # the functions of a `_line_and_bends` margin
 
 
 def bend_size(count: int) -> int:
@@ -47,14 +49,14 @@ def bend_size(count: int) -> int:
 
 def bend(argument: Expression, values: Floats, size: int) -> Smooth:
     """What a curve adds to the straight line through a column's sorted distinct `values`."""
-    waves = _waves(spread_spline(argument, values, size), values)
-    margin = Margin(waves.basis, waves.combinations[_FIRST_WAVE:])
-    frequencies = np.arange(1.0, len(margin.combinations) + 1)
+    whole = _line_and_bends(spread_spline(argument, values, size), values)
+    margin = Margin(whole.basis, whole.combinations[_FIRST_BEND:])
+    degrees = np.arange(1.0, len(margin.combinations) + 1)
     components = (
-        *_curve_components(frequencies, np.ones(len(frequencies), bool), _BEND_PRICE),
-        Component(frequencies**-_ROUGH_DECAY, shared_by=SmoothKind.BEND),
+        Component(degrees**-_CURVE_DECAY, _BEND_PRICE),
+        Component(degrees**-_SHARED_DECAY, shared_by=SmoothKind.BEND),
     )
-    cells = tuple((at,) for at in range(len(frequencies)))
+    cells = tuple((at,) for at in range(len(degrees)))
     return Smooth(f"s({argument.code})", SmoothKind.BEND, (margin,), cells, components)
 
 
@@ -69,7 +71,7 @@ def pair_margin(basis: Spline | Factor, values: Floats, weights: Floats) -> tupl
         variances = np.ones(len(combinations))
     else:
         combinations = _polynomials(basis, min(_PAIR_DEGREE, basis.width))[1:]
-        variances = np.arange(1.0, len(combinations) + 1) ** -_ROUGH_DECAY
+        variances = np.arange(1.0, len(combinations) + 1) ** -_SHARED_DECAY
     sampled = _margin(basis, combinations).at(values)
     combinations[:, 0] -= np.average(sampled, axis=1, weights=weights)
     if isinstance(basis, Factor):
@@ -94,13 +96,12 @@ def surface(atom: Atom, values: Sequence[Floats], rows: int, penalise: bool) -> 
     ]
     if penalise:
         size = min(max(rows // _ROWS_PER_COLUMN, _FEWEST_COLUMNS), _MOST_COLUMNS)
-        margins = tuple(map(_waves, splines, values))
+        margins = tuple(map(_line_and_bends, splines, values))
     else:
         size = min(max(rows // _ROWS_PER_PLAIN_COLUMN, _FEWEST_PLAIN_COLUMNS), _MOST_PLAIN_COLUMNS)
         margins = tuple(_line_and_polynomials(spline, spline.width) for spline in splines)
     cells = np.indices([len(margin.combinations) for margin in margins]).reshape(2, -1).T[1:]
-    frequencies = _frequencies(cells) if penalise else cells
-    distances = np.hypot(*frequencies.T) if penalise else cells.sum(axis=1)
+    distances = np.hypot(*_degrees(cells).T) if penalise else cells.sum(axis=1)
     # Cells that tie go together, so that s(a, b) is s(b, a).
     kept = distances <= np.sort(distances)[: atom.options.get("k", size)][-1]
     cells, distances = cells[kept], distances[kept]
@@ -108,11 +109,9 @@ def surface(atom: Atom, values: Sequence[Floats], rows: int, penalise: bool) -> 
     if penalise:
         bends, is_alone = cells.sum(axis=1) > _LINE, cells[:, ::-1] == _CONSTANT
         components = (
-            Component(np.where(bends, distances**-_SURFACE_DECAY, 0.0)),
-            Component(np.where(bends, distances**-_SMOOTH_DECAY, 0.0)),
-            Component(np.where((cells == _LINE).all(axis=1), 1.0, 0.0), _BEND_PRICE),
-            *_curve_components(distances, bends & is_alone[:, 0], _BEND_PRICE),
-            *_curve_components(distances, bends & is_alone[:, 1], _BEND_PRICE),
+            *(_component(distances**-decay, bends) for decay in _SURFACE_DECAYS),
+            _component(1.0, (cells == _LINE).all(axis=1), _BEND_PRICE),
+            *(_component(distances**-_CURVE_DECAY, bends & own, _BEND_PRICE) for own in is_alone.T),
         )
     return Smooth(atom.label, SmoothKind.SURFACE, margins, _as_cells(cells), components)
 
@@ -130,33 +129,31 @@ def curves_by_level(atom: Atom, values: Floats, factor: Factor, penalise: bool) 
             f"write s({number.argument.code}, {factor.argument.code}) for a surface."
         )
     spline = _spline_in(atom, number, values, atom.options.get("k", bend_size(count + 1)))
-    curve = _waves(spline, values) if penalise else _line_and_polynomials(spline, _PLAIN_DEGREE)
+    curve = _line_and_polynomials(spline, _PLAIN_DEGREE)
+    if penalise:
+        curve = _line_and_bends(spline, values)
     margins = curve, _margin(factor, np.eye(count + 1))
     groups = range(0 if penalise else 1, count + 1)  # the constant, and then each level
     cells = np.array([(at, group) for group in groups for at in range(1, len(curve.combinations))])
-    components: list[Component] = []
+    components: tuple[Component, ...] = ()
     if penalise:
-        frequencies, bends = _frequencies(cells[:, 0]), cells[:, 0] > _LINE
+        variances, bends = _degrees(cells[:, 0]) ** -_CURVE_DECAY, cells[:, 0] > _LINE
         departs = cells[:, 1] != _CONSTANT
-        components += _curve_components(frequencies, bends & ~departs, price=0.0)
-        components += _curve_components(frequencies, bends & departs, price=0.0)
-        components.append(Component(np.where(departs & ~bends, 1.0, 0.0)))
-        for level in groups[1:]:
-            own = bends & (cells[:, 1] == level)
-            components += _curve_components(frequencies, own, _BEND_PRICE)[:1]
-    return Smooth(atom.label, SmoothKind.BY_LEVEL, margins, _as_cells(cells), tuple(components))
+        components = (
+            _component(variances, bends & ~departs),
+            _component(variances, bends & departs),
+            _component(1.0, departs & ~bends),
+            *(_component(variances, bends & (cells[:, 1] == at), _BEND_PRICE) for at in groups[1:]),
+        )
+    return Smooth(atom.label, SmoothKind.BY_LEVEL, margins, _as_cells(cells), components)
 
 
-def _curve_components(frequencies: Floats, among: Bools, price: float) -> list[Component]:
-    """A smooth curve and a rough one, which has to show more to be let in."""
-    return [
-        Component(np.where(among, frequencies**-_SMOOTH_DECAY, 0.0), price),
-        Component(np.where(among, frequencies**-_ROUGH_DECAY, 0.0), price + _BEND_PRICE),
-    ]
+def _component(variances: Floats | float, among: Bools, price: float = 0.0) -> Component:
+    return Component(np.where(among, variances, 0.0), price)
 
 
-def _frequencies(functions: Floats) -> Floats:
-    """Those of a `_waves` margin's functions. The line counts as the first wave."""
+def _degrees(functions: Floats) -> Floats:
+    """Those of the functions of a `_line_and_bends` margin. The line's is 1."""
     return np.where(functions > _LINE, functions - 1.0, functions)
 
 
@@ -169,17 +166,17 @@ def _spline_in(atom: Atom, part: Atom, values: Floats, size: int) -> Spline:
     return spread_spline(part.argument, values, size)
 
 
-def _waves(spline: Spline, values: Floats) -> Margin:
-    """1, x, and cos(πku) for k = 1, 2, …, each made uncorrelated with those before the waves.
+def _line_and_bends(spline: Spline, values: Floats) -> Margin:
+    """1, x, and the polynomials in u less their trend in x over the distinct `values`.
 
     So the coefficient of x is the curve's overall slope.
     """
-    frequencies = np.arange(1, spline.width + 1 if len(values) >= FEWEST_TO_BEND else 1)
-    waves = _on_inputs(np.cos(np.pi * np.outer(frequencies, spline.positions())))
-    combinations = np.vstack([np.eye(_FIRST_WAVE, waves.shape[1]), waves])
-    functions = _margin(spline, combinations).at(values)
-    trends = np.linalg.lstsq(functions[:_FIRST_WAVE].T, functions[_FIRST_WAVE:].T)[0]
-    combinations[_FIRST_WAVE:, :_FIRST_WAVE] -= trends.T
+    bends = _polynomials(spline, spline.width if len(values) >= FEWEST_TO_BEND else 0)[1:]
+    combinations = np.vstack([np.eye(_FIRST_BEND, bends.shape[1]), bends])
+    step = math.ceil(len(values) / _TREND_VALUES)
+    functions = _margin(spline, combinations).at(values[step // 2 :: step])
+    trends = np.linalg.lstsq(functions[:_FIRST_BEND].T, functions[_FIRST_BEND:].T)[0]
+    combinations[_FIRST_BEND:, :_FIRST_BEND] -= trends.T
     combinations[_LINE, _CONSTANT] = -functions[_LINE].mean()
     combinations[_LINE] /= functions[_LINE].std()
     return _margin(spline, combinations)
@@ -188,7 +185,9 @@ def _waves(spline: Spline, values: Floats) -> Margin:
 def _polynomials(spline: Spline, degree: int) -> Floats:
     """Legendre's, in u, from the constant on. Each has a mean square of about 1."""
     sizes = np.sqrt(2 * np.arange(degree + 1) + 1)
-    return _on_inputs((legvander(2 * spline.positions() - 1, degree) * sizes).T)
+    heights = (legvander(2 * spline.positions() - 1, degree) * sizes).T
+    first = heights[:, :1]  # a margin has no first B-spline, which is 1 less the others
+    return np.hstack([first, np.zeros_like(first), heights[:, 1:] - first])
 
 
 def _line_and_polynomials(spline: Spline, degree: int) -> Margin:
@@ -196,12 +195,6 @@ def _line_and_polynomials(spline: Spline, degree: int) -> Margin:
     combinations[_LINE] = np.eye(combinations.shape[1])[_LINE]
     combinations[_LINE, _CONSTANT] = -0.5
     return _margin(spline, combinations)
-
-
-def _on_inputs(heights: Floats) -> Floats:
-    """Coefficients of every B-spline as those of 1, x and all but the first, which sum to 1."""
-    first = heights[:, :1]
-    return np.hstack([first, np.zeros_like(first), heights[:, 1:] - first])
 
 
 def _margin(basis: Spline | Factor, combinations: Floats) -> Margin:

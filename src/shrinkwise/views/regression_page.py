@@ -7,17 +7,18 @@ from typing import Unpack
 
 import pandas as pd
 
+from shrinkwise.views.curve_plots import notable_curves
 from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.html_table import HtmlTable
-from shrinkwise.views.regression_plots import RegressionPlotOptions, plot, slopes, splines
+from shrinkwise.views.regression_plots import RegressionPlotOptions, plot, slopes
 from shrinkwise.views.summary import Summary
 
 _MOST_CURVES = 6  # more would crowd out the other figures
 _CAPTIONS = {
     "coefficients": "How far each coefficient moved from the unshrunk fit of every term. A bar "
     "that crosses zero marks an effect that the data do not establish.",
-    "curve": "How the response changes along this variable, with the other terms held fixed.",
+    "curve": "How the response changes along these columns, with the other terms held fixed.",
     "compare": "The error in predicting rows that were held out of the fit. Lower is better.",
     "residuals": "What the model misses. A bend suggests a missing term; a fan, uneven noise.",
     "calibration": "What happened against what was predicted, for rows held out of the fit. "
@@ -42,8 +43,9 @@ class RegressionPage:
     )
 
     def table(self) -> pd.DataFrame:
-        """The coefficients, with their terms as a column."""
-        return self.fit.table().reset_index()
+        """The coefficients but the splines', with their terms as a column."""
+        pieces = self.fit.model.design.spline_names
+        return self.fit.table().drop(pieces, errors="ignore").reset_index()
 
     def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
         """In the formula's order. A cut table keeps its first rows."""
@@ -61,7 +63,7 @@ class RegressionPage:
     def figures(self) -> tuple[list[PlannedFigure], list[str]]:
         """The terms, the model's errors, and then how the amount of shrinkage was chosen."""
         fit = self.fit
-        curves, has_slopes = splines(fit), bool(slopes(fit))
+        curves, has_slopes = [curve.term for curve in notable_curves(fit)], bool(slopes(fit))
         figures = [self._figure("coefficients")] if has_slopes else []
         figures += [self._figure("curve", term=term) for term in curves[:_MOST_CURVES]]
         figures.append(self._figure("compare"))

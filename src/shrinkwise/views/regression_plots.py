@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.errors import ShrinkwiseError, suggest
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
 from shrinkwise.views.calibration_plot import calibration
+from shrinkwise.views.curve_plots import plot_curve
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.plot_kinds import Plot, draw
-from shrinkwise.views.style import BLACK, BLUE, GREY, ORANGE, PALE, SKY, literal
+from shrinkwise.views.style import BAND, BLUE, DASHES, GREY, ORANGE, PALE, literal
 
 # More than these could not be told apart in one figure.
 _MOST_COEFFICIENTS = 20
@@ -27,10 +28,6 @@ _ROWS_PER_LOCAL_MEAN = 40
 _LEAST_LOCAL_MEANS, _MOST_LOCAL_MEANS = 3, 20
 # Of a Dask fit: far more than are drawn, since the local means use them all.
 _SAMPLED_ROWS = 25 * style.MOST_POINTS
-
-_LINKS = {"binomial": "the log odds of ", "poisson": "the log rate of "}
-_BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
-_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
 
 class RegressionPlotOptions(TypedDict, total=False):
@@ -54,7 +51,7 @@ def plot(
     ----------
     fit : RegressionFit
     kind : {"coefficients", "curve", "residuals", "calibration", "path", "cv", "compare", "risk"}
-        Coefficients across estimators; a spline's curve with its band; residuals against fitted
+        Coefficients across estimators; a spline's curve or surface; residuals against fitted
         values; a yes/no or count model's held-out predictions against what happened; the lasso
         path; cross-validated error along that path, or by estimator; or the asymptotic risk curve.
         By default the coefficients, or the curve if there is nothing else.
@@ -133,27 +130,6 @@ def _coefficients(
     style.legend(ax)
 
 
-def _curve(ax: Axes, fit: ViewedRegression, *, term: str | None = None) -> None:
-    curves = fit.curves()
-    if not curves:
-        raise ShrinkwiseError("The formula has no spline to draw. Add one, as in s(x).")
-    found = [curve for curve in curves.values() if term in (None, curve.term, curve.variable)]
-    if not found:
-        raise ShrinkwiseError(f"There is no spline {term!r}. {suggest(term, curves)}")
-    curve, table = found[0], found[0].table
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.plot(table["x"], table["estimate"], color=BLUE, linewidth=2, label="this fit")
-    if table["full"].notna().any():
-        ax.plot(table["x"], table["full"], "--", color=BLACK, linewidth=1, label="full model")
-        ax.fill_between(table["x"], table["lower"], table["upper"], label="its band", **_BAND)
-    variable = literal(curve.variable)
-    title = f"The curve in {variable} ({curve.edf:.1f} df)"
-    style.label(
-        ax, title, variable, f"effect on {_LINKS.get(fit.family, '')}{literal(fit.response)}"
-    )
-    style.legend(ax)
-
-
 def _residuals(ax: Axes, fit: ViewedRegression) -> None:
     fitted, residuals = _fitted_and_residuals(fit)
     shown = style.sample(len(fitted))
@@ -191,7 +167,7 @@ def _path(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> N
     named = lines.abs().mean().nlargest(_MOST_NAMED_PATHS).index
     if len(rest := lines.columns.difference(named)):
         ax.plot(lines.index, lines[rest], color=PALE, linewidth=0.8, rasterized=len(rest) > 50)
-    for name, dashes, colour in zip(named, _DASHES, style.PALETTE, strict=False):
+    for name, dashes, colour in zip(named, DASHES, style.PALETTE, strict=False):
         # matplotlib hides a legend entry that starts with an underscore, hence the space.
         ax.plot(lines[name], color=colour, linestyle=dashes, label=f" {literal(name, 24)}")
     _penalty_axis(ax, path.penalty, f"The {estimator} path", "coefficient × sd of its column")
@@ -202,7 +178,7 @@ def _cv(ax: Axes, fit: ViewedRegression, *, estimator: str | None = None) -> Non
     estimator = _path_estimator(fit, estimator)
     path = fit.path(estimator)
     error, se = path.errors["cv_error"], path.errors["cv_se"]
-    ax.fill_between(error.index, error - se, error + se, **_BAND)
+    ax.fill_between(error.index, error - se, error + se, **BAND)
     ax.plot(error, color=BLUE, linewidth=2)
     title = f"Cross-validated error of {estimator}"
     _penalty_axis(ax, path.penalty, title, f"{path.errors.attrs['error']}, ± 1 se")
@@ -232,7 +208,7 @@ def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
     risks = fit.risk_curve(loss)
     ax.axhline(1, color=GREY, linewidth=0.8)
     others = risks.drop(columns="full")
-    for name, dashes, colour in zip(others, _DASHES, style.PALETTE, strict=False):
+    for name, dashes, colour in zip(others, DASHES, style.PALETTE, strict=False):
         width = 2.5 if name == fit.estimator else 1.3
         ax.plot(others[name], color=colour, linestyle=dashes, linewidth=width, label=name)
     delta = risks.attrs["delta"]
@@ -249,7 +225,7 @@ def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
 
 _PLOTS: dict[str, Plot] = {
     "coefficients": _coefficients,
-    "curve": _curve,
+    "curve": plot_curve,
     "residuals": _residuals,
     "calibration": calibration,
     "path": _path,

@@ -24,6 +24,8 @@ PURPLE, SKY, BLACK = "#CC79A7", "#56B4E9", "#222222"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that colour is never the only cue
 GREY, PALE = "#707070", "#C8C8C8"
+BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
 SIZE = (6.4, 4.2)  # inches
 MOST_POINTS = 4_000  # more add ink and time, but show nothing new

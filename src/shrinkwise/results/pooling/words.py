@@ -30,11 +30,12 @@ class _Parts:
 
 
 def hidden_terms(rule: ShrinkageRule) -> set[str]:
-    """The coefficients that a summary has no room for: whole factors, the widest first."""
+    """The coefficients that a summary leaves out: splines', then whole factors, widest first."""
     design, terms = rule.layout.design, rule.prior.terms
     hidden: set[str] = set()
     if design is None:
         return hidden
+    hidden |= set(design.spline_names) & set(terms)
     for term in np.argsort(np.negative(design.widths), kind="stable"):
         if len(terms) - len(hidden) <= _MOST_TERMS or design.widths[term] == 1:
             break

@@ -350,8 +350,8 @@ class RegressionFit:
         -------
         DataFrame
             Indexed by column: `shape`, which is "curved", "straight", "only in pairs" or "absent";
-            `edf`, its effective degrees of freedom in the full model; and `p_nonlinear`. Empty if
-            the formula has no s(.).
+            `bend_edf`, the effective degrees of freedom that it uses beyond a straight line; and
+            `p_nonlinear`. Empty if the formula has no s(.).
         """
         return shape_table(self._fitted)
 

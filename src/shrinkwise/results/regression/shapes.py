@@ -16,6 +16,7 @@ CURVED, STRAIGHT, IN_PAIRS, ABSENT = SHAPES = "curved", "straight", "only in pai
 
 _FALSE_CLAIM = 0.05  # the chance that some bend is claimed when there is none; likewise a pair
 _LEAST_EDF = 1.0  # decides instead, with too few rows for a test
+_EDF_DIGITS = 4  # beyond them, a bend that is absent would show its rounding error
 _SHOWN = 12
 
 
@@ -38,10 +39,10 @@ def shape_table(fitted: FittedRegression) -> pd.DataFrame:
     for term, line in design.lines.items():
         bend = design.bend_of.get(term)
         holds = [bend in curved, term in straight, line.argument in paired, True]
-        edf = whole.term_edf(term) + (0.0 if bend is None else whole.term_edf(bend))
+        edf = 0.0 if bend is None else round(whole.term_edf(bend), _EDF_DIGITS)
         p_value = np.nan if bend is None else fitted.nonlinearity.get(bend, np.nan)
         rows[line.label] = SHAPES[holds.index(True)], edf, p_value
-    table = pd.DataFrame.from_dict(rows, "index", columns=["shape", "edf", "p_nonlinear"])
+    table = pd.DataFrame.from_dict(rows, "index", columns=["shape", "bend_edf", "p_nonlinear"])
     return table.rename_axis("column")
 
 
@@ -88,8 +89,8 @@ def shape_notes(fitted: FittedRegression, shapes: pd.DataFrame) -> list[str]:
         gain = "" if fitted.outcome else f", by about {missed.gain:.0%} of the squared error"
         terms = " + ".join(f"s({number.argument.code})" for number in missed.columns)
         notes.append(
-            f"Curves would clearly predict held-out rows better{gain}: the effect of "
-            f"{listing([number.label for number in missed.columns])} is not straight. Write "
+            f"Curves would clearly predict held-out rows better{gain}. The fit misses a bend in "
+            f"{listing([number.label for number in missed.columns])}. Write "
             f"{terms}, or s(.) to let every column bend."
         )
     return notes

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.formula.bases import BoundedNumber, Number, Smooth
@@ -14,16 +15,16 @@ from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.smoothing.spectrum import remove_unpenalised
 from shrinkwise.regression.estimators.smoothing.variances import VarianceProblem
 from shrinkwise.regression.inference.curves.sampled import SampledInputs
-from shrinkwise.regression.loss import Loss
+from shrinkwise.regression.loss import Loss, ResidualSample
 
 _MOST_ROWS, _MOST_SCREENED, _MOST_BENT, _B_SPLINES = 4_000, 100, 8, 8
 _FEWEST_SPARE_DF = 20
 _FOLDS = 10  # if the fit dealt none
-# A column is tried if its bend explains so many standard deviations more than chance would.
-_WORTH_TRYING = 2.5
+_SCREENED_DEGREE, _WORTH_TRYING = 6, 2.5  # see `_promise`
+_NEARLY_ALIASED = 1e-8  # as an evenly spread column is with its rank
 # Clearly better is to save this share of the held-out error, and so many standard errors.
-_LEAST_GAIN, _LEAST_SCORE = 0.02, 2.0
-_NAMED_SHARE = 0.2  # of the largest bend's sum of squares
+_LEAST_GAIN, _LEAST_SCORE = 0.02, 1.5
+_MOST_NAMED, _NAMED_SHARE = 4, 0.2  # of the greatest promise
 
 
 class MissedCurves(NamedTuple):
@@ -34,11 +35,9 @@ class MissedCurves(NamedTuple):
 
 
 class _Tried(NamedTuple):
-    number: Number
     smooth: Smooth
-    line: Floats  # weighted, like `waves`
-    waves: Floats  # the bend's columns, less what the line and the constant explain
-    score: float
+    line: Floats  # weighted, like the smooth's columns
+    bends: Floats
 
 
 def missed_curves(loss: Loss, whole: LeastSquares) -> MissedCurves | None:
@@ -47,35 +46,36 @@ def missed_curves(loss: Loss, whole: LeastSquares) -> MissedCurves | None:
         return None
     sample = loss.residual_sample(whole.full, _MOST_ROWS)
     inputs = SampledInputs(whole.working, sample)
-    tried = [each for term, number in terms if (each := _try(term, number, inputs))]
-    tried = sorted(tried, key=lambda each: -each.score)[:_MOST_BENT]
+    columns = {number: inputs.numbers(term) for term, number in terms}
+    varying = {number: values for number, values in columns.items() if values is not None}
+    promise = {number: _promise(values, sample) for number, values in varying.items()}
+    best = sorted(promise, key=lambda number: -promise[number])[:_MOST_BENT]
+    tried = [
+        _tried(at, varying[at], sample.root_weights) for at in best if promise[at] > _WORTH_TRYING
+    ]
     if not tried:
         return None
 
     lines = np.vstack([sample.root_weights, *(each.line for each in tried)])
-    values = np.vstack([lines, *(each.waves for each in tried), sample.residuals])
-    owners = np.repeat(range(len(tried)), [len(each.waves) for each in tried])
+    values = np.vstack([lines, *(each.bends for each in tried), sample.residuals])
+    owners = np.repeat(range(len(tried)), [len(each.bends) for each in tried])
     values[len(lines) : -1] *= _prior_sds(values, len(lines), tried, owners)[:, None]
     penalties = np.diag(np.append(np.zeros(len(lines)), np.ones(len(owners))))
     gram = values @ values.T
-
-    def fit(gram: Floats) -> Floats:
-        return np.linalg.lstsq(gram[:-1, :-1] + penalties, gram[:-1, -1])[0]
-
     folds = sample.folds if np.ptp(sample.folds) else np.arange(len(sample.folds)) % _FOLDS
     gains = sample.residuals**2
     for fold in np.unique(folds):
         held = values[:, folds == fold]
-        gains[folds == fold] -= (held[-1] - fit(gram - held @ held.T) @ held[:-1]) ** 2
+        training = gram - held @ held.T
+        fit = np.linalg.lstsq(training[:-1, :-1] + penalties, training[:-1, -1])[0]
+        gains[folds == fold] -= (held[-1] - fit @ held[:-1]) ** 2
     least = max(_LEAST_GAIN * gram[-1, -1], _LEAST_SCORE * gains.std() * math.sqrt(len(gains)))
     if not gains.sum() > least:
         return None
-    parts = fit(gram)[len(lines) :, None] * values[len(lines) : -1]
-    sizes = np.array([(parts[owners == at].sum(axis=0) ** 2).sum() for at in range(len(tried))])
-    named = [
-        tried[at].number for at in np.argsort(-sizes) if sizes[at] >= _NAMED_SHARE * max(sizes)
+    clearest = [
+        at for at in best if promise[at] > max(_NAMED_SHARE * promise[best[0]], _WORTH_TRYING)
     ]
-    return MissedCurves(named, float(gains.sum() / gram[-1, -1]))
+    return MissedCurves(clearest[:_MOST_NAMED], float(gains.sum() / gram[-1, -1]))
 
 
 def _plain_numbers(whole: LeastSquares) -> list[tuple[int, Number]]:
@@ -91,27 +91,31 @@ def _plain_numbers(whole: LeastSquares) -> list[tuple[int, Number]]:
     return found[:_MOST_SCREENED]
 
 
-def _try(term: int, number: Number, inputs: SampledInputs) -> _Tried | None:
-    """A column's bend, unless it explains no more of the residuals than chance might."""
-    values, sample = inputs.numbers(term), inputs.sample
-    if values is None or len(distinct := np.unique(values)) < FEWEST_TO_BEND:
-        return None
-    smooth = bend(number.argument, distinct, _B_SPLINES)
-    line = sample.root_weights * (values - values.mean()) / values.std()
-    waves = sample.root_weights * smooth.at([values])
-    straight = np.linalg.qr(np.column_stack([sample.root_weights, line]))[0]
-    waves -= waves @ straight @ straight.T
-    count = len(waves) - 1  # one combination of the waves is the line
-    scores = waves @ sample.residuals
-    explained = scores @ np.linalg.lstsq(waves @ waves.T, scores)[0]
-    noise = np.mean(sample.residuals**2)
-    if not explained > noise * (count + _WORTH_TRYING * math.sqrt(2 * count)):
-        return None
-    return _Tried(number, smooth, line, waves, float(explained))
+def _promise(values: Floats, sample: ResidualSample) -> float:
+    """By how many standard deviations a polynomial in a column's rank explains more than chance."""
+    distinct, ranks = np.unique(values, return_inverse=True)
+    if len(distinct) < FEWEST_TO_BEND:
+        return 0.0
+    powers = legvander(np.linspace(-1, 1, len(distinct)), _SCREENED_DEGREE)[ranks].T
+    columns = np.vstack([powers, _standardised(values)]) * sample.root_weights
+    scores = columns @ sample.residuals
+    slopes, _, rank, _ = np.linalg.lstsq(columns @ columns.T, scores, rcond=_NEARLY_ALIASED)
+    count = max(rank - 2, 1)  # the residuals have no part along the constant and the line
+    return (scores @ slopes / np.mean(sample.residuals**2) - count) / math.sqrt(2 * count)
+
+
+def _standardised(values: Floats) -> Floats:
+    return (values - values.mean()) / values.std()
+
+
+def _tried(number: Number, values: Floats, root_weights: Floats) -> _Tried:
+    smooth = bend(number.argument, np.unique(values), _B_SPLINES)
+    line, bends = _standardised(values) * root_weights, smooth.at([values]) * root_weights
+    return _Tried(smooth, line, bends)
 
 
 def _prior_sds(values: Floats, lines: int, tried: list[_Tried], owners: Ints) -> Floats:
-    """Those of the waves, which follow the `lines` first rows. Each bend is of the smooth kind."""
+    """Those of the bends, which follow the `lines` first rows."""
     components = [each.smooth.components[0] for each in tried]
     variances = np.concatenate([component.variances for component in components])
     loadings = np.where(np.arange(len(tried))[:, None] == owners, variances, 0.0)

@@ -13,6 +13,7 @@ NUMERAL = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _FULL_SHARE = 0.75  # of a usual row's cells: a title or a row of group names has fewer
+_HYPHEN = re.compile(r"-(?<=\w-)")  # within a name, and so not a minus sign
 _GAPS = r"[\s_-]*"
 
 
@@ -25,21 +26,30 @@ class Likeness(NamedTuple):
 
 def best_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[int, Likeness]:
     """The position of the row that is most like the header, and how much it is."""
-    filled = [[cell for cell in row if cell.strip()] for row in rows]
-    widths = Counter(len(cells) for cells in filled if len(cells) > 1)
-    usual = max(widths, key=lambda width: (widths[width], width), default=1)
-    scores = []
-    for row, cells in zip(rows, filled, strict=True):
-        # The corner above a column of labels is often left empty.
-        width = len([cell for cell in row[1:] if cell.strip()]) + 1 if cells else 0
-        found = names_found(cells, names)
-        scores.append(Likeness(found, found == len(names) > 1 or width > _FULL_SHARE * usual))
-    best = max(scores, default=Likeness(0, False))
+    found = []
+    for row in rows:
+        found.append(names_found(row, names))
+        if found[-1] == len(names) > 1:
+            return len(found) - 1, Likeness(len(names), is_full=True)
+    widths = [_width(row) for row in rows]
+    counts = Counter(width for width in widths if width > 1)
+    usual = max(counts, key=lambda width: (counts[width], width), default=1)
+    scores = [
+        Likeness(count, width > _FULL_SHARE * usual)
+        for count, width in zip(found, widths, strict=True)
+    ]
+    best = max(scores, default=Likeness(0, is_full=False))
     at = scores.index(best) if scores else 0
-    if at and not best.names_found and _has_data(filled[at]):
-        is_under_header = len(filled[at - 1]) > 1 and not _has_data(filled[at - 1])
+    if at and not best.names_found and _has_data(rows[at]):
+        is_under_header = widths[at - 1] > 1 and not _has_data(rows[at - 1])
         return (at - 1 if is_under_header else at), best
     return at, best
+
+
+def _width(row: Sequence[str]) -> int:
+    """The filled cells. The first counts anyway: above a column of labels it is often empty."""
+    others = len(list(filter(str.strip, row[1:])))
+    return others + 1 if others or "".join(row).strip() else 0
 
 
 def _has_data(cells: Sequence[str]) -> bool:
@@ -54,8 +64,10 @@ def is_all_data(row: Sequence[str]) -> bool:
 
 def names_found(row: Sequence[str], names: Collection[str]) -> int:
     """How many of the names are among a row's cells."""
-    keys = {_key(cell) for cell in row} if names else set()
-    return len([name for name in names if _key(name) in keys])
+    if not names:
+        return 0
+    keys = set(_key("\0".join(row)).split("\0"))  # in one call, since every row is tried
+    return len([key for key in _key("\0".join(names)).split("\0") if key in keys])
 
 
 def loose_pattern(name: str) -> re.Pattern[str]:
@@ -99,4 +111,5 @@ def locate(
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_]+|(?<=\w)-", "", unicodedata.normalize("NFKC", name).casefold())
+    words = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(_HYPHEN.sub("", words).replace("_", "").split())

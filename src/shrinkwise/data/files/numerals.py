@@ -8,6 +8,7 @@ from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.request import ReadRequest
@@ -18,6 +19,7 @@ MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
 WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
 LARGEST_EXACT_WHOLE = 2**53  # beyond it, floats skip whole numbers
 
+_FIRST_CELLS = 100
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY_SIGNS = "$€£¥₹"
 _CURRENCY = f"[{_CURRENCY_SIGNS}]"
@@ -218,8 +220,13 @@ def refuse_mixed_percent(
 
 def _cast(cells: pd.Series) -> pd.Series | None:
     """The floats of a column of plain numerals and gaps, which is the usual case and quick."""
+    texts = pa.array(cells)
+    is_gap = pc.or_(pc.equal(texts, ""), pc.equal(texts, "NA"))
+    if pc.any(is_gap).as_py():
+        texts = pc.if_else(is_gap, None, texts)
     try:
-        numbers = pa.array(cells.mask(cells.isin(["", "NA"]))).cast(pa.float64())
+        texts[:_FIRST_CELLS].cast(pa.float64())  # Arrow is slow to fail on many cells
+        numbers = texts.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return pd.Series(numbers.to_numpy(zero_copy_only=False), cells.index)

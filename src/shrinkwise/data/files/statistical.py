@@ -9,9 +9,8 @@ import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.data.files.cells.codes import is_missing_word
-from shrinkwise.data.files.cells.kinds import with_own_type
+from shrinkwise.data.files.cells.kinds import with_own_type, with_whole_numbers
 from shrinkwise.data.files.header import names_found
-from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
 from shrinkwise.data.files.request import ColumnKind, FileCells, ReadRequest
 
 # By its first bytes, each format's name and its reader in pyreadstat.
@@ -44,7 +43,10 @@ def read_statistical(content: bytes, request: ReadRequest) -> FileCells | None:
     amounts = [name for name, kind in request.columns.items() if kind is ColumnKind.NUMBER]
     notes = [f"{program} data"]
     for name in frame.columns:
-        column, labels = _with_whole_numbers(frame[name]), about.variable_value_labels.get(name, {})
+        column, labels = (
+            with_whole_numbers(with_own_type(frame[name])),
+            about.variable_value_labels.get(name, {}),
+        )
         present = column.dropna().unique().tolist() if labels else []
         labels = {code: labels[code] for code in sorted(present) if code in labels}
         answers = [code for code in present if not is_missing_word(labels.get(code, ""))]
@@ -56,16 +58,6 @@ def read_statistical(content: bytes, request: ReadRequest) -> FileCells | None:
         frame[name] = _labelled(column, labels)
     descriptions = tuple(label or "" for label in about.column_labels)
     return FileCells(frame, tuple(notes), descriptions=descriptions)
-
-
-def _with_whole_numbers(column: pd.Series) -> pd.Series:
-    """SPSS and SAS store every number as a float, which would turn the id 7 into 7.0."""
-    column = column.infer_objects()
-    if column.dtype.kind != "f":
-        return with_own_type(column)
-    present = column.dropna()
-    is_whole = ((present % 1 == 0) & (abs(present) < LARGEST_EXACT_WHOLE)).all()
-    return column.astype("Int64" if column.hasnans else "int64") if is_whole else column
 
 
 def _labelled(column: pd.Series, labels: Mapping[Any, str]) -> pd.Series:

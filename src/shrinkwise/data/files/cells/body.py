@@ -38,7 +38,12 @@ def find_body(cells: FileCells, request: ReadRequest) -> Body:
             blank = blank[is_blank(column.iloc[blank])]
         descriptions = [list(cells.descriptions)] if cells.descriptions else []
         body = Body(frame.drop(index=frame.index[blank]), descriptions)
-    used = [bool(name) or not is_blank(column).all() for name, column in body.frame.items()]
+    used = [
+        bool(name) or not is_blank(body.frame.iloc[:, at]).all()
+        for at, name in enumerate(body.frame.columns)
+    ]
+    if all(used):
+        return body
     headers = [np.array(row, object)[used].tolist() for row in body.other_headers]
     return Body(body.frame.loc[:, used], headers, body.left_out)
 
@@ -66,7 +71,7 @@ def _body_of_page(page: Page, cells: FileCells, request: ReadRequest) -> Body:
         if rows.any()
     }
     count = int(is_data.sum())
-    # A slice spares the usual file, whose only gaps are at its end, a copy.
+    # A slice spares the usual file, whose gaps, if any, are at its end, a copy.
     frame = page.frame.iloc[:count] if is_data[:count].all() else page.frame.loc[is_data]
     for at in np.flatnonzero(frame.dtypes == np.dtype(object)) if left_out else ():
         frame.isetitem(at, with_own_type(frame.iloc[:, at]))

@@ -1,5 +1,6 @@
 """Turn a table's cells into the columns that a fit needs: numbers, dates, labels."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -15,9 +16,14 @@ from shrinkwise.data.files.cells.codes import (
     refuse_uncalculated,
     without_flags,
 )
-from shrinkwise.data.files.cells.kinds import has_text, matches, text_cells, with_own_type
+from shrinkwise.data.files.cells.kinds import (
+    has_text,
+    matches,
+    text_cells,
+    with_own_type,
+    with_whole_numbers,
+)
 from shrinkwise.data.files.numerals import (
-    LARGEST_EXACT_WHOLE,
     MISSING,
     WHOLE_NUMBER,
     Notation,
@@ -37,6 +43,7 @@ _LONG_ID = "[0-9]{16,}"  # more digits than a float keeps
 # With this share of numbers, a column's other text is more likely a slip than a category.
 _SHARE_OF_NUMBERS = 0.5
 _MOST_DOSES = 10  # a few different cells such as "10 mg" are categories; more are amounts
+_SAMPLE_PER_ROOT = 20  # rows sampled, per square root of all rows
 _FIRST_LOOK_ROWS = 100  # enough to see that most columns are not TRUE and FALSE
 
 
@@ -99,12 +106,13 @@ def _values(
         return _labels(column, kind)
     if not has_text(column):
         return with_own_type(column)
-    if spells_dates(_without_missing_marks(column.iloc[:_FIRST_LOOK_ROWS])):
-        return _without_missing_marks(column)
-    if (booleans := _booleans(column)) is not None:
-        return booleans
     bare = codes.without_words(without_flags(column, request.flag))
     text = Numerals(text_cells(bare))
+    if text.plain is None or column.dtype == object:
+        if spells_dates(_without_missing_marks(column.iloc[:_FIRST_LOOK_ROWS])):
+            return _without_missing_marks(column)
+        if (booleans := _booleans(column)) is not None:
+            return booleans
     holds_numbers = _holds_numbers(bare, text, kind)
     if holds_numbers and kind is ColumnKind.ANY:
         holds_numbers = _is_surely_numbers(text, request)
@@ -188,11 +196,8 @@ def _numbers(column: pd.Series, numbers: pd.Series, kind: ColumnKind) -> pd.Seri
         others = column.where(text_cells(column).isna()).to_frame()
         numbers = numbers.fillna(pd.Series(Table(others).numbers(column.name), column.index))
     # Whole numbers make better names for the levels of C(x), and better ids.
-    whole = (
-        kind in (ColumnKind.FACTOR, ColumnKind.ANY)
-        and ((numbers % 1 == 0) & (abs(numbers) < LARGEST_EXACT_WHOLE)).all()
-    )
-    return numbers.astype(np.int64) if whole else numbers
+    prefers_whole = kind in (ColumnKind.FACTOR, ColumnKind.ANY) and not numbers.hasnans
+    return with_whole_numbers(numbers) if prefers_whole else numbers
 
 
 def _labels(column: pd.Series, kind: ColumnKind) -> pd.Series:
@@ -200,7 +205,8 @@ def _labels(column: pd.Series, kind: ColumnKind) -> pd.Series:
     if kind is ColumnKind.LABEL and not has_text(column):
         return column
     text = column.astype("str").str.strip()
-    if kind is ColumnKind.LABEL and text.str.fullmatch(WHOLE_NUMBER).all():
+    parts = (text.iloc[:_FIRST_LOOK_ROWS], text)  # the first few usually spare the rest
+    if kind is ColumnKind.LABEL and all(part.str.fullmatch(WHOLE_NUMBER).all() for part in parts):
         return text.astype("int64[pyarrow]").astype(np.int64)
     if not text.dropna().str.isascii().all():
         text = text.str.normalize("NFC")
@@ -210,9 +216,12 @@ def _labels(column: pd.Series, kind: ColumnKind) -> pd.Series:
 
 
 def _warn_of_lookalikes(labels: pd.Series) -> None:
-    distinct = pd.Series(labels.dropna().unique())
-    if len(distinct) == labels.count():  # ids, where "a" and "A" may well be two things
+    # If labels typically recur, so many rows at random almost surely show a repeat.
+    size = min(len(labels), _SAMPLE_PER_ROOT * math.isqrt(len(labels)) + _FIRST_LOOK_ROWS)
+    sample = labels.iloc[np.random.default_rng(0).choice(len(labels), size, replace=False)]
+    if sample.dropna().is_unique:  # ids, where "a" and "A" may well be two things
         return
+    distinct = pd.Series(labels.dropna().unique())
     keys = distinct.str.normalize("NFKC").str.lower().str.rstrip(".")
     alike = distinct[keys.duplicated(keep=False)].sort_values(key=lambda text: keys[text.index])
     if len(alike):

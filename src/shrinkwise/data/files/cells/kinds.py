@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkwise.core.arrays import Bools
+from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
 
 
 def has_text(column: pd.Series) -> bool:
@@ -30,7 +31,7 @@ def is_blank(column: pd.Series) -> Bools:
     return blank.to_numpy()
 
 
-def matches(texts: pd.Series | pd.Index | list[str], pattern: str) -> Bools:
+def matches(texts: pd.Series | pd.Index | np.ndarray | list[str], pattern: str) -> Bools:
     """Where a pattern is found. Arrow is asked directly: pandas may refuse its Unicode classes."""
     found = pc.match_substring_regex(pa.array(texts, pa.large_string()), pattern)
     return np.asarray(pc.fill_null(found, False), bool)
@@ -42,3 +43,13 @@ def with_own_type(column: pd.Series) -> pd.Series:
         return column
     has_gaps = column.hasnans and pd.api.types.infer_dtype(column) == "integer"
     return column.astype("Int64") if has_gaps else column.infer_objects()
+
+
+def with_whole_numbers(column: pd.Series) -> pd.Series:
+    """Integers, if a column of floats has nothing else. Many formats store the id 7 as 7.0."""
+    if column.dtype.kind != "f":
+        return column
+    present = column.dropna()
+    if present.empty or not ((present % 1 == 0) & (abs(present) < LARGEST_EXACT_WHOLE)).all():
+        return column
+    return column.astype("Int64" if column.hasnans else "int64")

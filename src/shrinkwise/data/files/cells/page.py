@@ -9,7 +9,7 @@ import pandas as pd
 from shrinkwise.core.arrays import Bools, Ints
 from shrinkwise.data.files.cells.codes import is_missing_word
 from shrinkwise.data.files.cells.kinds import has_text, is_blank, matches
-from shrinkwise.data.files.numerals import MISSING
+from shrinkwise.data.files.numerals import MISSING, Numerals
 from shrinkwise.data.files.request import PageLayout, ReadRequest
 
 _SAMPLE_ROWS = 30  # enough to see which columns hold numbers
@@ -36,10 +36,11 @@ class Page:
         self.frame, self.layout = frame, layout
         self._missing = {*MISSING, *(code.strip().lower() for code in request.na)}
         self.is_uneven: Bools = frame.index.isin(list(layout.uneven))
-        self.number_columns = self._find_number_columns()
         numberless = np.arange(len(frame))
-        for at in self.number_columns:
+        for at in filter(self._holds_numbers, range(self.width)):
             numberless = numberless[~_are_numbers(self._column(at, numberless))]
+            if not len(numberless):
+                break
         self.has_number = np.ones(len(frame), bool)
         self.has_number[numberless] = False
         self.has_number[self._credits()] = False
@@ -83,7 +84,7 @@ class Page:
         if self.has_number[position] or self.is_uneven[position]:
             return False
         words = self.heading_words(position)
-        has_no_label = len(words) == self.filled[position] and len(self.number_columns) < self.width
+        has_no_label = len(words) == len(list(filter(None, self.cells(position)))) < self.width
         are_units = all(map(_UNIT.fullmatch, words))
         return bool(words) and (len(set(words)) > 1 or has_no_label or are_units)
 
@@ -115,14 +116,21 @@ class Page:
         column = self.frame.iloc[:, at]
         return column if len(positions) == len(column) else column.iloc[positions]
 
-    def _find_number_columns(self) -> list[int]:
-        sample = self.frame.iloc[np.flatnonzero(~self.is_uneven)[:_SAMPLE_ROWS]]
-        cells = sample.to_numpy(object, na_value="")
-        texts = [str(cell).strip().lower() for cell in cells.flat]
-        numbers = matches(texts, _NUMERAL).reshape(cells.shape).sum(axis=0)
-        is_value = [not (text in self._missing or is_missing_word(text)) for text in texts]
-        values = np.reshape(is_value, cells.shape).sum(axis=0)
-        return np.flatnonzero((numbers > 0) & (2 * numbers >= values)).tolist()
+    @cached_property
+    def number_columns(self) -> list[int]:
+        """The positions of the columns whose first values are mostly numbers or dates."""
+        return list(filter(self._holds_numbers, range(self.width)))
+
+    @cached_property
+    def _sample(self) -> Ints:
+        return np.flatnonzero(~self.is_uneven)[:_SAMPLE_ROWS]
+
+    def _holds_numbers(self, at: int) -> bool:
+        cells = self._column(at, self._sample).to_numpy(object, na_value="")
+        texts = np.array([str(cell).strip().lower() for cell in cells], object)
+        is_number = matches(texts, _NUMERAL)
+        words = [t for t in texts[~is_number] if not (t in self._missing or is_missing_word(t))]
+        return bool(np.count_nonzero(is_number) >= max(len(words), 1))
 
     def _credits(self) -> Ints:
         """Lines such as "Source: ONS, 2024", which may by chance have the shape of data."""
@@ -132,18 +140,23 @@ class Page:
         return foot[:0] if (is_credit & ~is_last).any() or is_last.all() else foot[is_credit]
 
     def _count_filled(self, positions: Ints) -> Ints:
-        """The cells with something in them. A row that has a number counts as full."""
-        filled = np.full(len(self), max(self.width, 2))
-        rows = self.frame.iloc[positions]
+        """Each row's cells with something in them: none, one, or two for any more or a number."""
+        filled = np.full(len(self), 2)
         filled[positions] = 0
-        if len(rows):
-            filled[positions] = np.sum([~is_blank(column) for _, column in rows.items()], axis=0)
-        for position in positions[self.is_uneven[positions]]:
-            filled[position] = len(list(filter(None, self.cells(position))))
+        for position in positions[self.is_uneven[positions]].tolist():
+            filled[position] = min(len(list(filter(None, self.cells(position)))), 2)
+        sparse = positions[~self.is_uneven[positions]]
+        for at in range(self.width):
+            if not len(sparse):
+                break
+            filled[sparse[~is_blank(self._column(at, sparse))]] += 1
+            sparse = sparse[filled[sparse] < 2]
         return filled
 
 
 def _are_numbers(column: pd.Series) -> Bools:
-    if has_text(column):
-        return matches(column.astype("str"), _NUMERAL)
-    return column.notna().to_numpy()
+    if not has_text(column):
+        return column.notna().to_numpy()
+    text = column.astype("str")
+    plain = Numerals(text).plain
+    return matches(text, _NUMERAL) if plain is None else plain.notna().to_numpy()

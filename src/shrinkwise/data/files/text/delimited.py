@@ -99,8 +99,9 @@ def _split(
     text: str, header: HeaderRow, request: ReadRequest
 ) -> tuple[pa.Table, Ints, dict[int, list[str]]]:
     """The rows that have the header's width, their lines, and by line the cells of the others."""
+    body = _without_padding(text[header.end :].encode(), header)
     # The table thus ends in an empty row, unless an open quote swallows it.
-    body = _without_padding(text[header.end :].encode(), header) + b"\r\n\r\n"
+    body += b"\n" if body.endswith(b"\n") else b"\n\n"
     has_quotes = request.quotes != "ignore" and b'"' in body
     table, ragged_rows = _parse(body, header, has_quotes)
     is_even = np.ones(len(table) + len(ragged_rows), bool)
@@ -122,7 +123,7 @@ def _split(
         line: _cells_of(row, header.separator, has_quotes)
         for line, row in zip(lines[~is_even].tolist(), ragged_rows, strict=True)
     }
-    return table, lines[is_even], uneven
+    return table[:-1], lines[is_even][:-1], uneven
 
 
 def _without_padding(body: bytes, header: HeaderRow) -> bytes:
@@ -172,7 +173,8 @@ def _cells_of(row: InvalidRow, separator: str, has_quotes: bool) -> list[str]:
 
 
 def _line_breaks(text: bytes) -> int:
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+    lone_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+    return text.count(b"\n") + lone_returns
 
 
 def _line_breaks_in_cells(column: pa.ChunkedArray) -> Ints:

@@ -78,6 +78,8 @@ def _best_from(text: str, start: int, names: Collection[str], quoting: int) -> H
             rows = list(_rows(lines, separator, quoting))
             if header := _header_among(rows, lines, separator, names):
                 candidates.append(header)
+                if names_found(header.cells, names) == len(names) > 1:
+                    break
     if not candidates:
         return None
     header = max(candidates, key=lambda each: (names_found(each.cells, names), each.even_rows))

@@ -21,7 +21,7 @@ from python_calamine import (
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data.files.cells.codes import UNCALCULATED
-from shrinkwise.data.files.cells.kinds import with_own_type
+from shrinkwise.data.files.cells.kinds import with_own_type, with_whole_numbers
 from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, best_header, names_found
 from shrinkwise.data.files.lines import only_lines
 from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
@@ -84,9 +84,8 @@ def read_workbook(content: bytes, request: ReadRequest) -> FileCells:
     header_row = sheet.corner[0] + position + 1
     header, below = _texts(rows[position]), rows[position + 1 :]
     index = pd.RangeIndex(header_row + 1, header_row + 1 + len(below), name="row")
-    frame = pd.DataFrame(
-        {at: _column([row[at] for row in below], index) for at in range(len(header))}
-    )
+    columns = zip(*below, strict=True) if below else [()] * len(header)
+    frame = pd.DataFrame({at: _column(cells, index) for at, cells in enumerate(columns)})
     notes = [f"sheet {sheet.cells.name!r}"] if len(book.sheet_names) > 1 else []
     if header_row > 1:
         notes.append(f"header on row {header_row}")
@@ -177,10 +176,13 @@ def _texts(row: list[Any]) -> list[str]:
     return [str(_plain(cell)) for cell in row]
 
 
-def _column(cells: list[object], index: pd.Index) -> pd.Series:
+def _column(cells: tuple[object, ...], index: pd.Index) -> pd.Series:
     """Cells of one type get that type; a mixture stays a mixture."""
-    if set(map(type, cells)) == {float} and (np.array(cells) % 1).any():  # usual, and quick
-        return pd.Series(np.array(cells), index)
+    types = set(map(type, cells))
+    if types == {float}:
+        return with_whole_numbers(pd.Series(np.array(cells), index))
+    if types == {str} and "" not in cells:
+        return pd.Series(cells, index, dtype="str")
     values = [None if cell == "" else _plain(cell) for cell in cells]
     return with_own_type(pd.Series(values, index, dtype=object))
 

@@ -19,6 +19,8 @@ _LINKS = "xl/_rels/workbook.xml.rels"
 _LETTERS = 26
 _CELL = rb"""<%bc\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)>"""
 _FORMULA = rb"\s*<%bf\b(?:[^>]*/>|[^<]*</[^>]*>)\s*(?:<%bv>([^<]*))?"
+# A sheet within Z99999, or within ZZ9999, is under the limit whatever it holds.
+_BEYOND_SMALL_RANGES = (rb"""r=["'][A-Z](?:[A-Z]|\d{6})""", rb"""r=["'](?:[A-Z]{3}|[A-Z]+\d{5})""")
 _PREFIX = re.compile(rb"<(\w+:)?sheetData\b")
 _RESULT_IS_TEXT = re.compile(rb"""\bt=["']str["']""")
 
@@ -36,7 +38,8 @@ def survey(archive: ZipFile, sheet: str) -> Survey:
     xml = archive.read(_path_of(sheet, book, archive))
     start = _PREFIX.search(xml)
     prefix = (start and start[1]) or b""
-    _refuse_far_cells(re.findall(_CELL % prefix, xml), sheet)
+    if all(re.search(beyond, xml) for beyond in _BEYOND_SMALL_RANGES):
+        _refuse_far_cells(re.findall(_CELL % prefix, xml), sheet)
     return Survey(_uncalculated(xml, prefix, book), b"mergeCell" in xml)
 
 

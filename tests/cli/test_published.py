@@ -92,3 +92,12 @@ def test_a_spreadsheets_serial_dates_are_dates(run, rng, formula):
     pd.testing.assert_frame_equal(run(line).table, run(line.replace("iso", "serial")).table)
     iso, serial = (run(f"predict m.json {each}.csv --out -").table for each in ("iso", "serial"))
     assert_allclose(iso.y_predicted, serial.y_predicted)
+
+
+def test_a_total_score_is_an_outcome_like_any_other(run, schools):
+    scores = pd.DataFrame({"maths": schools.y + 50, "verbal": schools.z + 50}).round(2)
+    long = scores.assign(total=scores.sum(axis=1), id=schools.school).melt("id", value_name="y")
+    long.assign(se=1.0).to_csv("in.csv", index=False)
+    line = f"{MEANS} --se se --id id --outcome variable --corr 0 --prior-cov diagonal"
+    assert len(run(f"{line} --save m.json --out -").table) == 120
+    assert len(run("predict m.json in.csv --out -").table) == 120

@@ -24,6 +24,7 @@ SAME_AS_CLEAN = {
     "group names above": ",Counts,\n" + CLEAN,
     "descriptions below": HEADER + "Place,All users,Users who bought\n" + TOP + BOTTOM,
     "units below": HEADER + ",people,people\n" + TOP + BOTTOM,
+    "no units below": HEADER + ",-,-\n" + TOP + BOTTOM,
     "repeated header": HEADER + TOP + HEADER + BOTTOM,
     "joined files": HEADER + TOP + "\n\ufeff" + HEADER + BOTTOM,
     "comment line": HEADER + TOP + "# checked to here\n" + BOTTOM,

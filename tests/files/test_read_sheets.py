@@ -77,3 +77,27 @@ def test_a_zip_archive_is_named_as_one(tmp_path):
         archive.writestr("data.csv", "y\n1\n")
     with pytest.raises(sw.ShrinkwiseError, match=r"zip archive of 'data.csv'. Unpack"):
         sw.read(tmp_path / "data.zip")
+
+
+def open_document(path, rows):
+    names = ("office", "table", "text")
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in names)
+    sheet = f'<table:table table:name="a">{rows}</table:table>'
+    body = f"<office:body><office:spreadsheet>{sheet}</office:spreadsheet></office:body>"
+    content = f"<office:document-content {spaces}>{body}</office:document-content>"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", content)
+    return path
+
+
+def test_an_open_document_may_end_in_empty_space_but_not_in_a_far_cell(tmp_path):
+    name = '<table:table-cell office:value-type="string"><text:p>y</text:p></table:table-cell>'
+    number = '<table:table-cell office:value-type="float" office:value="2.5"/>'
+    gap = '<table:table-cell table:number-columns-repeated="1000"/>'
+    row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'.format
+    rows = row(1, name + gap) + row(1, number + gap) + row(1_000_000, gap)
+    assert sw.read(open_document(tmp_path / "near.ods", rows)).y.tolist() == [2.5]
+    with pytest.raises(sw.ShrinkwiseError, match="row 1,000,003 and column 1,001"):
+        sw.read(open_document(tmp_path / "far.ods", rows + row(1, gap + number)))

@@ -106,4 +106,4 @@ def test_chance_sums_are_rarely_taken_for_totals(rng):
         trials = np.ceil(rng.lognormal(2, 1.5, rng.integers(5, 15))).astype(int)
         table = Table(pd.DataFrame({"k": rng.binomial(trials, 0.3), "n": trials}))
         alarms += find_totals(table, ["k", "n"]) is not None
-    assert alarms <= 2
+    assert alarms <= 1

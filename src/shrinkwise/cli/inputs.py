@@ -121,7 +121,7 @@ class InputOptions:
             na=(*request.na, *(self.na or ())),
             flag=tuple(self.flag or ()),
             where=self._condition(),
-            keep_totals=self.keep_totals,
+            keep_totals=self.keep_totals or request.keep_totals,
             keep_codes=self.keep_codes,
         )
         with ExitStack() as stack:

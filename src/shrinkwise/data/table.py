@@ -172,12 +172,12 @@ class Table:
             rows = self.name_rows(where, self.series(column))
             raise ShrinkwiseError(f"Column {column!r} has {problem} at {rows}. {fix}")
 
-    def refuse_totals_row(self, used: Sequence[Hashable]) -> None:
-        """Raise if some rows total others. `used` are the number columns that the fit reads."""
+    def refuse_totals_row(self, used: Sequence[Hashable], outcome: Hashable = None) -> None:
+        """Raise if some rows total others. The arguments are those of `find_totals`."""
         is_settled = isinstance(self.frame, pd.DataFrame) and self.frame.attrs.get(KEEP_TOTALS)
         if is_settled or self.partition is not None:
             return
-        totals = find_totals(self, used)
+        totals = find_totals(self, used, outcome)
         if totals is not None and totals.is_certain:
             raise ShrinkwiseError(
                 f"{totals.describe(self)} Remove such rows or, if they are real data, pass a "

@@ -29,6 +29,7 @@ _MOST_COLUMNS = 50  # of those that a fit does not use
 _CHANCE_ANYWHERE, _CHANCE_AT_END, _CHANCE_IF_LABELLED = 1e-5, 1e-4, 5e-3
 _CHANCE_IF_SIGNED = 1e-3  # the least: terms that cancel hide how coarse the numbers are
 _NEAR = 0.1  # of a total: rounded or suppressed terms explain no larger gap
+_UNLISTED = 1e-3  # of a total: the share that may belong to no row, such as "address unknown"
 _DECIMALS = 9  # beyond them, a gap is the rounding of floats
 _POOLED_ERROR = 0.75  # of the least standard error: one that pools several rows is below it
 
@@ -70,14 +71,20 @@ class Totals:
         return f"It looks as if {table.name_rows(self.rows)} {what}: {self.reason}."
 
 
-def find_totals(table: Rows, used: Sequence[Hashable]) -> Totals | None:
-    """The rows that total others, if any. `used` are the number columns that a fit reads."""
+def find_totals(table: Rows, used: Sequence[Hashable], outcome: Hashable = None) -> Totals | None:
+    """The rows that total others, if any.
+
+    `used` are the number columns that a fit reads. `outcome` is the column that names a long
+    table's outcomes, of which a total score may well be one.
+    """
     if len(table) < _LEAST_ROWS:
         return None
     ends = [table]
     if len(table) > 2 * _END_ROWS:
         ends = [table.rows(0, _END_ROWS), table.rows(len(table) - _END_ROWS, len(table))]
     labels, amounts = _read_columns(table, ends, used)
+    if outcome is not None:
+        labels.pop(outcome, None)
     found = [_labelled(name, texts, amounts, used) for name, texts in labels.items()]
     certain = (each for each in found if each is not None and each.is_certain)
     return next(certain, None) or _unlabelled(amounts, used) or next(filter(None, found), None)
@@ -196,11 +203,12 @@ def _unlabelled(amounts: dict[Any, Floats], used: Sequence[Hashable]) -> Totals 
     """The one row that is the sum of all the others."""
     candidates: dict[int, dict[Any, float]] = {}
     length = 0
-    for name, values in amounts.items():
-        values, length = np.nan_to_num(values, posinf=0, neginf=0), len(values)
+    for name, given in amounts.items():
+        is_known = np.isfinite(given)
+        values, length = np.where(is_known, given, 0), len(given)
         rest = values.sum() - values
         at = int(np.argmin(np.abs(values - rest)))
-        if abs(values[at] - rest[at]) < _NEAR * abs(values[at]) and np.count_nonzero(values) > 2:
+        if _may_be_total(values, at, has_gaps=not is_known.all()):
             chance = _chance(values[[at]], rest[[at]], _resolution(values))
             if values.min() < 0:  # any row could then have come as near
                 chance = max(chance * length, _CHANCE_IF_SIGNED)
@@ -214,6 +222,19 @@ def _unlabelled(amounts: dict[Any, Floats], used: Sequence[Hashable]) -> Totals 
             reason = f"it is the sum of the other rows in {_listed(summed)}"
             return Totals(np.arange(length) == at, reason, summed_in=tuple(summed))
     return None
+
+
+def _may_be_total(values: Floats, at: int, has_gaps: bool) -> bool:
+    """Whether a value is the sum of the others, but for what rounding or gaps would explain."""
+    total = values[at]
+    excess = 2 * total - values.sum()
+    if abs(excess) >= _NEAR * abs(total) or np.count_nonzero(values) < _LEAST_ROWS:
+        return False
+    unit = _resolution(values)
+    if unit == 1 and np.abs(values).max() < 10.0**_DECIMALS:
+        unit = float(np.gcd.reduce(np.delete(values, at).astype(np.int64)))
+    rounding = 0.0 if unit == 1 else unit * np.sqrt(len(values))  # counts are exact
+    return bool(abs(excess) <= max(rounding, _UNLISTED * abs(total)) or (has_gaps and excess > 0))
 
 
 def _is_sum(values: Floats, at: int) -> bool:

@@ -124,6 +124,7 @@ def means(
         },
         same_unit=tuple((name, *others) for name, others in zip(estimate, spreads, strict=False)),
         standard_errors=tuple(se or ()),
+        outcome=outcome,
     )
     keywords = given(
         estimate=_one_or_list(estimate),

@@ -1,5 +1,6 @@
 """`shrinkwise predict`: apply a saved model to new rows."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context
@@ -62,7 +63,9 @@ def predict(
         if date_order is not None:
             raise ShrinkwiseError("--date-order is for a regression, and this model is not one.")
         job = MeansJob(source, decisions, outputs, coefficients=coefficients)
-        job.run(context.obj, _request(saved), saved.predict, makes_groups)
+        long = saved.layout.long
+        request = replace(_request(saved), outcome=long.column if long else None)
+        job.run(context.obj, request, saved.predict, makes_groups)
 
 
 def _request(model: "MeansModel | RegressionModel") -> ReadRequest:
@@ -77,7 +80,8 @@ def _predict_response(
 ) -> None:
     from shrinkwise.cli.result_table import as_typed
 
-    with source.open(_request(model), repeats_input=True) as table:
+    # Each row is predicted by itself, so a total among them does no harm.
+    with source.open(replace(_request(model), keep_totals=True), repeats_input=True) as table:
         with console.progress("Predicting"):
             rows = as_typed(model.predict_table(table.data, **options), table)
         # Counting a streamed table would cost another pass.

@@ -60,6 +60,8 @@ class ReadRequest:
         Columns that share a unit, such as an estimate and its standard error.
     counts, standard_errors : tuple of str
         The columns in these roles, which have pitfalls of their own.
+    outcome : str, optional
+        The column that names the outcomes of a long table.
     decimal : {".", ","}, optional
         The decimal mark.
     where : RowFilter, optional
@@ -77,6 +79,7 @@ class ReadRequest:
     same_unit: tuple[tuple[str, ...], ...] = ()
     counts: tuple[str, ...] = ()
     standard_errors: tuple[str, ...] = ()
+    outcome: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None

@@ -114,7 +114,7 @@ class Layout:
         if self.follow:
             units = replace(units, follow=_log_sizes(self.follow, table, units))
         if not self.grouping:
-            table.refuse_totals_row(self.columns.names)
+            table.refuse_totals_row(self.columns.names, self.long and self.long.column)
         cells = self.long.cells(table, self.ids) if self.long else None
         ids = pd.DataFrame({name: table.series(name) for name in self.ids}) if self.ids else _NO_IDS
         if self.long and cells:

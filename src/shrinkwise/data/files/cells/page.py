@@ -83,8 +83,11 @@ class Page:
         """Whether a row at the top has descriptions or units, and cannot be taken for data."""
         if self.has_number[position] or self.is_uneven[position]:
             return False
+        cells = self.cells(position)
+        if set(cells) == {"", "-"}:  # a row of units, for columns that have none
+            return True
         words = self.heading_words(position)
-        has_no_label = len(words) == len(list(filter(None, self.cells(position)))) < self.width
+        has_no_label = len(words) == len(list(filter(None, cells))) < self.width
         are_units = all(map(_UNIT.fullmatch, words))
         return bool(words) and (len(set(words)) > 1 or has_no_label or are_units)
 

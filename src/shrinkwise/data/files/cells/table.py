@@ -55,7 +55,7 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
 
     if request.keep_totals:
         data.attrs[KEEP_TOTALS] = True
-    elif totals := find_totals(Table(data), columns.amounts):
+    elif totals := find_totals(Table(data), columns.amounts, request.outcome):
         _refuse_totals(data, totals, request)
     if not request.keep_codes:
         refuse_sentinels(data, columns.amounts, request)

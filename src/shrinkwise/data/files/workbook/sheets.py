@@ -27,9 +27,8 @@ from shrinkwise.data.files.lines import only_lines
 from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
 from shrinkwise.data.files.packing import ZIP, refuse_unpacked_size
 from shrinkwise.data.files.request import FileCells, PageLayout, ReadRequest
-from shrinkwise.data.files.workbook.survey import BOOK, survey
+from shrinkwise.data.files.workbook.survey import BOOK, OPEN_DOCUMENT, survey, survey_open_document
 
-_OPEN_DOCUMENT = "content.xml"
 _BINARY_BOOK = "xl/workbook.bin"
 
 Rows = list[list[Any]]
@@ -100,10 +99,12 @@ def _open_archive(content: bytes) -> ZipFile | None:
     if not content.startswith(ZIP):
         return None
     archive = ZipFile(io.BytesIO(content))
-    if not {BOOK, _BINARY_BOOK, _OPEN_DOCUMENT} & set(archive.namelist()):
+    if not {BOOK, _BINARY_BOOK, OPEN_DOCUMENT} & set(archive.namelist()):
         files = listing([repr(name) for name in archive.namelist()])
         raise ShrinkwiseError(f"The file is a zip archive of {files}. Unpack it first.")
     refuse_unpacked_size(sum(each.file_size for each in archive.infolist()), len(content))
+    if OPEN_DOCUMENT in archive.namelist():
+        survey_open_document(archive)
     return archive
 
 
@@ -122,7 +123,7 @@ def _load(book: CalamineWorkbook, name: str, archive: ZipFile | None) -> _Sheet:
     if archive and BOOK in parts:
         uncalculated, has_merges = survey(archive, name)
     else:
-        uncalculated, has_merges = [], _OPEN_DOCUMENT not in parts  # calamine cannot list those
+        uncalculated, has_merges = [], OPEN_DOCUMENT not in parts  # calamine cannot list those
     cells = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     return _Sheet(cells, uncalculated, cells.merged_cell_ranges if has_merges else [])
 

@@ -1,4 +1,4 @@
-"""A look through an xlsx sheet's XML for what calamine does not report.
+"""A look through a sheet's XML for what calamine does not report.
 
 It allocates the whole rectangle around a sheet's cells, and reads a formula that has no saved
 value as an empty cell.
@@ -14,8 +14,10 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.limits import MAX_EMPTY_CELLS
 
 BOOK = "xl/workbook.xml"
+OPEN_DOCUMENT = "content.xml"
 
 _LINKS = "xl/_rels/workbook.xml.rels"
+_HAS_VALUE = b"office:value-type"
 _LETTERS = 26
 _CELL = rb"""<%bc\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)>"""
 _FORMULA = rb"\s*<%bf\b(?:[^>]*/>|[^<]*</[^>]*>)\s*(?:<%bv>([^<]*))?"
@@ -72,12 +74,33 @@ def _refuse_far_cells(cells: list[tuple[bytes, bytes]], sheet: str) -> None:
     columns = {_column_number(each): each for each in {letters for letters, _ in cells}}
     rows = [int(each) for each in {row for _, row in cells}]
     area = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
-    if area - len(cells) > MAX_EMPTY_CELLS:
+    corner = f"row {max(rows):,} and column {columns[max(columns)].decode()}"
+    _refuse_empty_space(area - len(cells), f"Sheet {sheet!r} reaches to {corner}")
+
+
+def survey_open_document(archive: ZipFile) -> None:
+    """Refuse an ods file with a sheet that is mostly empty space. All are loaded at once."""
+    for sheet in archive.read(OPEN_DOCUMENT).split(b"<table:table ")[1:]:
+        height = _extent(sheet, b"table-row", b"rows")
+        rows = sheet.split(b"<table:table-row")
+        width = max(_extent(row, b"table-cell", b"columns") for row in rows)
+        empty = height * width - sheet.count(_HAS_VALUE)
+        _refuse_empty_space(empty, f"A sheet reaches to row {height:,} and column {width:,}")
+
+
+def _extent(xml: bytes, tag: bytes, direction: bytes) -> int:
+    """The rows or cells up to the last value. One element may stand for many."""
+    used = xml[: xml.rfind(_HAS_VALUE) + 1]
+    repeats = re.findall(rb'number-%b-repeated="(\d{1,9})"' % direction, used)
+    return used.count(b"<table:" + tag) + sum(int(count) - 1 for count in repeats)
+
+
+def _refuse_empty_space(empty: int, reach: str) -> None:
+    """Raise if the rectangle around a sheet's cells has too many that are empty."""
+    if empty > MAX_EMPTY_CELLS:
         raise ShrinkwiseError(
-            f"Sheet {sheet!r} reaches to row {max(rows):,} and column "
-            f"{columns[max(columns)].decode()}, with {area - len(cells):,} empty cells on the "
-            f"way; the limit is {MAX_EMPTY_CELLS:,}. Delete any stray cell far from the table, "
-            "or save the table as CSV."
+            f"{reach}, with more than the limit of {MAX_EMPTY_CELLS:,} empty cells on the way. "
+            "Delete any stray cell far from the table, or save the table as CSV."
         )
 
 

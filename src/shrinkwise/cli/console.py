@@ -13,6 +13,7 @@ from shrinkwise.core.errors import ShrinkwiseWarning
 
 # The library's keywords that are options of the same name here.
 _KEYWORDS = (
+    "absorb|"
     "above|alpha|below|bottom|by|c|ci|ci_level|cluster|corr|cov|covariates|df|estimate|estimator|"
     "fdr|folds|follow|id|interval|keep|level|loss|method|outcome|penalty|prior_cov|repeats|se|seed|"
     "moe|date_order|lags|missing|restrict|time|"

@@ -7,11 +7,13 @@ from shrinkwise.data.files.request import ColumnKind
 
 def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
     """The columns that some formulas name, each with the way in which its use says to read it."""
+    from shrinkwise.formula.grouping import split_grouping
     from shrinkwise.formula.parse import parse
 
     kinds: dict[str, ColumnKind] = {}
     for text in filter(None, formulas):
-        formula = parse(text, ("", " "))  # stand-ins for the columns of `.`, not yet known
+        terms, factors = split_grouping(text)
+        formula = parse(terms, ("", " "))  # stand-ins for the columns of `.`, not yet known
         plain, as_factor, as_number = [], [], []
         for atom in formula.atoms:
             names = [name for name in atom.argument.columns if name.strip()]
@@ -31,9 +33,10 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
         plain += formula.response.columns if formula.response else ()  # it may be two labels
         as_number += formula.trials.columns if formula.trials else ()
         removed = [name for atom in formula.removed for name in atom.argument.columns]
+        labels = [name for factor in factors for name in factor.columns]
         # A column that is used in several ways takes the last of these.
         kinds = (
-            dict.fromkeys(removed, ColumnKind.LABEL)
+            dict.fromkeys(removed + labels, ColumnKind.LABEL)
             | dict.fromkeys(as_factor, ColumnKind.FACTOR)
             | dict.fromkeys(plain, ColumnKind.TERM)
             | dict.fromkeys(as_number, ColumnKind.NUMBER)

@@ -64,8 +64,9 @@ class SeenLevels:
         if len(self.labels) > MAX_DESIGN_COLUMNS:
             raise ShrinkwiseError(
                 f"{self.name!r} has more than {MAX_DESIGN_COLUMNS:,} levels, the limit on the "
-                "columns of a design. If it is an id, leave it out or pass it as cluster=. If it "
-                "should be numbers, correct the text in it."
+                "columns of a design. For an effect of each level, write it as (1|g), which "
+                "shrinks them, or in a regression pass it as absorb=, which does not. If it is an "
+                "id, leave it out. If it should be numbers, correct the text in it."
             )
 
     def __add__(self, other: SeenLevels) -> SeenLevels:

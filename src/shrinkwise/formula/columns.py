@@ -83,6 +83,10 @@ class Columns:
             return self.table.numbers(name)
         return np.asarray(self._cut(view), dtype=np.float64)
 
+    def view(self, name: str) -> np.ndarray:
+        """These rows of one of `views`, with its own type."""
+        return self._cut(self.views[name])
+
     def series(self, name: str) -> pd.Series:
         """One column with its own type."""
         return self.table.series(name)

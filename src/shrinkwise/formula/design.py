@@ -59,7 +59,8 @@ class Design:
             raise ShrinkwiseError(
                 f"The design has {sum(self.widths):,} columns; the limit is "
                 f"{MAX_DESIGN_COLUMNS:,}. The largest term, {self.labels[widest]}, has "
-                f"{self.widths[widest]:,}. Leave it out, or merge rare levels."
+                f"{self.widths[widest]:,}. Leave it out, or merge rare levels. A factor of any "
+                "size can be written (1|g) or, in a regression, passed as absorb=."
             )
 
     @classmethod

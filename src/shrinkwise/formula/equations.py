@@ -28,7 +28,8 @@ def read_equations(
 ) -> tuple[Floats, Floats]:
     """R and r of Rβ = r, where β is the intercept and then the design's coefficients."""
     names = ["Intercept", *design.names]
-    in_model = np.array([design.has_intercept, *(name not in aliased for name in design.names)])
+    in_model = np.array([name not in aliased for name in names])
+    in_model[0] &= design.has_intercept
     texts = [given] if isinstance(given, str) else given
     if isinstance(texts, Sequence) and texts and all(isinstance(text, str) for text in texts):
         reader = _Reader(design, in_model)

@@ -43,7 +43,8 @@ class Components:
     def ratios(self) -> Floats:
         """Each factor's variance over `scale`, and exactly 0 at its bound."""
         ratios = self.solution.ratios
-        return np.where(ratios > _limits(self.solution.equations)[0], ratios, 0.0)
+        at_bound = np.isclose(ratios, _limits(self.solution.equations)[0], atol=0)
+        return np.where(at_bound, 0.0, ratios)
 
     @property
     def variances(self) -> Floats:

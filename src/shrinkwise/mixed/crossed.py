@@ -58,6 +58,11 @@ class Crossed(ABC):
     @abstractmethod
     def variances(self) -> Floats: ...
 
+    @property
+    def log_determinant(self) -> float:
+        """That of the equations, which is NaN unless they are factorised."""
+        return np.nan
+
     @abstractmethod
     def solve(self, right: Floats) -> Floats: ...
 
@@ -99,6 +104,10 @@ class _Dense(Crossed):
     @property
     def variances(self) -> Floats:
         return self._inverse.diagonal()
+
+    @property
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.root.diagonal()).sum())
 
     def solve(self, right: Floats) -> Floats:
         return lapack.dpotrs(self.root, right)[0]

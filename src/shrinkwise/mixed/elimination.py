@@ -89,6 +89,12 @@ class LevelSolver:
         """Whether covariances are computed, rather than simulated."""
         return self.crossed is None or self.crossed.is_exact
 
+    @property
+    def log_determinant(self) -> float:
+        """That of the equations. NaN unless covariances are exact."""
+        nested = sum(float(np.log(pivot).sum()) for pivot in self.pivots)
+        return nested + self.crossed.log_determinant if self.crossed else nested
+
     def solve(self, right: Floats) -> Floats:
         """(levels, columns), for several right-hand sides."""
         parts = [right[stage] for stage in self.elimination.stages]

@@ -17,6 +17,16 @@ def add_by_level(columns: Floats, levels: Ints, sums: Floats) -> None:
 
 
 @lean_kernel
+def subtract_by_level(columns: Floats, levels: Ints, effects: Floats) -> None:
+    """Take `effects` (levels, width) from each row of `columns` (width, rows) that has a level."""
+    for row in range(len(levels)):
+        level = levels[row]
+        if level >= 0:
+            for column in range(len(columns)):
+                columns[column, row] -= effects[level, column]
+
+
+@lean_kernel
 def subtract_outer_products(rows: SparseRows, divisors: Floats, lower: Floats) -> None:
     """Take from a lower triangle each row's product with itself. Columns must be sorted."""
     starts, columns, values = rows

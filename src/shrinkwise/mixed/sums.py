@@ -57,6 +57,15 @@ class LevelSums:
         """Each level's total weight."""
         return self.by_level[:, 0]
 
+    def only(self, factors: slice) -> LevelSums:
+        """Those of a run of the factors."""
+        spans = self.spans[factors]
+        if len(spans) == len(self.sizes):
+            return self
+        own = slice(spans[0].start, spans[-1].stop)
+        between, by_level = self.between[own, own], self.by_level[own]
+        return replace(self, sizes=self.sizes[factors], between=between, by_level=by_level)
+
 
 @dataclass(frozen=True)
 class BlockSums:

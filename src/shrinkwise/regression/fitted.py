@@ -22,6 +22,7 @@ from shrinkwise.regression.estimators.validation import CrossValidation
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.calibration import (
+    HeldOutRows,
     hold_out,
     with_error_law,
     with_mean_shift,
@@ -29,7 +30,9 @@ from shrinkwise.regression.inference.calibration import (
 )
 from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
 from shrinkwise.regression.inference.curves.nonlinearity import nonlinearity_p_values
-from shrinkwise.regression.inference.full_covariances import FullCovariances
+from shrinkwise.regression.inference.levels.covariances import covariances_for
+from shrinkwise.regression.inference.levels.effects import fit_effects
+from shrinkwise.regression.inference.levels.held_out import leave_one_out
 from shrinkwise.regression.inference.link_error import link_error, working_noise
 from shrinkwise.regression.inference.prediction import (
     PredictionError,
@@ -37,14 +40,17 @@ from shrinkwise.regression.inference.prediction import (
     fitted_and_residuals,
 )
 from shrinkwise.regression.inference.support import Support
+from shrinkwise.regression.levels.rows import LevelRows
 from shrinkwise.regression.loss import NONE_HELD, Held, Loss
 from shrinkwise.regression.options import RegressionOptions
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
+from shrinkwise.theory.stein import F_TEST
 
 # Effects on a count multiply, so an odd mix of ordinary values can predict thousands of events.
 # The blend gives such a row no more than this many times the highest rate that it fitted.
 _RATE_HEADROOM = 2.0
+
 _PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
 
 
@@ -69,7 +75,9 @@ class FittedRegression:
         self.outcome = loss.outcome if isinstance(loss, Deviance) else None
         validation = CrossValidation(rows, loss, may_thread=not options.test.is_robust)
         self.whole = validation.whole
-        self.covariances = FullCovariances(rows, loss, self.whole, options.errors, options.lags)
+        self.covariances = covariances_for(rows)(
+            rows, loss, self.whole, options.errors, options.lags
+        )
         self.fitter = Fitter(
             PenaltyPaths(validation, options.given_penalties),
             options.searches if given is None else (GivenSubModel(given),),
@@ -110,9 +118,10 @@ class FittedRegression:
         """Why the robust covariance gives no test of so many equations."""
         covariance, start = self.covariances.robust, f"Testing these {restrictions} restriction(s)"
         if covariance.clusters:
+            columns = " or ".join(map(repr, self.rows.reader.roles.clusters))
             return (
                 f"{start} needs more clusters than the {covariance.clusters:,} in "
-                f"{self.rows.reader.roles.cluster!r}, or terms that vary in more of them: the "
+                f"{columns}, or terms that vary in more of them: the "
                 "effects of single clusters can never be tested with clustered errors."
             )
         if covariance.blind is not None and len(covariance.blind):
@@ -155,6 +164,12 @@ class FittedRegression:
         """That of the sub-model, which is valid only if it was not chosen from the data."""
         if self.line is None or self.fitter.selector.is_searched or not self.line.rule.restrictions:
             return None
+        if self.rows.reader.roles.shrunk and self.options.test is F_TEST:
+            # A term that varies only between levels has as few degrees of freedom as they do.
+            matrix, values = self.line.selection.restriction.equations(self.whole)
+            return self.covariances.classical.test(
+                matrix, matrix @ self.whole.full - values
+            ).p_value
         return self.line.rule.p_value(self.line.statistic) if self.line.is_tested else None
 
     @property
@@ -167,7 +182,9 @@ class FittedRegression:
         """The full model's, of the kind asked for. None if there are too few rows for it."""
         if self.whole.is_wide:
             return None
-        is_classical = self.options.errors is CLASSICAL
+        roles, asked = self.rows.reader.roles, self.options.errors
+        is_mixed_model = bool(roles.shrunk) and not (roles.cluster or roles.time)
+        is_classical = asked is CLASSICAL or (asked is None and is_mixed_model)
         return self.covariances.nominal if is_classical else self.covariances.robust
 
     @cached_property
@@ -192,8 +209,11 @@ class FittedRegression:
             and self.loss.family is POISSON
         ):
             ceiling = self.loss.highest_predictor(self.coefficients) + math.log(_RATE_HEADROOM)
+        levels = None
+        if isinstance(self.rows, LevelRows):
+            levels = fit_effects(self.rows, self.coefficients, error)
         return Predictor(
-            working.design, centre, coefficients, error, support, self.outcome, ceiling
+            working.design, centre, coefficients, error, support, self.outcome, levels, ceiling
         )
 
     def calibrated_error(self) -> PredictionError:
@@ -206,16 +226,10 @@ class FittedRegression:
         has_curved_mean = inverse.is_complete and not inverse.is_linear
         if (is_classical and not has_curved_mean) or not error.noise_variance > 0:
             return error
-        if self.whole.is_wide:
-            by_folds = True
-        elif self.is_perfect:
+        if self.is_perfect and not self.whole.is_wide:
             return error
-        elif rows.reader.roles.time:
-            by_folds = not self.obstacle(self.estimator, folds_held=1)
-        else:  # a model with the clusters' effects predicts new rows of the same clusters
-            by_folds = self.options.folds.is_needed and not rows.cluster_effects
-        by_folds = by_folds and len(rows.by_fold.counts) >= FEWEST_FOLDS
-        held = hold_out(self.fitter.validation, self._refit, self.coefficients, error, by_folds)
+        if (held := self._held_out_rows(error)) is None:
+            return error
         error, is_forecast = with_weight_law(error, held), bool(rows.reader.roles.time)
         if not is_classical:
             error = with_error_law(error, held, is_forecast)
@@ -223,6 +237,19 @@ class FittedRegression:
         if has_curved_mean and (inverse.is_exponential or not design.offsets):
             error = with_mean_shift(error, held, inverse, is_forecast)
         return error
+
+    def _held_out_rows(self, error: PredictionError) -> HeldOutRows | None:
+        rows = self.rows
+        if isinstance(rows, LevelRows):
+            return leave_one_out(rows, self.whole, self.coefficients, error)
+        if self.whole.is_wide:
+            by_folds = True
+        elif rows.reader.roles.time:
+            by_folds = not self.obstacle(self.estimator, folds_held=1)
+        else:  # a model with the clusters' effects predicts new rows of the same clusters
+            by_folds = self.options.folds.is_needed and not rows.cluster_effects
+        by_folds = by_folds and len(rows.by_fold.counts) >= FEWEST_FOLDS
+        return hold_out(self.fitter.validation, self._refit, self.coefficients, error, by_folds)
 
     def _refit(self, held: Held) -> Floats:
         """The estimator as it was tuned on all rows, fitted to those outside `held`."""
@@ -247,7 +274,7 @@ class FittedRegression:
             df=df,
             covariance_root=np.ascontiguousarray(root),
             weights=self.rows.reader.roles.weights,
-            typical_weight=working.total_weight / working.count,
+            typical_weight=working.total_weight / working.rows_used,
         )
 
     def _held_out_variance(self) -> float:
@@ -265,3 +292,5 @@ class FittedRegression:
     def finish_with_rows(self) -> None:
         """Do now all that would read the rows later, because the user could yet edit them."""
         _ = self.row_results, self.covariance, self.rows.by_fold
+        if isinstance(self.rows, LevelRows):
+            _ = self.rows.level_sample

@@ -160,7 +160,7 @@ class SquaredLoss(Loss):
 
     def on(self, rows: TrainingRows) -> SquaredLoss:
         """That of another design."""
-        return SquaredLoss(rows)
+        return type(self)(rows)
 
     def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
         """The rows with their own weights."""
@@ -201,7 +201,7 @@ class SquaredLoss(Loss):
 
     def log_likelihood(self, coefficients: Floats) -> float:
         """The normal one, at the variance that maximises it."""
-        count, error = self.rows.working.count, self.deviance(coefficients)
+        count, error = self.rows.working.rows_used, self.deviance(coefficients)
         if error == 0:
             return math.inf
         return (self.rows.log_weights - count * (math.log(2 * math.pi * error / count) + 1)) / 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -39,7 +40,8 @@ class RegressionRequest:
     alpha: float | None
     penalty: float | None
     weights: ColumnArgument | None
-    cluster: ColumnArgument | None
+    absorb: str | Sequence[str] | None
+    cluster: ColumnArgument | Sequence[str] | None
     time: ColumnArgument | None
     lags: int | None
     date_order: str | None

@@ -56,7 +56,13 @@ class ModelOptions:
     alpha: Annotated[float | None, _option("P", "The pretest's level; 0.05.")] = None
     penalty: Annotated[float | None, _option("X", "A fixed penalty for lasso or ridge.")] = None
     weights: Annotated[str | None, _option("COLUMN", "Precision weights.")] = None
-    cluster: Annotated[str | None, _option("COLUMN", "Groups of dependent rows.")] = None
+    absorb: Annotated[
+        list[str] | None,
+        _option("COLUMN", "A factor of any size, with unshrunk effects. Repeatable."),
+    ] = None
+    cluster: Annotated[
+        list[str] | None, _option("COLUMN", "Groups of dependent rows. Twice for two-way errors.")
+    ] = None
     time: Annotated[
         str | None, _option("COLUMN", "Dates or numbers: forward folds and Newey–West errors.")
     ] = None
@@ -84,13 +90,18 @@ def regress(
     hypothesis: Annotated[
         list[str] | None, panel("Output")("EQUATIONS", 'Test "a = b" in the full model.')
     ] = None,
+    effects: Annotated[
+        str | None,
+        panel("Output")("FACTOR", "Give --out this factor's effects, and not the coefficients."),
+    ] = None,
     vcov: Annotated[
         bool, panel("Output")(None, "Add the full model's covariance matrix.", "--vcov")
     ] = False,
 ) -> None:
     """Fit a regression, shrinking the terms that are in doubt.
 
-    s(x) is a smooth curve, and . stands for all other columns. --out gets the coefficients.
+    s(x) is a smooth curve, (1|g) is a shrunk effect for each level of g, and . stands for all
+    other columns. --out gets the coefficients.
 
     \b
     Examples:
@@ -99,11 +110,15 @@ def regress(
       shrinkwise regress days.csv "demand ~ s(temp) + C(weekday(date))" --time date
       shrinkwise regress patients.csv "died ~ age + sex + s(weight)"
       shrinkwise regress policies.csv "claims ~ ." --exposure years
+      shrinkwise regress pupils.csv "score ~ prior + (1|school)" --effects school
+      shrinkwise regress panel.csv "jobs ~ wage" --absorb county --absorb year --cluster state
     """
     import pandas as pd
 
+    from shrinkwise.formula.grouping import split_grouping
     from shrinkwise.formula.parse import uses_all_columns
     from shrinkwise.results.regression import regress as fit_regression
+    from shrinkwise.results.regression.levels import combined_columns
 
     outputs.check([source.file], save, streamed=False)
     columns = {
@@ -113,7 +128,13 @@ def regress(
             ColumnKind.NUMBER, options.weights, options.time, options.trials, options.exposure
         ),
     }
-    request = ReadRequest(columns, all_columns=uses_all_columns(formula))
+    # "a:b" is one column if the table has it, and else two.
+    absorbed = [part for name in options.absorb or () for part in (name, *combined_columns(name))]
+    request = ReadRequest(
+        columns,
+        all_columns=uses_all_columns(split_grouping(formula)[0]),
+        if_present=of_kind(ColumnKind.LABEL, absorbed),
+    )
     with source.open(request, repeats_input=False) as table:
         with console.progress("Fitting"):
             fit = fit_regression(formula, table.data, **given(**asdict(options)))
@@ -130,14 +151,15 @@ def regress(
             if vcov:
                 tables["Covariance of the full model"] = fit.vcov
             summary = for_command_line(fit.summary(), tables=tables)
+        rows = fit.table() if effects is None else fit.effects(effects)
         result = CommandResult(
             summary,
-            fit.table().reset_index,
+            rows.reset_index,
             table,
             save=fit.save,
             page=partial(_page, fit),
-            labels=("term",),
-            is_previewed=False,
+            labels=tuple(rows.index.names),
+            is_previewed=effects is not None,
         )
         outputs.deliver(result, context.obj, save)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ CR1, CR2 = (
     ErrorKind("clustered CR1", is_clustered=True),
     ErrorKind("clustered CR2", is_clustered=True),
 )
+TWO_WAY = ErrorKind("two-way clustered CR1", is_clustered=True)
+HC3_WITHIN = ErrorKind("HC3 within levels")
 CLASSICAL = ErrorKind("classical", is_robust=False)
 STANDARD_ERRORS = {"hc3": HC3, "classical": CLASSICAL, "cr1": CR1, "cr2": CR2}
 
@@ -75,6 +78,8 @@ class Covariance:
     # Orthonormal rows: the directions that one cluster or time decides, and no residual shows.
     blind: Floats | None = None
     leverage: ClusterLeverage | None = None
+    # The degrees of freedom that estimated variances leave to whitened, orthonormal contrasts.
+    satterthwaite: Callable[[Floats], float] | None = None
 
     def of(self, contrasts: Floats) -> Floats:
         """The covariance of contrasts @ coefficients, NaN for those that have none."""
@@ -96,10 +101,10 @@ class Covariance:
         """Those of the contrasts' central t intervals."""
         sds = self.sd(contrasts)
         dfs = np.full(len(sds), self.df, dtype=float)
-        if self.leverage is not None:
+        if own_df := self.leverage.df if self.leverage else self.satterthwaite:
             for at in np.flatnonzero(sds > 0):
                 whitened = contrasts[at] @ self.root
-                dfs[at] = self.leverage.df(whitened[None] / np.linalg.norm(whitened))
+                dfs[at] = min(own_df(whitened[None] / np.linalg.norm(whitened)), self.df)
         return t_quantile(dfs, level) * sds
 
     def test(self, contrasts: Floats, gaps: Floats) -> WaldTest:
@@ -122,6 +127,8 @@ class Covariance:
             if df <= 0:
                 return untestable
             scaled *= df / wishart_df
+        if self.satterthwaite:
+            df = min(df, self.satterthwaite(basis.T))
         p_value = WeightRule(count, F_TEST, df).p_value(scaled)
         return WaldTest(statistic, scaled / count, count, df, p_value)
 

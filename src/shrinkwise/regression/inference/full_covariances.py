@@ -97,28 +97,31 @@ class FullCovariances:
         return test.f * test.restrictions, test.df
 
     def _clustered(self, whitening: Floats, to_residual: Floats) -> Covariance:
-        whole, ids = self.whole, self.rows.folds.clusters
+        ids = self.rows.folds.clusters
         assert ids is not None
-        if len(ids) < 2:
-            raise ShrinkwiseError(
-                f"Column {self.rows.reader.roles.cluster!r} puts every row in one cluster, and "
-                "clustered standard errors need several. Remove cluster=, or name a finer grouping."
-            )
-        leverage = None
+        refuse_one_cluster(len(ids), str(self.rows.reader.roles.cluster))
         if (self.asked or self._affordable(len(ids))) is CR2:
-            leverage = ClusterLeverage.of(cluster_rows(self.rows, whitening, to_residual, len(ids)))
-            scores, blind, correction = leverage.scores, leverage.blind, 1.0
-        else:
-            scores, blind = grouped_scores(self.rows, whitening, to_residual)
-            scores = scores @ whitening.T
-            correction = len(scores) / (len(scores) - 1) * (whole.count - 1) / whole.df
+            return self._with_leverage(whitening, to_residual, len(ids))
+        scores, blind = grouped_scores(self.rows, whitening, to_residual)
+        scores, count = scores @ whitening.T, len(scores)
+        middle = count / (count - 1) * self._correction() * scores.T @ scores
+        return replace(
+            self.classical, kind=CR1, middle=middle, df=count - 1, clusters=count, blind=blind
+        )
+
+    def _correction(self) -> float:
+        """CR1's, for the variance that fitting takes out of the residuals."""
+        return (self.whole.count - 1) / self.whole.df
+
+    def _with_leverage(self, whitening: Floats, to_residual: Floats, count: int) -> Covariance:
+        leverage = ClusterLeverage.of(cluster_rows(self.rows, whitening, to_residual, count))
         return replace(
             self.classical,
-            kind=CR2 if leverage else CR1,
-            middle=correction * scores.T @ scores,
-            df=len(scores) - 1,
-            clusters=len(scores),
-            blind=blind,
+            kind=CR2,
+            middle=leverage.scores.T @ leverage.scores,
+            df=count - 1,
+            clusters=count,
+            blind=leverage.blind,
             leverage=leverage,
         )
 
@@ -134,7 +137,9 @@ class FullCovariances:
     def _newey_west(self, whitening: Floats, to_residual: Floats) -> Covariance:
         whole = self.whole
         scores, blind = grouped_scores(self.rows, whitening, to_residual)
-        lags = newey_west.choose_lags(scores[:, 0]) if self.lags is None else self.lags
+        lags = self.lags
+        if lags is None:
+            lags = newey_west.choose_lags(self._for_lags(scores, whitening))
         if len(scores) < lags + 2:
             raise ShrinkwiseError(
                 f"Newey–West errors with {lags} lag(s) need at least {lags + 2} times, but column "
@@ -143,7 +148,20 @@ class FullCovariances:
         middle = newey_west.long_run_products(scores @ whitening.T, lags) * whole.count / whole.df
         df = min(newey_west.equivalent_df(len(scores), lags), whole.df)
         covariance = replace(self.classical, kind=NEWEY_WEST, middle=middle, df=df, lags=lags)
-        if len(scores) < whole.count:  # a time's rows may share a shock of any size
+        if len(scores) < whole.working.rows_used:  # a time's rows may share a shock of any size
             return replace(covariance, blind=blind)
         # As in HC3, a row that alone decides a coefficient gets a typical residual.
         return replace(covariance, middle=middle + self.noise_variance * blind.T @ blind)
+
+    def _for_lags(self, scores: Floats, whitening: Floats) -> Floats:
+        """The series whose persistence sets the lags: each time's sum of residuals."""
+        return scores[:, 0]
+
+
+def refuse_one_cluster(count: int, column: str) -> None:
+    """Raise unless there are several."""
+    if count < 2:
+        raise ShrinkwiseError(
+            f"Column {column!r} puts every row in one cluster, and clustered standard errors need "
+            "several. Remove cluster=, or name a finer grouping."
+        )

@@ -24,6 +24,7 @@ from shrinkwise.regression.inference.error_law import SCORES, ErrorLaw
 from shrinkwise.regression.inference.original_mean import MeanShift, Smearing
 from shrinkwise.regression.inference.support import Support
 from shrinkwise.regression.inference.weight_law import WeightLaw
+from shrinkwise.regression.levels.effects import LevelEffects, RowEffects
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import read_weights
@@ -57,17 +58,28 @@ class PredictionError:
         return self.noise_variance / np.where(weights > 0, weights, self.typical_weight)
 
     def interval(
-        self, predictions: Floats, values: Floats, noise: Floats, level: float
+        self,
+        predictions: Floats,
+        values: Floats,
+        noise: Floats,
+        level: float,
+        own: RowEffects | None,
     ) -> list[Floats]:
         """The ends for rows with these packed `values`. They always enclose the prediction."""
-        sd = np.sqrt(noise + ((self.covariance_root @ values) ** 2).sum(axis=0))
+        noise, left = (
+            (noise + own.known_variance, values - own.loadings) if own else (noise, values)
+        )
+        sd = np.sqrt(noise + ((self.covariance_root @ left) ** 2).sum(axis=0))
         ends = self.law.ends(level) if self.law else None
         low, high = t_quantile(self.df, level) * np.array([-1, 1]) if ends is None else ends
         location, scale = self._location_and_scale(predictions, values)
-        return [
-            predictions + sd * np.minimum(location + scale * low, 0),
-            predictions + sd * np.maximum(location + scale * high, 0),
-        ]
+        below = sd * np.maximum(-location - scale * low, 0)
+        above = sd * np.maximum(location + scale * high, 0)
+        if own:  # a new level's effect is normal, whatever the law of the noise
+            dfs, places = np.unique(own.new_df, return_inverse=True)
+            new = t_quantile(np.minimum(dfs, self.df), level)[places] * np.sqrt(own.new_variance)
+            below, above = np.hypot(below, new), np.hypot(above, new)
+        return [predictions - below, predictions + above]
 
     def smearing(
         self, inverse: Inverse, predictions: Floats, values: Floats, noise: Floats
@@ -115,22 +127,29 @@ class Predictor:
     error: PredictionError
     support: Support | None  # None in a model of format 1, which refuses an unseen level
     outcome: Outcome | None = None  # if the coefficients predict a function of the mean
+    levels: LevelEffects | None = None  # of absorbed and shrunk factors
     ceiling: float | None = None  # on the prediction of a row that is within every column's range
 
     def predict(self, rows: Columns, level: float | None, inverse: Inverse | None) -> Predictions:
-        """Predictions, with intervals if there is a `level`. With a link, they are η's."""
+        """Predictions, with intervals if there is a `level`. With a link, they are η's.
+
+        With absorbed or shrunk factors, the rows must have their codes.
+        """
         design, error = self.design, self.error
 
         def of_chunk(chunk: Columns) -> list[Floats]:
             values, unknown_variance, is_unseen = self._read(chunk)
             excess = self._over_ceiling(values)
             predictions = self.coefficients @ values - excess
+            if own := self.levels.of_rows(chunk) if self.levels else None:
+                predictions += own.effects
+                is_unseen = (is_unseen | own.is_unseen) & ~np.isnan(predictions)
             results = [predictions]
             if level is not None or inverse is not None:
                 weights = error.row_weights(chunk)
             if level is not None:
                 noise = error.noise(weights, error.interval_weight_law) + unknown_variance
-                results += error.interval(predictions, values, noise, level)
+                results += error.interval(predictions, values, noise, level, own)
             offset: Floats | float = 0.0
             if design.offsets:  # the error's law was learned without them
                 chunk.refuse_infinite(design.number_variables)
@@ -138,6 +157,7 @@ class Predictor:
                 results = [each + offset for each in results]
             if inverse is not None:
                 noise = error.noise(weights, error.mean_weight_law) + unknown_variance
+                noise = noise + own.new_variance if own else noise
                 ends = np.sort([inverse(end) for end in results[1:]], axis=0)
                 results += [error.mean(inverse, predictions, values, noise, offset), *ends]
             return [*results, is_unseen.astype(float), self._far_column(values), excess]
@@ -226,13 +246,14 @@ def fitted_and_residuals(
     slopes = training.working.coordinates.lift(coefficients)
 
     def of_chunk(rows: Columns) -> list[Floats]:
-        values, used, _ = reader.read(rows, shift)
-        fitted, root_weights = slopes @ values[:-1], np.where(used, values[0], np.nan)
+        values, used, _ = reader.read_unweighted(rows, shift, np.arange(len(rows)))
+        effects = reader.level_effects(rows, np.append(-slopes, 1.0))
+        fitted = np.where(used, slopes @ values[:-1] + effects, np.nan)
         if outcome is not None:
-            means = outcome.family.mean(fitted / root_weights + reader.link_offsets(rows))
-            return [means, values[-1] / root_weights - means]
+            means = outcome.family.mean(fitted + reader.link_offsets(rows))
+            return [means, values[-1] - means]
         origin = shift[-1] + reader.design.offset(rows) if reader.design.offsets else shift[-1]
-        return [fitted / root_weights + origin, (values[-1] - fitted) / root_weights]
+        return [fitted + origin, values[-1] - fitted]
 
     def of_rows(rows: Columns) -> Floats:
         return _per_row(rows, of_chunk, 2, chunk_rows(reader.width, rows), reader.numbers)

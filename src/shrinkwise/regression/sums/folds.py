@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 
@@ -76,6 +77,11 @@ def _sort_key(rows: Columns, name: str) -> Floats:
     return label_ids(rows, name)
 
 
+def shuffled_folds(size: int, count: int, seed: int) -> Ints:
+    """A fold for each of `size` things, as many in one as in another."""
+    return (np.random.default_rng(seed).permutation(size) % count).astype(np.int8)
+
+
 @dataclass(frozen=True)
 class Folds:
     """A pattern of folds, indexed by a row's position or its cluster's rank; or blocks of time."""
@@ -95,9 +101,7 @@ class Folds:
         """Balanced folds. Sorted rows are shuffled first: dealing them in turn would leak."""
         starts = itertools.accumulate(keys.lengths.values(), initial=0)
         offsets = dict(zip(keys.lengths, starts, strict=False))
-
-        def shuffled(size: int) -> Ints:
-            return (np.random.default_rng(seed).permutation(size) % count).astype(np.int8)
+        shuffled = functools.partial(shuffled_folds, count=count, seed=seed)
 
         ids = keys.clusters.values if keys.clusters else None
         if keys.times is not None:

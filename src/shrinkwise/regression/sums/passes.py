@@ -134,9 +134,10 @@ class TrainingRows:
     def _survey(self, assume_complete: bool) -> None:
         """Learn the design, deal the folds, and count the rows that are lost."""
         formula, roles, source = self.wanted.formula, self.wanted.roles, self.source
+        dealt_by = self._roles_for_folds()
 
         def gather(rows: Columns, used: Bools) -> tuple[FoldKeys, IncompleteRows]:
-            return FoldKeys.of(roles, rows, used), IncompleteRows.of(roles, rows, used)
+            return FoldKeys.of(dealt_by, rows, used), IncompleteRows.of(roles, rows, used)
 
         if assume_complete:
             learned = learn_bases(formula, source, left_out=None)
@@ -161,11 +162,16 @@ class TrainingRows:
         self.groups = groups.values if groups else None
         self._stride = sample_stride(sum(keys.lengths.values()), self.reader.width)
 
+    def _roles_for_folds(self) -> Roles:
+        return self.wanted.roles
+
+    def _folds_to_sum(self, by_fold: bool) -> Folds:
+        by_fold = by_fold or self.reader.width <= _ALWAYS_FOLDED_WIDTH
+        return self.folds if by_fold else self.folds.single()
+
     def _read_sums(self, by_fold: bool) -> FoldSums:
         reader = self.reader
-        by_fold = by_fold or reader.width <= _ALWAYS_FOLDED_WIDTH
-        folds = self.folds if by_fold else self.folds.single()
-        sums = gather_sums(self.source, reader, folds, self._stride)
+        sums = gather_sums(self.source, reader, self._folds_to_sum(by_fold), self._stride)
         if sums.count == 0:
             raise no_rows_error(header(self.source), reader.roles.required)
         _refuse_overflow(reader, sums)

@@ -15,6 +15,7 @@ from shrinkwise.data.levels import as_number, factorize
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import Expression
+from shrinkwise.formula.grouping import GroupingTerm
 from shrinkwise.formula.parse import Formula
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 
@@ -38,6 +39,9 @@ class Roles:
     exposure: str | None = None
     has_link: bool = False  # whether offsets add to a function of the mean, not to the response
     event: str | None = None  # the value of the response that is read as 1, if it is not 1
+    second_cluster: str | None = None
+    absorbed: tuple[GroupingTerm, ...] = ()
+    shrunk: tuple[GroupingTerm, ...] = ()
 
     @classmethod
     def of(cls, formula: Formula, columns: Mapping[str, str], imputes: bool) -> Roles:
@@ -50,13 +54,25 @@ class Roles:
         if formula.trials and "trials" in columns:
             raise ShrinkwiseError("cbind() and trials= each give the trials. Use one.")
         trials = Expression.column(columns["trials"]) if "trials" in columns else formula.trials
-        return replace(roles, trials=trials, exposure=columns.get("exposure"))
+        exposure, second_cluster = map(columns.get, ("exposure", "second_cluster"))
+        return replace(roles, trials=trials, exposure=exposure, second_cluster=second_cluster)
+
+    @property
+    def clusters(self) -> list[str]:
+        """The columns by which errors are clustered."""
+        return [name for name in (self.cluster, self.second_cluster) if name is not None]
+
+    @property
+    def factors(self) -> tuple[GroupingTerm, ...]:
+        """Those whose effects are partialled out, and so are not in the design."""
+        return self.absorbed + self.shrunk
 
     @cached_property
     def extras(self) -> list[str]:
         """The columns that options name."""
         trials = self.trials.columns if self.trials else ()
-        names = (self.weights, self.cluster, self.time, self.exposure, *trials)
+        labels = (name for term in self.factors for name in term.columns)
+        names = (self.weights, *self.clusters, self.time, self.exposure, *trials, *labels)
         return [name for name in names if name is not None]
 
     @cached_property
@@ -185,6 +201,10 @@ class RowReader:
             exposures = rows.numbers(self.roles.exposure)
             offsets += np.log(np.where(exposures > 0, exposures, np.nan))
         return offsets
+
+    def level_effects(self, rows: Columns, combination: Floats) -> Floats:
+        """What `read` takes from a combination of the columns, if it partials factors out."""
+        return np.zeros(len(rows))
 
     def read(
         self, rows: Columns, shift: Floats | None, order: Ints | None = None

@@ -49,8 +49,10 @@ class WorkingDesign:
     triangle: Floats | None  # rows whose Gram matrix is `gram`, when that lacks the digits
     design_gram: Floats  # of (1, design, response) less `shift`
     shift: Floats
-    count: int
+    count: int  # of rows, less `absorbed_df`
     fixed_terms: frozenset[int]
+    partialled_gram: Floats | None = None  # `design_gram` less any factors' effects, as `gram` is
+    absorbed_df: int = 0
 
     @classmethod
     def of(
@@ -70,21 +72,39 @@ class WorkingDesign:
         order = sorted(terms, key=lambda at: (at not in splines, at not in fixed, at not in sub))
         rounding = _ROUNDING**2 * design_gram[0, 0] * shift**2
         coordinates = WorkingCoordinates.of(design, order, design_gram)
-        spreads = coordinates.gram(design_gram).diagonal() + coordinates.roughness
-        coordinates = coordinates.only((spreads > rounding[coordinates.picked])[:-1])
-
-        gram, triangle = coordinates.gram(design_gram), None
-        penalised = gram + np.diag(coordinates.roughness)
-        unpenalised = np.count_nonzero(coordinates.roughness[:-1] == 0)
-        if unpenalised < count + _MOST_COPIES and not _is_well_conditioned(penalised):
-            triangle = coordinates.project(read_triangle().T).T
-            rows = np.vstack([triangle, np.diag(np.sqrt(coordinates.roughness))])
-            floors = _OWN_SPREAD**2 * penalised.diagonal() + rounding[coordinates.picked]
-            kept = ordered_qr(rows, floors[:-1])
-            if unpenalised - np.count_nonzero(~kept) < count:
-                coordinates, triangle = coordinates.only(kept), triangle[:, np.append(kept, True)]
-                gram = coordinates.gram(design_gram)
+        coordinates, gram, triangle = _without_aliased(
+            coordinates, design_gram, rounding[coordinates.picked], count, read_triangle
+        )
         return cls(design, coordinates, gram, triangle, design_gram, shift, count, fixed)
+
+    def partialled(
+        self,
+        left: Floats,
+        absorbed_df: int,
+        least_share: float,
+        read_triangle: Callable[[], Floats],
+    ) -> WorkingDesign:
+        """With the Gram matrix that some factors leave, less the columns of which it has none."""
+        has_own = left.diagonal() > least_share * self.design_gram.diagonal()
+        left, count = np.where(np.outer(has_own, has_own), left, 0.0), self.count - absorbed_df
+        floors = least_share * self.gram.diagonal()
+        coordinates, gram, triangle = _without_aliased(
+            self.coordinates, left, floors, count, read_triangle
+        )
+        return replace(
+            self,
+            coordinates=coordinates,
+            gram=gram,
+            triangle=triangle,
+            count=count,
+            partialled_gram=left,
+            absorbed_df=absorbed_df,
+        )
+
+    @property
+    def rows_used(self) -> int:
+        """The number of rows, whatever the absorbed levels use of them."""
+        return self.count + self.absorbed_df
 
     @property
     def total_weight(self) -> float:
@@ -93,7 +113,7 @@ class WorkingDesign:
 
     def weight_of(self, gram: Floats, count: int) -> float:
         """The sum of the weights of `count` rows that have this working Gram matrix."""
-        if self.design.has_intercept:
+        if self.design.has_intercept and self.partialled_gram is None:
             return float(gram[0, 0])
         return self.total_weight * count / self.count  # no column of ones holds it
 
@@ -223,7 +243,8 @@ class WorkingDesign:
     def in_working_columns(self, aliased: Ints) -> Floats:
         """Aliased columns as sums of the working columns."""
         gram = (self.gram + np.diag(self.coordinates.roughness))[:-1, :-1]
-        crosses = self.coordinates.project(self.design_gram[:, aliased])[:-1]
+        whole = self.design_gram if self.partialled_gram is None else self.partialled_gram
+        crosses = self.coordinates.project(whole[:, aliased])[:-1]
         scales = np.sqrt(gram.diagonal())[:, None]
         sums = np.linalg.lstsq(gram / scales / scales.T, crosses / scales)[0]
         return np.where(
@@ -242,6 +263,31 @@ class WorkingDesign:
 def uncentre(coefficients: Floats, centre: Floats) -> Floats:
     """Turn the prediction at `centre` into the intercept, for a vector or for columns."""
     return np.concatenate([[coefficients[0] - centre @ coefficients], coefficients[1:]])
+
+
+def _without_aliased(
+    coordinates: WorkingCoordinates,
+    design_gram: Floats,
+    rounding: Floats,
+    count: int,
+    read_triangle: Callable[[], Floats],
+) -> tuple[WorkingCoordinates, Floats, Floats | None]:
+    """The columns with more than `rounding` of their own, their Gram matrix and any triangle."""
+    spreads = coordinates.gram(design_gram).diagonal() + coordinates.roughness
+    varies = (spreads > rounding)[:-1]
+    coordinates, rounding = coordinates.only(varies), rounding[:-1][varies]
+
+    gram, triangle = coordinates.gram(design_gram), None
+    penalised = gram + np.diag(coordinates.roughness)
+    unpenalised = np.count_nonzero(coordinates.roughness[:-1] == 0)
+    if unpenalised < count + _MOST_COPIES and not _is_well_conditioned(penalised):
+        triangle = coordinates.project(read_triangle().T).T
+        rows = np.vstack([triangle, np.diag(np.sqrt(coordinates.roughness))])
+        kept = ordered_qr(rows, _OWN_SPREAD**2 * penalised.diagonal()[:-1] + rounding)
+        if unpenalised - np.count_nonzero(~kept) < count:
+            coordinates, triangle = coordinates.only(kept), triangle[:, np.append(kept, True)]
+            gram = coordinates.gram(design_gram)
+    return coordinates, gram, triangle
 
 
 def _is_well_conditioned(gram: Floats) -> bool:

@@ -12,9 +12,11 @@ from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument
+from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import Columns, open_columns, watched_afterwards
 from shrinkwise.formula.dates import find_dates, with_days
 from shrinkwise.formula.equations import Equations, read_equations
+from shrinkwise.formula.grouping import split_grouping
 from shrinkwise.formula.imputation import Gaps, with_indicators
 from shrinkwise.formula.parse import Formula
 from shrinkwise.regression.estimators.restriction import (
@@ -26,6 +28,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.glm.losses import family_loss
 from shrinkwise.regression.glm.response import find_outcome, has_third_value, is_settled_by_sums
 from shrinkwise.regression.inference.curves.pairs import choose_pairs
+from shrinkwise.regression.levels.rows import LevelLoss, LevelRows
 from shrinkwise.regression.loss import Loss, SquaredLoss
 from shrinkwise.regression.options import IMPUTE, RegressionOptions, RegressionRequest
 from shrinkwise.regression.sums.folds import FoldPlan
@@ -40,6 +43,14 @@ from shrinkwise.results.regression.inputs import (
     find_terms,
     open_data,
     read_formula,
+)
+from shrinkwise.results.regression.levels import (
+    absorbed_terms,
+    refuse_cr2,
+    refuse_factors,
+    split_clusters,
+    without_coefficients,
+    without_factors,
 )
 from shrinkwise.results.regression.model import RegressionModel
 
@@ -62,7 +73,8 @@ def regress(
     alpha: float | None = None,
     penalty: float | None = None,
     weights: ColumnArgument | None = None,
-    cluster: ColumnArgument | None = None,
+    absorb: str | Sequence[str] | None = None,
+    cluster: ColumnArgument | Sequence[str] | None = None,
     time: ColumnArgument | None = None,
     lags: int | None = None,
     date_order: str | None = None,
@@ -114,8 +126,12 @@ def regress(
         default it is cross-validated. Other families have their deviance for RSS, as in glmnet.
     weights : str or array, optional
         Precision weights, as in R's lm() and glm().
-    cluster : str or array, optional
-        Groups of dependent rows. Errors are clustered, and a cluster stays within one fold.
+    absorb : str or list of str, optional
+        Factors of any size with an unshrunk effect for each level, as after the bar in fixest.
+        "a:b" has a level for each combination. For shrunk effects, add (1|g) to the formula.
+    cluster : str, array or two str, optional
+        Groups of dependent rows. Errors are clustered, and a cluster stays within one fold. Two
+        columns give two-way errors.
     time : str or array, optional
         Dates or numbers. Folds run forward in time, and errors are Newey–West unless clustered.
     lags : int, optional
@@ -127,7 +143,8 @@ def regress(
         losing more than half of the rows is an error.
     se : {"hc3", "classical", "cr2", "cr1"}, optional
         The full model's standard errors; by default HC3, or CR2 with `cluster`. "classical" also
-        gives the prediction intervals of normal theory.
+        gives the prediction intervals of normal theory. With (1|g) the default is lme4's classical
+        errors, and clustered errors are CR1 with (1|g), `absorb` or two clusterings.
     level : float, default 0.95
         Of intervals and bands.
     folds : int, default 10
@@ -164,6 +181,7 @@ def regress(
         alpha=alpha,
         penalty=penalty,
         weights=weights,
+        absorb=absorb,
         cluster=cluster,
         time=time,
         lags=lags,
@@ -177,23 +195,40 @@ def regress(
     options = RegressionOptions.of(request)
     text, table = _formula_and_data(formula, data)
     source, matrix_columns = open_data(table)
-    per_row = {"weights": weights, "cluster": cluster, "time": time}
-    source, bound = bind_columns(source, table, per_row | {"trials": trials, "exposure": exposure})
-    text, parsed = read_formula(text, header(source), list(bound.values()))
-    roles = Roles.of(parsed, bound, imputes=missing == IMPUTE)
+    cluster, second_cluster = split_clusters(cluster, header(source))
+    per_row = {"weights": weights, "time": time, "trials": trials, "exposure": exposure}
+    per_row |= {"cluster": cluster, "second_cluster": second_cluster}
+    source, bound = bind_columns(source, table, per_row)
+    text, parsed, roles = _read_model(text, header(source), bound, request)
+    refuse_cr2(options.errors, roles)
 
     opened = open_columns(source.whole if isinstance(source, InMemory) else table, roles.names)
     with single_blas_thread(), watched_afterwards(opened, roles.names) as columns:
         loss = _read_loss(columns, parsed, roles, request, options.folds)
         if pairs := choose_pairs(loss):
             rows = loss.rows
-            loss = loss.on(TrainingRows(rows.source, replace(rows.wanted, pairs=pairs), rows.plan))
+            loss = loss.on(type(rows)(rows.source, replace(rows.wanted, pairs=pairs), rows.plan))
         rows = loss.rows
         fitted = FittedRegression(rows, loss, options, _sub_model(rows, restrict))
         model = RegressionModel.of(fitted, text, matrix_columns)
         if header(rows.source).whole.shares_memory:
             fitted.finish_with_rows()
-    return RegressionFit(fitted, model, _call(text, request), _restriction_text(restrict))
+    call = _call(text, replace(request, cluster=cluster), second_cluster)
+    return RegressionFit(fitted, model, call, _restriction_text(restrict))
+
+
+def _read_model(
+    text: str | None, table: Table, bound: dict[str, str], request: RegressionRequest
+) -> tuple[str, Formula, Roles]:
+    """The formula's text, its terms but for the (1|g), and what each column is for."""
+    terms, shrunk = split_grouping(text) if text else (text, ())
+    absorbed = absorbed_terms(request.absorb, shrunk, table)
+    labels = [name for term in (*absorbed, *shrunk) for name in term.columns]
+    terms, formula = read_formula(terms, table, [*bound.values(), *labels])
+    if absorbed:  # their levels add up to an intercept
+        formula = replace(formula, has_intercept=True)
+    roles = Roles.of(formula, bound, imputes=request.missing == IMPUTE)
+    return text or terms, formula, replace(roles, absorbed=absorbed, shrunk=shrunk)
 
 
 def _read_loss(
@@ -205,15 +240,23 @@ def _read_loss(
 ) -> Loss:
     """Read the rows, for the loss that the family asked for or the response calls for."""
     if is_settled_by_sums(columns, roles, request.family):
-        rows = TrainingRows(*_specify(columns, formula, roles, request), folds)
-        if has_third_value(rows):
-            return SquaredLoss(rows)
+        loss = _squared_loss(*_specify(columns, formula, roles, request), folds)
+        if has_third_value(loss.rows):
+            return loss
     roles, outcome = find_outcome(columns, roles, request.family)
+    if outcome is None:
+        return _squared_loss(*_specify(columns, formula, roles, request), folds)
+    refuse_factors(outcome, roles)
     table = header(columns).whole
-    if outcome and table.shares_memory:  # the user could edit the rows, which are read again later
+    if table.shares_memory:  # the user could edit the rows, which are read again later
         columns = open_columns(table.frame[roles.names].copy(), roles.names)
-    rows = TrainingRows(*_specify(columns, formula, roles, request), folds)
-    return family_loss(rows, outcome) if outcome else SquaredLoss(rows)
+    return family_loss(TrainingRows(*_specify(columns, formula, roles, request), folds), outcome)
+
+
+def _squared_loss(columns: Source[Columns], wanted: Specification, folds: FoldPlan) -> SquaredLoss:
+    if wanted.roles.factors:
+        return LevelLoss(LevelRows(columns, wanted, folds))
+    return SquaredLoss(TrainingRows(columns, wanted, folds))
 
 
 def _specify(
@@ -226,8 +269,8 @@ def _specify(
     columns, gaps = with_days(columns, dates), None
     if roles.imputes:
         gaps = Gaps.of(columns, roles.predictors, roles.left_out)
-    kept = find_terms(request.keep, "keep", formula)
-    trusted = find_terms(request.sub, "sub", formula)
+    kept = find_terms(without_factors(request.keep, "keep", roles), "keep", formula)
+    trusted = find_terms(without_factors(request.sub, "sub", roles), "sub", formula)
     if gaps is not None:
         given, formula = formula, gaps.extend(formula)
         kept, trusted = (with_indicators(given, formula, terms) for terms in (kept, trusted))
@@ -245,7 +288,8 @@ def _specify(
 def _sub_model(rows: TrainingRows, restrict: Equations | None) -> Restriction | None:
     working = rows.working
     if restrict is not None:
-        equations = read_equations(restrict, working.design, working.aliased_names)
+        left_out = without_coefficients(working.aliased_names, bool(rows.reader.roles.absorbed))
+        equations = read_equations(restrict, working.design, left_out)
         return LinearRestriction.of(working, *equations)
     if rows.wanted.sub is None:
         return None
@@ -276,11 +320,13 @@ def _formula_and_data(formula: Any, data: Any) -> tuple[str | None, Any]:
     return formula, data
 
 
-def _call(formula: str, request: RegressionRequest) -> str:
+def _call(formula: str, request: RegressionRequest, second_cluster: str | None) -> str:
     keywords = dict(vars(request))
     for option in ("cluster", "time"):
         if not isinstance(keywords[option], str | None):
             keywords[option] = np.empty(0)  # labels in a list would be printed as column names
+    if second_cluster is not None:
+        keywords["cluster"] = [request.cluster, second_cluster]
     if request.restrict is not None and _restriction_text(request.restrict) == _AS_ARRAYS:
         keywords["restrict"] = np.empty(0)
     per_row = ("weights", "cluster", "time", "trials", "exposure", "restrict")

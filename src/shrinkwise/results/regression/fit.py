@@ -52,6 +52,8 @@ class RegressionFit:
         Coefficients by column name. Aliased columns are not among them.
     vcov : DataFrame
         The full model's covariance, of the kind that `table` uses. NaN where there is none.
+    variances : Series
+        That of each (1|g) term's effects, and "residual" for a row of weight 1.
     aliased : list of str
         The constant or collinear columns that were left out.
     fitted, residuals : ndarray
@@ -114,6 +116,10 @@ class RegressionFit:
     @property
     def coef(self) -> pd.Series:
         return self._base.coef
+
+    @property
+    def variances(self) -> pd.Series:
+        return self._base.variances
 
     @property
     def fitted(self) -> pd.Series:
@@ -220,6 +226,31 @@ class RegressionFit:
         """
         level = self._fitted.options.level if level is None else level
         return self.model.predict_table(new, level=level, date_order=date_order)
+
+    def effects(self, factor: str | None = None, *, level: float | None = None) -> pd.DataFrame:
+        """The effect of each level of a (1|g) term or an absorbed factor.
+
+        They go with `coef`. Those of the first absorbed factor include the intercept.
+
+        Parameters
+        ----------
+        factor : str, optional
+            Such as "firm" or "class:school". It may be left out if there is only one.
+        level : float, optional
+            By default the fit's.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by level: `estimate`, `se`, `lower`, `upper` and `rows`.
+
+        Raises
+        ------
+        ShrinkwiseError
+            If the model has no such factor.
+        """
+        level = self._fitted.options.level if level is None else level
+        return self._base.effects(factor, level=level)
 
     @single_blas_thread()
     def test(self, equations: Equations) -> WaldTest:

@@ -18,6 +18,7 @@ from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.dates import with_days
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import Expression
+from shrinkwise.formula.grouping import split_grouping
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.formula.parse import response_of
 from shrinkwise.regression.fitted import FittedRegression
@@ -25,6 +26,7 @@ from shrinkwise.regression.glm.families import GAUSSIAN
 from shrinkwise.regression.inference.prediction import PredictionError, Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, open_with_exposure
+from shrinkwise.results.regression.levels import effect_table, variance_series, without_coefficients
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.results.saved.regression import (
@@ -45,6 +47,8 @@ class RegressionModel(RegressionRecord):
     ----------
     coef : Series
         The coefficients by name.
+    variances : Series
+        That of each (1|g) term's effects, and "residual" for a row of weight 1.
     columns : list of str
         The input columns that a prediction needs.
     text_columns : list of str
@@ -66,7 +70,7 @@ class RegressionModel(RegressionRecord):
             formula=formula,
             estimator=fitted.estimator.name,
             response=fitted.rows.reader.roles.response.label,
-            count=working.count,
+            count=working.rows_used,
             matrix_columns=matrix_columns,
             aliased=working.aliased_names,
             predictor=fitted.predictor(),
@@ -84,7 +88,7 @@ class RegressionModel(RegressionRecord):
     def columns(self) -> list[str]:
         outcome = self.predictor.outcome
         exposure = [outcome.exposure] if outcome and outcome.exposure else []
-        return list(dict.fromkeys([*self.design.variables, *exposure]))
+        return list(dict.fromkeys([*self._variables, *exposure]))
 
     @property
     def family(self) -> str:
@@ -97,7 +101,49 @@ class RegressionModel(RegressionRecord):
 
     @property
     def text_columns(self) -> list[str]:
-        return list(self.design.text_variables)
+        return [name for name in self._variables if name not in self.design.number_variables]
+
+    @property
+    def _variables(self) -> list[str]:
+        labels = self.predictor.levels.columns if self.predictor.levels else []
+        return list(dict.fromkeys([*self.design.variables, *labels]))
+
+    @property
+    def left_out(self) -> list[str]:
+        """The columns that have no coefficient."""
+        levels = self.predictor.levels
+        return without_coefficients(self.aliased, levels is not None and levels.absorbs)
+
+    @property
+    def variances(self) -> pd.Series:
+        if self.predictor.outcome:
+            raise ShrinkwiseError(f"A {self.family} model has no variances apart from its means.")
+        return variance_series(self.predictor.levels, self.predictor.error.noise_variance)
+
+    def effects(self, factor: str | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """The effect of each level of a (1|g) term or an absorbed factor.
+
+        They go with `coef`. Those of the first absorbed factor include the intercept.
+
+        Parameters
+        ----------
+        factor : str, optional
+            Such as "firm" or "class:school". It may be left out if there is only one.
+        level : float, default 0.95
+
+        Returns
+        -------
+        DataFrame
+            Indexed by level: `estimate`, `se`, `lower`, `upper` and `rows`.
+
+        Raises
+        ------
+        ShrinkwiseError
+            If the model has no such factor.
+        """
+        check_fraction("level", level, 0.95)
+        intercept = uncentre(self.predictor.coefficients, self.predictor.centre)[0]
+        return effect_table(self.predictor.levels, factor, intercept, level)
 
     @property
     def coef(self) -> pd.Series:
@@ -213,8 +259,10 @@ class RegressionModel(RegressionRecord):
     def _predict(
         self, rows: Columns, level: float | None, inverse: Inverse | None, on_link: bool = False
     ) -> Predictions:
+        levels = self.predictor.levels
+        rows = levels.with_codes(rows) if levels else rows
         made = self.predictor.predict(rows, level, inverse)
-        warn_of_novelty(self.design, rows, made)
+        warn_of_novelty(self.design, levels, rows, made)
         if self.predictor.outcome is None or on_link:
             return made
         return made._replace(values=self.predictor.means(rows, made.values, level))
@@ -223,7 +271,7 @@ class RegressionModel(RegressionRecord):
     def _inverse(self) -> Inverse:
         if self.predictor.outcome:  # its response is predicted as it stands
             return Inverse.of(Expression.column(self.response), {})
-        return Inverse.of(response_of(self.formula), self.design.scalings)
+        return Inverse.of(response_of(split_grouping(self.formula)[0]), self.design.scalings)
 
     def summary(self) -> Summary:
         """Describe the model.
@@ -283,7 +331,7 @@ class RegressionModel(RegressionRecord):
         if name is not None:
             source = open_with_exposure(new, self.design.variables, keep_others, name, exposure)
         else:
-            source = open_columns(new, self.design.variables, keep_others)
+            source = open_columns(new, self._variables, keep_others)
         return with_days(source, dates)
 
 
@@ -291,7 +339,7 @@ def by_term(
     model: RegressionModel, values: Floats, columns: Sequence[str] | pd.Index
 ) -> pd.DataFrame:
     """Label a row for the intercept and each design column, dropping those not in the model."""
-    names, aliased = ["Intercept", *model.design.names], set(model.aliased)
+    names, aliased = ["Intercept", *model.design.names], set(model.left_out)
     first = 0 if model.design.has_intercept else 1
     kept = [at for at in range(first, len(names)) if names[at] not in aliased]
     return pd.DataFrame(values[kept], pd.Index([names[at] for at in kept], name="term"), columns)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkwise.core.errors import listing
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.inference.covariance import CR1, Covariance
+from shrinkwise.regression.inference.covariance import CR1, TWO_WAY, Covariance
 from shrinkwise.regression.inference.diagnostics import collinear_terms, serial_correlation
 from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, count_listing
 
@@ -56,7 +56,7 @@ def dependence_notes(fitted: FittedRegression) -> list[str]:
             f"{listing(parts, shown=_SHOWN_COLLINEAR)}. Each can look unimportant even if it "
             "matters, because others all but determine it. Test them together, or leave one out."
         )
-    if not (roles.time or roles.cluster or fitted.is_perfect):
+    if not (roles.time or roles.cluster or roles.factors or fitted.is_perfect):
         sample = fitted.loss.residual_sample(fitted.whole.full)
         if (correlation := serial_correlation(sample.residuals, sample.positions)) is not None:
             notes.append(
@@ -79,7 +79,7 @@ def describe_errors(covariance: Covariance) -> str:
 def standard_error_notes(covariance: Covariance, errors: pd.Series) -> list[str]:
     """Where the standard errors are poor, or there are none."""
     notes = []
-    if covariance.kind is CR1 and (covariance.clusters or 0) < _FEW_CLUSTERS:
+    if covariance.kind in (CR1, TWO_WAY) and (covariance.clusters or 0) < _FEW_CLUSTERS:
         notes.append(
             f"With fewer than {_FEW_CLUSTERS} clusters, CR1's intervals tend to be too narrow."
         )

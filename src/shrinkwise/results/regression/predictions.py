@@ -10,7 +10,9 @@ from shrinkwise.core.errors import listing, warn
 from shrinkwise.formula.bases import level_values
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
+from shrinkwise.mixed.levels import NO_LEVEL
 from shrinkwise.regression.inference.prediction import Predictions
+from shrinkwise.regression.levels.effects import LevelEffects
 
 # A row's status is the last of these that holds.
 OK, IMPUTED, EXTRAPOLATED, UNSEEN, MISSING = STATUSES = (
@@ -37,12 +39,16 @@ def statuses(design: Design, rows: Columns, made: Predictions) -> pd.api.extensi
     return pd.array(STATUSES, dtype="str").take(codes)
 
 
-def warn_of_novelty(design: Design, rows: Columns, made: Predictions) -> None:
+def warn_of_novelty(
+    design: Design, levels: LevelEffects | None, rows: Columns, made: Predictions
+) -> None:
     """One warning for all unseen levels, and one for all rows far out along a line."""
     design.beyond_splines(rows, warning=True)
     if made.is_unseen.any():
+        places = _unseen(design, rows, made.is_unseen)
+        places += _unseen_levels(levels, rows, made.is_unseen) if levels else []
         warn(
-            f"Levels unseen in training: {'; '.join(_unseen(design, rows, made.is_unseen))}. Such "
+            f"Levels unseen in training: {'; '.join(places)}. Such "
             "a row is predicted at the factor's average effect, with a wider interval."
         )
     if made.is_capped.any():
@@ -59,6 +65,17 @@ def warn_of_novelty(design: Design, rows: Columns, made: Predictions) -> None:
             f"Far beyond the range that the model was fitted on: {listing(places)}. The model is "
             "extended there as it stands: check those values, and treat the results with care."
         )
+
+
+def _unseen_levels(levels: LevelEffects, rows: Columns, among: Bools) -> list[str]:
+    places = []
+    for grouping in (each.grouping for each in levels.factors):
+        if (unseen := (grouping.codes(rows) == NO_LEVEL) & among).any():
+            values = rows.series(grouping.levels.columns[0])
+            places.append(f"{grouping.label!r} at {rows.table.name_rows(unseen, values)}")
+    if (unlinked := levels.is_unlinked(rows) & among).any():
+        places.append(f"absorbed levels that no rows link, at {rows.table.name_rows(unlinked)}")
+    return places
 
 
 def _unseen(design: Design, rows: Columns, among: Bools) -> list[str]:

@@ -11,9 +11,11 @@ from shrinkwise.regression.estimators.recipes import MinimalModel, OnLine
 from shrinkwise.regression.estimators.selectors import Selector
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
+from shrinkwise.regression.levels.folds import LevelFolds
 from shrinkwise.regression.loss import NONE_HELD
 from shrinkwise.results.regression.curves import Curve, named_curves
 from shrinkwise.results.regression.families import describe_family, family_notes, ratio_table
+from shrinkwise.results.regression.level_notes import level_facts, level_notes, variance_tables
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.notes import (
     dependence_notes,
@@ -54,7 +56,7 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
     sub_terms = [model.design.labels[term] for term in fitted.sub_terms]
 
     facts = {"Method": _method(fitted), "Rows": _rows(fitted), "Read as": _reading(fitted, model)}
-    facts |= shape_facts(fitted, shapes)
+    facts |= level_facts(fitted) | shape_facts(fitted, shapes)
     if fitted.outcome:
         facts["Family"] = describe_family(fitted)
     if sub_models := _sub_models(fitted, restriction):
@@ -63,16 +65,20 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         facts["Test"] = _test(fitted, line)
     guarantee_applies, facts["Guarantee"] = _guarantee(fitted)
     measure = "share of deviance explained" if fitted.outcome else "R²"
-    facts["Fit"] = f"{measure} {explained:.3f}, log-likelihood {loglik:,.2f}"
+    factors = listing([term.label for term in fitted.rows.reader.roles.factors])
+    facts["Fit"] = f"{measure} {explained:.3f}" + (f" within {factors}" if factors else "")
+    if not np.isnan(loglik):
+        facts["Fit"] += f", log-likelihood {loglik:,.2f}"
 
     tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
-    notes += shape_notes(fitted, shapes)
+    notes += [*level_notes(fitted, model), *shape_notes(fitted, shapes)]
     notes += [*family_notes(fitted), *missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
         tables["Blend weights"] = weights.round(3).to_frame()
         if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
             notes.append("The minimal model has only the intercept, any splines and keep= terms.")
     tables |= _coefficients(fitted, model, notes)
+    tables |= variance_tables(model)
     if len(shapes):
         tables["Shapes"] = shapes
     if curves:
@@ -101,6 +107,9 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         "exact_selection": line.selection.is_exact if line and selector.is_searched else None,
     }
     rows_used = f"across the {model.count:,} rows used"
+    if factors:
+        values["variances"] = model.variances.to_dict()
+        rows_used = f"that is left by {factors}, {rows_used}"
     if model.design.offsets and not fitted.outcome:
         rows_used = f"less its offset {rows_used}"
     if total:
@@ -169,12 +178,16 @@ def _method(fitted: FittedRegression) -> str:
     if folds.is_needed and fitted.rows.reader.roles.time:
         text += f" ({len(fitted.rows.by_fold.scored(NONE_HELD))} folds, forward in time)"
     elif folds.is_needed:
-        text += f" ({len(fitted.rows.by_fold.counts)} folds, seed {folds.seed})"
+        dealt = fitted.rows.folds
+        whole = (
+            f" of whole levels of {dealt.grouping.label}" if isinstance(dealt, LevelFolds) else ""
+        )
+        text += f" ({len(fitted.rows.by_fold.counts)} folds{whole}, seed {folds.seed})"
     return text
 
 
 def _rows(fitted: FittedRegression) -> str:
-    used = fitted.working.count
+    used = fitted.working.rows_used
     left_out = fitted.rows.rows_read - used
     text = f"{used:,} used, {left_out:,} left out"
     if left_out:
@@ -204,7 +217,7 @@ def _reading(fitted: FittedRegression, model: RegressionModel) -> str:
     if roles.weights:
         parts.append(f"weights {roles.weights}")
     if roles.cluster:
-        parts.append(f"clusters {roles.cluster}")
+        parts.append(f"clusters {' and '.join(roles.clusters)}")
     if roles.time:
         parts.append(f"time {roles.time}")
     return "; ".join(parts)
@@ -242,7 +255,9 @@ def _guarantee(fitted: FittedRegression) -> tuple[bool, str]:
         "independent and normal with one variance, the expected prediction error is below the full "
         "model's"
     )
-    if fitted.working.smooths:
+    if fitted.rows.reader.roles.shrunk:
+        text += " (approximately, with estimated variances)"
+    elif fitted.working.smooths:
         text += " (approximately, with a penalised spline)"
     if check := LocalTheory.of(fitted.whole, line).dominance():
         text += (
@@ -273,8 +288,10 @@ def _coefficients(
 def _design_notes(model: RegressionModel) -> list[str]:
     design, notes = model.design, list(model.design.notes)
     if model.aliased:
+        levels = model.predictor.levels
+        others = " or the absorbed factors" if levels and levels.absorbs else ""
         notes.append(
-            f"Left out as aliased, being constant or collinear with other columns: "
+            f"Left out as aliased, being constant or collinear with other columns{others}: "
             f"{listing(model.aliased, shown=20)}. Degrees of freedom count the rest."
         )
     empty = [label for label, width in zip(design.labels, design.widths, strict=True) if not width]

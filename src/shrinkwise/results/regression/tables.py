@@ -76,7 +76,7 @@ def wald_test(fitted: FittedRegression, model: RegressionModel, equations: Equat
     """See `RegressionFit.test`."""
     covariance = _full_covariance(fitted)
     stated = LinearRestriction.of(
-        fitted.working, *read_equations(equations, model.design, model.aliased)
+        fitted.working, *read_equations(equations, model.design, model.left_out)
     )
     test = covariance.test(stated.matrix, stated.matrix @ fitted.whole.full - stated.values)
     if np.isnan(test.statistic):
@@ -126,7 +126,7 @@ def _error_table(fitted: FittedRegression, deviances: Floats, index: pd.Index) -
     working, by_fold = fitted.working, fitted.rows.by_fold
     counts = by_fold.counts[by_fold.scored(NONE_HELD), None]
     name, scale = fitted.outcome.error if fitted.outcome else ("mean squared error", 1.0)
-    means = scale * deviances / counts * working.count / working.total_weight
+    means = scale * deviances / counts * working.rows_used / working.total_weight
     overall = (counts * means).sum(axis=0) / counts.sum()
     variance = (
         (counts * (means - overall) ** 2).sum(axis=0) / counts.sum() / max(len(counts) - 1, 1)

@@ -23,6 +23,7 @@ from shrinkwise.regression.inference.original_mean import MeanShift
 from shrinkwise.regression.inference.prediction import PredictionError, Predictor
 from shrinkwise.regression.inference.support import Support
 from shrinkwise.regression.inference.weight_law import WeightLaw
+from shrinkwise.results.saved.level_effects import read_levels, write_levels
 
 _LARGEST_LOG = 700.0  # its exponential is still a float
 
@@ -68,6 +69,10 @@ def write_regression(record: RegressionRecord) -> Json:
             "mean_shift": _write_mean_shift(error.mean_shift),
         },
     }
+    if predictor.levels is not None:
+        # Under another key, so that a release which knows no levels does not predict without them.
+        written["within_coefficients"] = written.pop("coefficients")
+        return written | {"levels": write_levels(predictor.levels)}
     if predictor.outcome is None:
         return written
     # Under another key, so that a release which knows no links refuses the file, and does not
@@ -143,7 +148,9 @@ def read_regression(saved: Field) -> RegressionRecord:
     centre = saved["centre"].array([width])
     saved["centre"].require(centre[0] == 0, "start with 0")
     outcome = _read_outcome(saved) if "outcome" in saved.fields() else None
-    coefficients = saved["link_coefficients" if outcome else "coefficients"].array([width])
+    levels = read_levels(saved["levels"], width) if "levels" in saved.fields() else None
+    key = "within_coefficients" if levels else "link_coefficients" if outcome else "coefficients"
+    coefficients = saved[key].array([width])
     aliased = saved["aliased"].names()
     saved["aliased"].require(set(aliased) <= set(design.names), "name columns of the design")
     matrix_columns = saved["matrix_columns"].names()
@@ -170,6 +177,7 @@ def read_regression(saved: Field) -> RegressionRecord:
             error,
             support,
             outcome,
+            levels,
             ceiling.number() if ceiling else None,
         ),
     )

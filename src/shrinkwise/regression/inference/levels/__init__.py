@@ -1,0 +1,1 @@
+"""Standard errors and held-out errors, where rows fall into many levels."""

@@ -8,14 +8,13 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table, free_name
 from shrinkwise.formula.bases import Number
 from shrinkwise.formula.expressions import quote
-from shrinkwise.regression.glm.families import BINOMIAL
 from shrinkwise.results.regression import RegressionModel, regress
 
 try:
@@ -256,11 +255,11 @@ class ShrinkageClassifier(ClassifierMixin, _ShrinkageModel):
 
     def predict_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
         """The probability of each class, as an (n, 2) array."""
-        return BINOMIAL.mean(np.outer(self.decision_function(X), [-1, 1]))
+        return special.expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict_log_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
         """The logs of `predict_proba`, which stay finite where that rounds to 0."""
-        return -BINOMIAL.cumulant(np.outer(self.decision_function(X), [1, -1]))
+        return special.log_expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
         """The likelier class in each row. A row with a missing value needs missing="impute"."""

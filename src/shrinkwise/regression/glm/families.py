@@ -8,8 +8,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 
-# A Poisson mean stops growing at about 1e87, so that sums of its square stay finite.
-_LARGEST_LOG_MEAN = 200.0
+# Odds and means stop growing at about 1e87, so that sums of their squares stay finite.
+_LARGEST_LOG = 200.0
 
 
 class Family(ABC):
@@ -31,12 +31,8 @@ class Family(ABC):
         """The mean at each η."""
 
     @abstractmethod
-    def cumulant(self, predictors: Floats) -> Floats:
-        """The function of η whose derivatives are the mean and the variance."""
-
-    @abstractmethod
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
-        """The cumulant, the mean and the variance, which share most of their work."""
+        """The cumulant and its first two derivatives, which are the mean and the variance."""
 
     @abstractmethod
     def saturated(self, responses: Floats) -> Floats:
@@ -62,17 +58,14 @@ class _Binomial(Family):
         return np.log(means) - np.log1p(-means)
 
     def mean(self, predictors: Floats) -> Floats:
-        return self.moments(predictors)[1]
-
-    def cumulant(self, predictors: Floats) -> Floats:
-        return np.maximum(predictors, 0) + np.log1p(np.exp(-abs(predictors)))
+        odds = _bounded_exp(predictors)
+        return odds / (1 + odds)
 
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
-        odds = np.exp(-abs(predictors))  # of the less likely outcome, so they cannot overflow
-        likelier = 1 / (1 + odds)
-        rarer = odds * likelier
-        cumulants = np.maximum(predictors, 0) - np.log(likelier)
-        return cumulants, np.where(predictors > 0, likelier, rarer), likelier * rarer
+        odds = _bounded_exp(predictors)
+        totals = 1 + odds
+        means = odds / totals
+        return np.maximum(np.log(totals), predictors), means, means / totals
 
     def saturated(self, responses: Floats) -> Floats:
         return _x_log_x(responses) + _x_log_x(1 - responses)
@@ -99,14 +92,11 @@ class _Poisson(Family):
         return np.log(means)
 
     def mean(self, predictors: Floats) -> Floats:
-        return np.exp(np.minimum(predictors, _LARGEST_LOG_MEAN))
-
-    def cumulant(self, predictors: Floats) -> Floats:
-        return self.moments(predictors)[0]
+        return _bounded_exp(predictors)
 
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
         means = self.mean(predictors)
-        return means * np.maximum(predictors - _LARGEST_LOG_MEAN + 1, 1), means, means
+        return means * np.maximum(predictors - _LARGEST_LOG + 1, 1), means, means
 
     def saturated(self, responses: Floats) -> Floats:
         return _x_log_x(responses) - responses
@@ -122,6 +112,10 @@ class _Poisson(Family):
     def score_interval(self, observed: Floats, reach: Floats) -> tuple[Floats, Floats]:
         centre, half = observed + reach / 2, np.sqrt(reach * (observed + reach / 4))
         return centre - half, centre + half
+
+
+def _bounded_exp(predictors: Floats) -> Floats:
+    return np.exp(np.minimum(predictors, _LARGEST_LOG))
 
 
 def _x_log_x(values: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import InMemory
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.observations import Derivatives, Observations
@@ -124,13 +124,18 @@ class StreamedDeviance(_FamilyLoss):
         pilot._start = self._start
         return pilot
 
+    def _nearest(self, fits: Floats) -> tuple[Ints, Floats]:
+        """For each of (size, k) fits, the place of the nearest pass and its distance."""
+        if not self._passes:
+            return np.zeros(fits.shape[1], dtype=np.int64), np.full(fits.shape[1], np.inf)
+        steps = np.array([each.point for each in self._passes])[:, None] - fits.T
+        squares = abs(((steps @ self.working.gram[:-1, :-1]) * steps).sum(axis=-1))
+        return squares.argmin(axis=0), np.sqrt(squares.min(axis=0) / self.working.total_weight)
+
     def _pass_near(self, at: Floats, within: float) -> _Pass:
-        passes = self._passes
-        if passes:
-            steps = np.array([each.point for each in passes]) - at
-            distances = ((steps @ self.working.gram[:-1, :-1]) * steps).sum(axis=1)
-            if distances.min() <= within**2 * self.working.total_weight:
-                return passes[int(distances.argmin())]
+        passes, ((place,), (distance,)) = self._passes, self._nearest(at[:, None])
+        if distance <= within:
+            return passes[place]
         folds = self.rows.folds.count
 
         def of_rows(rows: Observations) -> Derivatives:
@@ -147,18 +152,24 @@ class StreamedDeviance(_FamilyLoss):
         found = self._pass_near(at, within)
         return found.point, found.of_folds(labels)
 
-    def _products_near(self, at: Floats, fits: Floats, fold: int) -> Floats:
-        found = self._pass_near(at, _SCORED_STEP)
+    def _fold_products(self, found: _Pass, fits: Floats, fold: int) -> Floats:
         derivatives = found.of_folds(self.rows.by_fold.labels[[fold]])
         return _products(derivatives, fits - found.point[:, None])
 
     def fold_deviances(self, fits: Floats, fold: int) -> Floats:
         """Each fit's, by the expansion that is nearest to it."""
-        return np.array([self._products_near(fit, fit[:, None], fold).item() for fit in fits.T])
+        deviances, (places, distances) = np.empty(fits.shape[1]), self._nearest(fits)
+        is_near = distances <= _SCORED_STEP
+        for place in np.unique(places[is_near]):
+            own = is_near & (places == place)
+            deviances[own] = self._fold_products(self._passes[place], fits[:, own], fold).diagonal()
+        for far in np.flatnonzero(~is_near):
+            deviances[far] = self.fold_products(fits[:, [far]], fold, np.ones(1)).item()
+        return deviances
 
     def fold_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
         """Those of the expansion that is nearest to the fits' average."""
-        return self._products_near(fits @ near, fits, fold)
+        return self._fold_products(self._pass_near(fits @ near, _SCORED_STEP), fits, fold)
 
 
 def _products(found: Derivatives, steps: Floats) -> Floats:

@@ -58,7 +58,7 @@ def find_outcome(source: Source[Columns], roles: Roles, asked: str) -> tuple[Rol
         raise _labels_error(response, seen.levels.in_order())
     source.reduce(lambda rows: _refuse_beyond_shares(rows, response))
     # Weights make shares into successes of trials, as in R.
-    is_counted = seen.is_whole_when_weighted and roles.weights is not None
+    is_counted = seen.is_whole and roles.weights is not None
     return roles, Outcome(BINOMIAL, response.label, trials=roles.weights, is_counted=is_counted)
 
 
@@ -119,8 +119,7 @@ class _Survey:
     levels: SeenLevels  # no more than a few
     count: int
     is_text: bool = False
-    is_whole: bool = True
-    is_whole_when_weighted: bool = True
+    is_whole: bool = True  # once multiplied by any weights
 
     def __add__(self, other: _Survey) -> _Survey:
         levels = self.levels + other.levels
@@ -129,7 +128,6 @@ class _Survey:
             self.count + other.count,
             self.is_text or other.is_text,
             self.is_whole and other.is_whole,
-            self.is_whole_when_weighted and other.is_whole_when_weighted,
         )
 
     def two_levels(self) -> tuple[str, str] | None:
@@ -176,8 +174,8 @@ def _survey(rows: Columns, roles: Roles, family: Family | None) -> _Survey:
         _refuse(rows, is_impossible, response, "events but an exposure of 0", fix)
     if roles.trials:
         _check_trials(rows, values, response, roles.trials)
-    weights = read_weights(rows, roles.weights) if roles.weights else 1.0
-    return _Survey(levels, len(rows), False, _is_whole(values), _is_whole(values * weights))
+    weighted = values * read_weights(rows, roles.weights) if roles.weights else values
+    return _Survey(levels, len(rows), is_whole=_is_whole(weighted))
 
 
 def _is_whole(values: Floats) -> bool:

@@ -20,6 +20,10 @@ NONE_HELD: Held = frozenset()
 # The root mean square change in the linear predictor over which an expansion stands for its loss.
 # It then errs by about a hundredth, which cross-validation cannot see.
 TRUSTED_STEP = 0.15
+# Where an expansion takes a pass, a fold makes do with one this far away. With few events, folds
+# differ too much to share a nearer one.
+_ROUGH_STEP = 0.5
+_UNINFORMED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,22 @@ class Expansion(Quadratic):
         steps = targets.T - self.point
         return np.sqrt(abs(((steps @ self.design_gram[:-1, :-1]) * steps).sum(-1)) / self.weight)
 
-    def curvature_to(self, target: Floats) -> float:
+    def informed_distances(self, targets: Floats) -> Floats:
+        """The same, with rows weighted by their information, which is what bends the deviance.
+
+        Rows that have none left could be moved to where they have some, so they count a little.
+        """
+        steps = targets.T - self.point
+        squares = abs(((steps @ self.gram[:-1, :-1]) * steps).sum(-1)) / self.weight
+        least = _UNINFORMED_SHARE * self.distances(targets)
+        return np.maximum(np.sqrt(squares / self.curvature), least)
+
+    @property
+    def curvature(self) -> float:
+        """A typical row's working weight over its own."""
+        return float(self.gram[0, 0] / self.design_gram[0, 0])
+
+    def second_order(self, target: Floats) -> float:
         """The second-order term of the deviance there."""
         step = target - self.point
         return float(step @ self.gram[:-1, :-1] @ step)
@@ -60,7 +79,7 @@ class Expansion(Quadratic):
     def deviance_at(self, target: Floats) -> float:
         """That which this expansion foretells."""
         gain = 2 * float(self.score @ (target - self.point))
-        return self.deviance - gain + self.curvature_to(target)
+        return self.deviance - gain + self.second_order(target)
 
 
 class ResidualSample(NamedTuple):
@@ -146,6 +165,10 @@ class CurvedLoss(Loss):
     @abstractmethod
     def with_prior(self) -> CurvedLoss:
         """The same loss with a weak prior, under which every estimate is finite."""
+
+    def slack(self, held: Held) -> float:
+        """How far a fit that is only scored may lie from the expansion that it came from."""
+        return _ROUGH_STEP if held and self.is_streamed else TRUSTED_STEP
 
     def pilot(self) -> CurvedLoss | None:
         """A far cheaper loss whose minimum is a good start, if there is one."""

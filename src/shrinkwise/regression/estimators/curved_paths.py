@@ -11,6 +11,7 @@ from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, S
 from shrinkwise.regression.loss import TRUSTED_STEP, Held
 
 _SATURATED = 1e-3  # of the deviance at the start: as in glmnet, a path that leaves less ends there
+_POINTS_AHEAD = 40  # solved at once: the far end of a path costs most, and is seldom trusted
 _MOST_EXPANSIONS_PER_POINT = 5  # one serves several points, unless rounding has taken over
 
 
@@ -24,15 +25,19 @@ def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats)
     assert expansion is not None
     least_deviance = _SATURATED * expansion.deviance
     for _ in range(_MOST_EXPANSIONS_PER_POINT * len(grid)):
-        ahead = Standardised(solver).solve(penalty, grid[done:])
-        distances = expansion.distances(ahead.coefficients)
-        trusted = _leading(distances <= TRUSTED_STEP)
+        ahead = Standardised(solver).solve(penalty, grid[done : done + _POINTS_AHEAD])
+        distances = expansion.informed_distances(ahead.coefficients)
+        # A shared expansion may lie beside this path, and then serves as much of it from there.
+        limit = min(max(distances[0] + TRUSTED_STEP / 2, TRUSTED_STEP), expansion.loss.slack(held))
+        trusted = _leading(distances <= limit)
         if trusted:
             parts.append(ahead.at(slice(trusted)))
             done += trusted
         if done == len(grid) or (parts and expansion.deviance < least_deviance):
             break
-        aim = max(_leading(distances <= 2 * TRUSTED_STEP) - 1, trusted) if trusted else 0
+        if trusted == len(distances):
+            continue
+        aim = max(_leading(distances <= limit + TRUSTED_STEP) - 1, trusted) if trusted else 0
         expansion = advance(expansion, held, ahead.coefficients[:, aim])
         solver = LeastSquares(start.working, expansion, start.penalties)
     return PathSolutions.joined(parts or [ahead]).at(np.arange(len(grid)).clip(max=done - 1))

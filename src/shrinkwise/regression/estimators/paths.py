@@ -107,6 +107,8 @@ class PenaltyPaths:
         def solve() -> PathSolutions:
             start = self.validation.at_minimal(held)
             if start.expansion:
+                if held and start.expansion.loss.is_streamed:  # the folds share its passes
+                    self._solve(penalty, values, NONE_HELD)
                 return follow_path(start, held, penalty, values)
             return Standardised(start).solve(penalty, values)
 

@@ -76,7 +76,7 @@ class Standardised:
         self.per_sd = np.zeros(len(usable))
         self.per_sd[usable] = 1 / np.sqrt(variances[usable])
         self.inner = np.ascontiguousarray(inner * self.per_sd * (self.per_sd[:, None] / weight))
-        self.curvature = solver.gram[0, 0] / gram[0, 0] if solver.expansion else 1.0
+        self.curvature = solver.expansion.curvature if solver.expansion else 1.0
         self.target = target * self.per_sd / weight
         self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / weight)
         self.response_sd = np.sqrt(max(reduced[-1, -1], 0) / weight)

@@ -80,7 +80,14 @@ class CrossValidation:
             return self.solver(held)
         # Only the splines' penalties need the full model of these rows.
         penalties = (self.solver(held) if self.working.smooths else self.whole).penalties
-        return newton.minimum(self.loss, held, lambda each: each.minimal, None, penalties)
+        loss, start = self.loss, None
+        if held and (whole := self.at_minimal(NONE_HELD).expansion):
+            loss, start = whole.loss, whole.point
+
+        def solve() -> LeastSquares:
+            return newton.minimum(loss, held, newton.minimal, start, penalties)
+
+        return solve() if held else self.once("at minimal", solve)
 
     def minimal(self, held: Held) -> Floats:
         """That model's coefficients."""

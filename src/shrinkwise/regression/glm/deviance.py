@@ -110,7 +110,7 @@ class Deviance(CurvedLoss):
 
     def deviance(self, coefficients: Floats) -> float:
         """That of one fit on all rows."""
-        return max(float(self._reduce(lambda rows: rows.deviances(coefficients))), 0.0)
+        return float(self._reduce(lambda rows: rows.deviances(coefficients)))
 
     def highest_predictor(self, coefficients: Floats) -> float:
         """The greatest η of any row, without its offset."""

@@ -19,7 +19,6 @@ from shrinkwise.regression.glm.reading import (
     reduce_observations,
 )
 from shrinkwise.regression.loss import (
-    TRUSTED_STEP,
     Held,
 )
 from shrinkwise.regression.sums.folds import SORTED_ROWS
@@ -28,7 +27,6 @@ from shrinkwise.regression.sums.passes import TrainingRows
 _MOST_SAMPLED_CELLS = 8_000_000  # 64 MB
 _MOST_HELD_CELLS = 64_000_000  # 512 MB, of a table that is in memory: it halves the cost of a pass
 _MOST_REMEMBERED_CELLS = 30_000_000
-_SCORED_STEP = 1.5 * TRUSTED_STEP  # takes in every fit that an expansion was trusted for
 
 
 def family_loss(rows: TrainingRows, outcome: Outcome) -> Deviance:
@@ -159,7 +157,7 @@ class StreamedDeviance(_FamilyLoss):
     def fold_deviances(self, fits: Floats, fold: int) -> Floats:
         """Each fit's, by the expansion that is nearest to it."""
         deviances, (places, distances) = np.empty(fits.shape[1]), self._nearest(fits)
-        is_near = distances <= _SCORED_STEP
+        is_near = distances <= self.slack(frozenset([fold]))
         for place in np.unique(places[is_near]):
             own = is_near & (places == place)
             deviances[own] = self._fold_products(self._passes[place], fits[:, own], fold).diagonal()
@@ -169,7 +167,8 @@ class StreamedDeviance(_FamilyLoss):
 
     def fold_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
         """Those of the expansion that is nearest to the fits' average."""
-        return self._fold_products(self._pass_near(fits @ near, _SCORED_STEP), fits, fold)
+        found = self._pass_near(fits @ near, self.slack(frozenset([fold])))
+        return self._fold_products(found, fits, fold)
 
 
 def _products(found: Derivatives, steps: Floats) -> Floats:

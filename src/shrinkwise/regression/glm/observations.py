@@ -76,7 +76,8 @@ class Observations:
     def deviances(self, fits: Floats) -> Floats:
         """That of one fit, or of each of several."""
         predictors = self.predictors(fits)
-        return self._losses(predictors, self.family.moments(predictors)[0]) @ self.weights
+        losses = self._losses(predictors, self.family.moments(predictors)[0])
+        return np.maximum(losses @ self.weights, 0)
 
     def _losses(self, predictors: Floats, cumulants: Floats) -> Floats:
         return 2 * (cumulants - self.responses * predictors + self.saturated)

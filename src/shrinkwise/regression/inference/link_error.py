@@ -24,8 +24,8 @@ _LEAST_RIDGE = 1e-10  # of a column's information, so that a wide design's has a
 def working_noise(whole: LeastSquares) -> float:
     """The variance of a typical row's working response."""
     assert whole.expansion is not None
-    curvature = whole.gram[0, 0] / whole.expansion.design_gram[0, 0]
-    return whole.expansion.dispersion * whole.count / (curvature * whole.expansion.weight)
+    information = whole.expansion.curvature * whole.expansion.weight
+    return whole.expansion.dispersion * whole.count / information
 
 
 def link_error(

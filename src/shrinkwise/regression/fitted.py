@@ -52,6 +52,7 @@ from shrinkwise.theory.stein import F_TEST
 _RATE_HEADROOM = 2.0
 
 _PERFECT_FIT = 1e-20  # a smaller share of the total sum of squares is rounding error
+_EXACT_MEANS = 1e-13  # likewise, of the information: a deviance is a difference, and loses digits
 
 
 class FittedRegression:
@@ -135,8 +136,8 @@ class FittedRegression:
     @property
     def is_perfect(self) -> bool:
         """Whether the full model leaves no more than rounding error."""
-        if self.outcome:
-            return False
+        if expansion := self.whole.expansion:
+            return self.whole.df >= 1 and expansion.deviance <= _EXACT_MEANS * expansion.gram[0, 0]
         return self.whole.error <= _PERFECT_FIT * self.loss.null_deviance() + LEAST_ERROR
 
     @property

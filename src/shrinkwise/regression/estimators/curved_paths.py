@@ -10,7 +10,8 @@ from shrinkwise.regression.estimators.newton import advance
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
 from shrinkwise.regression.loss import TRUSTED_STEP, Held
 
-_SATURATED = 1e-3  # of the deviance at the start: as in glmnet, a path that leaves less ends there
+# A path ends where it leaves this share of the deviance at its start, and of that of mere noise.
+_SATURATED = 0.02
 _POINTS_AHEAD = 40  # solved at once: the far end of a path costs most, and is seldom trusted
 _MOST_EXPANSIONS_PER_POINT = 5  # one serves several points, unless rounding has taken over
 
@@ -23,7 +24,7 @@ def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats)
     """
     solver, expansion, parts, done = start, start.expansion, [], 0
     assert expansion is not None
-    least_deviance = _SATURATED * expansion.deviance
+    first_deviance = expansion.deviance
     for _ in range(_MOST_EXPANSIONS_PER_POINT * len(grid)):
         ahead = Standardised(solver).solve(penalty, grid[done : done + _POINTS_AHEAD])
         distances = expansion.informed_distances(ahead.coefficients)
@@ -33,6 +34,7 @@ def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats)
         if trusted:
             parts.append(ahead.at(slice(trusted)))
             done += trusted
+        least_deviance = _SATURATED * min(first_deviance, expansion.dispersion * expansion.count)
         if done == len(grid) or (parts and expansion.deviance < least_deviance):
             break
         if trusted == len(distances):

@@ -57,21 +57,16 @@ class Standardised:
         self.solver = solver
         working, reduced = solver.working, solver.reduced
         gram = solver.expansion.design_gram if solver.expansion else solver.gram
-        self.expansion = working.shrunk_columns.expansion
-        if self.expansion is None:
-            own = slice(working.fixed, -1)
-            squares, sums = gram.diagonal()[own], gram[0, own]
-            overall_squares = working.gram.diagonal()[own]
-            inner, target = reduced[:-1, :-1], reduced[:-1, -1]
-        else:
-            whole, own_part = self.expansion, self.expansion[working.fixed :]
-            squares, sums = ((gram[:-1, :-1] @ whole) * whole).sum(axis=0), gram[0, :-1] @ whole
-            overall_squares = working.gram.diagonal()[:-1] @ whole**2
-            inner, target = own_part.T @ reduced[:-1, :-1] @ own_part, reduced[-1, :-1] @ own_part
+        shrunk, fixed = working.shrunk_columns, working.fixed
+        plain, levels, overall = shrunk.plain, shrunk.levels, working.gram.diagonal()[:-1]
+        squares = np.append(gram.diagonal()[plain], (gram[:-1, :-1] @ levels * levels).sum(axis=0))
+        overall_squares = np.append(overall[plain], overall @ levels**2)
+        sums, products = shrunk.of(gram[0, :-1]), shrunk.of(reduced[:, :-1], fixed)
+        inner, target = shrunk.of(products[:-1].T, fixed).T, products[-1]
         weight = working.weight_of(gram, solver.count)
-        variances = (
-            squares - sums**2 / weight if working.design.has_intercept else squares
-        ) / weight
+        if working.design.has_intercept:
+            squares -= sums**2 / weight
+        variances = squares / weight
         usable = (inner.diagonal() > GRAM_RESOLUTION * overall_squares) & (variances > 0)
         self.per_sd = np.zeros(len(usable))
         self.per_sd[usable] = 1 / np.sqrt(variances[usable])
@@ -84,16 +79,14 @@ class Standardised:
     def inflation(self) -> float:
         """How far collinearity raises the variance of the least certain direction."""
         values = np.linalg.eigvalsh(self.inner)
-        return 1 / values[values > _PIVOT_RESOLUTION * values.max(initial=0)].min(
-            initial=self.curvature
-        )
+        seen = values[values > _PIVOT_RESOLUTION * values.max(initial=0)]
+        return 1 / seen.min(initial=self.curvature)
 
     def solve(self, penalty: Penalty, grid: Floats) -> PathSolutions:
         """The solution at each of the falling penalties."""
         scaled = penalty.solve(self, grid) if len(self.target) else np.zeros((0, len(grid)))
-        slopes = scaled * self.per_sd[:, None]
-        if self.expansion is not None:
-            slopes = self.expansion[self.solver.working.fixed :] @ slopes
+        working = self.solver.working
+        slopes = working.shrunk_columns.in_working(scaled * self.per_sd[:, None])[working.fixed :]
         return PathSolutions(self.solver.complete(slopes), scaled != 0)
 
 

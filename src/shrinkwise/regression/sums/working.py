@@ -35,8 +35,22 @@ _MOST_LEVEL_COLUMNS = 3 * MAX_DESIGN_COLUMNS  # room for the baselines of the wi
 class ShrunkColumns(NamedTuple):
     """The columns that lasso and ridge penalise, one for every level of a factor."""
 
-    expansion: Floats | None  # each as a sum of working columns; None if they are the candidates
+    plain: Ints  # the working columns that have no factor, which come first
+    levels: Floats  # (size, others): each of the others as a sum of working columns
     terms: Ints
+
+    def of(self, matrix: Floats, first: int = 0) -> Floats:
+        """Turn a last axis that runs over the working columns from `first` on into these."""
+        if len(self.plain) == len(self.terms) == matrix.shape[-1]:
+            return matrix
+        parts = matrix[..., self.plain - first], matrix @ self.levels[first:]
+        return np.concatenate(parts, axis=-1)
+
+    def in_working(self, coefficients: Floats) -> Floats:
+        """The working coefficients that amount to these columns' coefficients."""
+        working = self.levels @ coefficients[len(self.plain) :]
+        working[self.plain] += coefficients[: len(self.plain)]
+        return working
 
 
 @dataclass(frozen=True)
@@ -215,7 +229,7 @@ class WorkingDesign:
             if term not in self.fixed_terms and any(part.basis in design.factors for part in parts)
         ]
         if not with_factor:
-            return ShrunkColumns(None, terms)
+            return ShrunkColumns(np.arange(self.fixed, self.size), np.zeros((self.size, 0)), terms)
         cells = sum(
             np.prod([design.sizes[part.basis] for part in design.terms[term]])
             for term in with_factor
@@ -237,8 +251,8 @@ class WorkingDesign:
             levels += equivalents @ in_design[aliased]
             # An empty cell must cancel exactly, or its rounding error would be standardised.
             levels[abs(levels) < _OWN_SPREAD * abs(equivalents) @ abs(in_design[aliased])] = 0.0
-        expansion = np.hstack([np.eye(self.size)[:, self.fixed + plain], levels])
-        return ShrunkColumns(expansion, np.concatenate([terms[plain], [term for term, _ in sums]]))
+        owners = np.concatenate([terms[plain], [term for term, _ in sums]])
+        return ShrunkColumns(self.fixed + plain, levels, owners)
 
     def in_working_columns(self, aliased: Ints) -> Floats:
         """Aliased columns as sums of the working columns."""

@@ -113,6 +113,12 @@ def test_the_summary_and_the_report_show_the_factors(panel, tmp_path):
             "region and year",
         ):
             assert phrase in text
+    assert "The folds cut across factors" in str(fit.summary())
+    assert (
+        (tmp_path / "page.html").read_text().count("is the average over the rows")
+        >= len(fit.factors)
+        == 3
+    )
 
 
 @pytest.mark.parametrize(

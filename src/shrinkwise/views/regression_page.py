@@ -19,6 +19,8 @@ _CAPTIONS = {
     "coefficients": "How far each coefficient moved from the unshrunk fit of every term. A bar "
     "that crosses zero marks an effect that the data do not establish.",
     "curve": "How the response changes along these columns, with the other terms held fixed.",
+    "effects": "Each level's effect with its interval, with the other terms held fixed. The line "
+    "is the average over the rows.",
     "compare": "The error in predicting rows that were held out of the fit. Lower is better.",
     "residuals": "What the model misses. A bend suggests a missing term; a fan, uneven noise.",
     "calibration": "What happened against what was predicted, for rows held out of the fit. "
@@ -66,6 +68,7 @@ class RegressionPage:
         curves, has_slopes = [curve.term for curve in notable_curves(fit)], bool(slopes(fit))
         figures = [self._figure("coefficients")] if has_slopes else []
         figures += [self._figure("curve", term=term) for term in curves[:_MOST_CURVES]]
+        figures += [self._figure("effects", term=term) for term in fit.factors]
         figures.append(self._figure("compare"))
         figures.append(self._figure("residuals" if fit.family == "gaussian" else "calibration"))
         # A blend has lasso and ridge among its candidates.

@@ -15,6 +15,7 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
 from shrinkwise.views.calibration_plot import calibration
 from shrinkwise.views.curve_plots import plot_curve
+from shrinkwise.views.effects_plot import plot_effects
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.plot_kinds import Plot, draw
 from shrinkwise.views.style import BAND, BLUE, DASHES, GREY, ORANGE, PALE, literal
@@ -50,17 +51,18 @@ def plot(
     Parameters
     ----------
     fit : RegressionFit
-    kind : {"coefficients", "curve", "residuals", "calibration", "path", "cv", "compare", "risk"}
-        Coefficients across estimators; a spline's curve or surface; residuals against fitted
-        values; a yes/no or count model's held-out predictions against what happened; the lasso
-        path; cross-validated error along that path, or by estimator; or the asymptotic risk curve.
-        By default the coefficients, or the curve if there is nothing else.
+    kind : str, optional
+        "coefficients", across estimators; a spline's "curve" or surface; a factor's "effects";
+        "residuals" against fitted values; "calibration", a yes/no or count model's held-out
+        predictions against what happened; the lasso "path"; cross-validated error along that
+        path, "cv", or by estimator, "compare"; or the asymptotic "risk" curve. By default the
+        coefficients, or else the curve or the effects.
     ax : matplotlib Axes, optional
         Where to draw. By default, on a new figure.
     **options
         `estimators`, a list, for "coefficients" and "compare". `term`, a spline or its variable,
-        for "curve". `estimator`, "lasso" or "ridge", for "path" and "cv". `loss`, "prediction"
-        or "coefficients", for "risk".
+        for "curve", and a factor for "effects". `estimator`, "lasso" or "ridge", for "path" and
+        "cv". `loss`, "prediction" or "coefficients", for "risk".
 
     Returns
     -------
@@ -72,7 +74,9 @@ def plot(
 def _default_kind(fit: ViewedRegression) -> str:
     if slopes(fit):
         return "coefficients"
-    return "curve" if splines(fit) else "residuals"
+    if splines(fit):
+        return "curve"
+    return "effects" if fit.factors else "residuals"
 
 
 def splines(fit: ViewedRegression) -> list[str]:
@@ -226,6 +230,7 @@ def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:
 _PLOTS: dict[str, Plot] = {
     "coefficients": _coefficients,
     "curve": plot_curve,
+    "effects": plot_effects,
     "residuals": _residuals,
     "calibration": calibration,
     "path": _path,

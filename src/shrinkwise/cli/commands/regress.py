@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from shrinkwise.views.report import Page
 
 _option = panel("The model")
+_SHOWN_EFFECTS = 25  # about one screen
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def regress(
     ] = None,
     effects: Annotated[
         str | None,
-        panel("Output")("FACTOR", "Give --out this factor's effects, and not the coefficients."),
+        panel("Output")("FACTOR", "Add this factor's effects. --out then gets those."),
     ] = None,
     vcov: Annotated[
         bool, panel("Output")(None, "Add the full model's covariance matrix.", "--vcov")
@@ -150,8 +151,15 @@ def regress(
                 )
             if vcov:
                 tables["Covariance of the full model"] = fit.vcov
+            rows = fit.table() if effects is None else fit.effects(effects)
+            if effects is not None:
+                cut = (
+                    f" (the first {_SHOWN_EFFECTS}; --out has all)"
+                    if len(rows) > _SHOWN_EFFECTS
+                    else ""
+                )
+                tables[f"Effects of {effects}{cut}"] = rows.head(_SHOWN_EFFECTS)
             summary = for_command_line(fit.summary(), tables=tables)
-        rows = fit.table() if effects is None else fit.effects(effects)
         result = CommandResult(
             summary,
             rows.reset_index,
@@ -159,7 +167,7 @@ def regress(
             save=fit.save,
             page=partial(_page, fit),
             labels=tuple(rows.index.names),
-            is_previewed=effects is not None,
+            is_previewed=False,
         )
         outputs.deliver(result, context.obj, save)
 

@@ -15,6 +15,7 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.kernels import subtract_by_level
+from shrinkwise.mixed.levels import NO_LEVEL
 from shrinkwise.mixed.rows import MixedRows, Observations
 from shrinkwise.mixed.sums import LevelSums, level_spans
 from shrinkwise.regression.levels.groupings import Grouping
@@ -53,7 +54,17 @@ class Partialling:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PartialledReader(RowReader):
+class CodedReader(RowReader):
+    """Knows the rows that are left out by their codes, so that no label is read again."""
+
+    grouping: Grouping  # any of the census
+
+    def _left_out(self, rows: Columns, finite: bool) -> Bools:
+        return self.grouping.codes(rows) == NO_LEVEL
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartialledReader(CodedReader):
     """Its loadings hold only for the shift that they were found with."""
 
     partialling: Partialling
@@ -66,7 +77,7 @@ class PartialledReader(RowReader):
         for factor, span in self.partialling.spans():
             subtract_by_level(values, factor.codes(rows)[order], self.partialling.loadings[span])
         if self.roles.is_weighted:
-            values *= np.sqrt(self.roles.row_weights(rows))[order]
+            values *= np.where(used, np.sqrt(self.roles.total_weights(rows))[order], 0.0)
         return values, used, shift
 
     def level_effects(self, rows: Columns, combination: Floats) -> Floats:
@@ -79,8 +90,9 @@ def gather_level_sums(
     """One pass for the sums of (1, design, response) less `shift`, by level and pair of levels."""
 
     def read(rows: Columns) -> Observations:
-        values, _, _ = reader.read_unweighted(rows, shift, np.arange(len(rows)))
-        weights = reader.roles.row_weights(rows) if reader.roles.is_weighted else None
+        roles = reader.roles
+        values, used, _ = reader.read_unweighted(rows, shift, np.arange(len(rows)))
+        weights = np.where(used, roles.total_weights(rows), 0.0) if roles.is_weighted else None
         codes = [np.maximum(factor.codes(rows), 0) for factor in factors]  # those left out are 0
         return Observations(values, weights, 0.0, codes)
 

@@ -15,8 +15,9 @@ from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.absorption import absorb, centre_later_factors, connected_sets
 from shrinkwise.mixed.sums import LevelSums
 from shrinkwise.regression.levels.census import Census
-from shrinkwise.regression.levels.folds import folds_by_level, folds_of_levels
+from shrinkwise.regression.levels.folds import LevelFolds, folds_by_level, folds_of_levels
 from shrinkwise.regression.levels.partialling import (
+    CodedReader,
     PartialledReader,
     Partialling,
     gather_fold_grams,
@@ -80,6 +81,13 @@ class LevelRows(TrainingRows):
         shift, factors = self.working.shift, self.census.factors
         return LevelSample.of(self.source, self.reader, shift, factors, self.folds, self._stride)
 
+    def split_share(self) -> float:
+        """The share of the rows used up by factors whose levels the folds do not hold out whole."""
+        whole = self.folds.grouping if isinstance(self.folds, LevelFolds) else None
+        used = self.partialling.used_df()
+        split = (at for at in used if whole is None or not self.census.nests(at, whole))
+        return sum(used[factor] for factor in split) / self.working.rows_used
+
     def _centred(self, loadings: Floats, absorbed: LevelSums) -> Floats:
         """The ones stay whole: they stand for the mean, which the first factor is measured from."""
         centre_later_factors(loadings, absorbed, self.connected_sets)
@@ -89,7 +97,9 @@ class LevelRows(TrainingRows):
     def _partial_out(self, plain: WorkingDesign, partialling: Partialling) -> None:
         """One pass, or two if what is left is ill-conditioned."""
         census, self.partialling = self.census, partialling
-        self.reader = PartialledReader(plain.design, self.reader.roles, partialling=partialling)
+        self.reader = PartialledReader(
+            plain.design, self.reader.roles, grouping=census.factors[0], partialling=partialling
+        )
         grams, counts = gather_fold_grams(self.source, self.reader, plain.shift, self.folds)
         priors = dict(partialling.prior_rows())
         for factor, rows in priors.items():
@@ -109,6 +119,11 @@ class LevelRows(TrainingRows):
         # Each fold gives up its share of the rows that the absorbed levels use.
         ends = np.rint(counts.cumsum() * (self.working.count / plain.count)).astype(np.int64)
         self.by_fold = self._in_working_coordinates(grams, np.diff(ends, prepend=0))
+
+    def _survey(self, assume_complete: bool) -> None:
+        super()._survey(assume_complete)
+        design, roles = self.reader.design, self.reader.roles
+        self.reader = CodedReader(design, roles, grouping=self.census.factors[0])
 
     def _roles_for_folds(self) -> Roles:
         return replace(self.wanted.roles, cluster=None)  # the census has numbered the clusters

@@ -52,6 +52,8 @@ class RegressionFit:
         Coefficients by column name. Aliased columns are not among them.
     vcov : DataFrame
         The full model's covariance, of the kind that `table` uses. NaN where there is none.
+    factors : list of str
+        The absorbed factors and then the (1|g) terms, as `effects` names them.
     variances : Series
         That of each (1|g) term's effects, and "residual" for a row of weight 1.
     aliased : list of str
@@ -116,6 +118,10 @@ class RegressionFit:
     @property
     def coef(self) -> pd.Series:
         return self._base.coef
+
+    @property
+    def factors(self) -> list[str]:
+        return self._base.factors
 
     @property
     def variances(self) -> pd.Series:

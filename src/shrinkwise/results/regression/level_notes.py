@@ -9,6 +9,8 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.levels.rows import LevelRows
 from shrinkwise.results.regression.model import RegressionModel
 
+_NOTABLE_SPLIT = 0.1  # about this share of overfitting then goes unseen
+
 
 def level_facts(fitted: FittedRegression) -> dict[str, str]:
     """Each factor, with its number of levels."""
@@ -31,7 +33,7 @@ def variance_tables(model: RegressionModel) -> dict[str, pd.DataFrame]:
 
 
 def level_notes(fitted: FittedRegression, model: RegressionModel) -> list[str]:
-    """Rows that say nothing, effects that cannot be compared, and variances of 0."""
+    """Rows that say nothing, effects that cannot be compared, split levels and variances of 0."""
     rows, notes = fitted.rows, []
     if not isinstance(rows, LevelRows):
         return []
@@ -44,6 +46,11 @@ def level_notes(fitted: FittedRegression, model: RegressionModel) -> list[str]:
         notes.append(
             f"The absorbed levels fall into {rows.connected_sets.max() + 1:,} sets that no row "
             "links. Effects can be compared only within a set."
+        )
+    if fitted.options.folds.is_needed and (share := rows.split_share()) > _NOTABLE_SPLIT:
+        notes.append(
+            f"The folds cut across factors that have an effect for every {1 / share:.1f} rows, so "
+            "cross-validation may flatter the larger models, and shrink too little."
         )
     if flat := [str(name) for name, variance in model.variances.iloc[:-1].items() if not variance]:
         notes.append(

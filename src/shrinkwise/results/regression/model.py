@@ -47,6 +47,8 @@ class RegressionModel(RegressionRecord):
     ----------
     coef : Series
         The coefficients by name.
+    factors : list of str
+        The absorbed factors and then the (1|g) terms, as `effects` names them.
     variances : Series
         That of each (1|g) term's effects, and "residual" for a row of weight 1.
     columns : list of str
@@ -113,6 +115,11 @@ class RegressionModel(RegressionRecord):
         """The columns that have no coefficient."""
         levels = self.predictor.levels
         return without_coefficients(self.aliased, levels is not None and levels.absorbs)
+
+    @property
+    def factors(self) -> list[str]:
+        levels = self.predictor.levels
+        return [each.grouping.label for each in levels.factors] if levels else []
 
     @property
     def variances(self) -> pd.Series:

@@ -13,6 +13,8 @@ from shrinkwise.core.arrays import Ints
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 
+_MOST_COUNTED_CLASSES = 12  # more, such as ages up to "90+", are a measurement
+
 
 def level_label(value: object) -> str:
     """One spelling for 3, 3.0 and "3"."""
@@ -28,6 +30,13 @@ def as_number(label: str) -> float | None:
     except ValueError:
         return None
     return number if np.isfinite(number) and "_" not in label else None
+
+
+def is_top_coded(labels: Sequence[str]) -> bool:
+    """Whether these are a few counts and an open class above them, as 0, 1, 2 and "3+" are."""
+    counts = [int(label) for label in labels if label.isdecimal()]
+    is_few = 0 < len(counts) == len(labels) - 1 < _MOST_COUNTED_CLASSES
+    return is_few and f"{max(counts) + 1}+" in labels
 
 
 def find_levels(labels: Sequence[str], levels: Sequence[str]) -> list[int]:

@@ -51,7 +51,7 @@ def learn_rule(
     """Fit the rows of `tables`, which `layout` names the columns of."""
     options.check_data(len(layout.outcomes), layout.follow is not None)
     layout = _with_covariates(layout, tables, options.covariates)
-    _refuse_circular(layout)
+    refuse_circular(layout)
     if not layout.grouping:
         for name in layout.input_columns:
             header(tables).require(name)
@@ -76,23 +76,30 @@ def learn_rule(
         batches = read.map(partial(finished, layout=layout, likelihood=likelihood))
     terms = goal.unshrunk_terms(_required_trend(options.chosen, goal))
     _refuse_too_few(layout, census, terms, options)
-    blend = _blend(
+    blend = fit_blend(
         Training(_fitted_units(batches, likelihood), census, goal), likelihood, options.chosen
     )
     on_columns = partial(bases.coefficients, layout.basis) if bases else layout.basis.coefficients
     prior = _fitted_prior(layout, on_columns, likelihood, blend)
-    return LearnedRule(_rule(layout, likelihood, blend, prior, options), batches, blend, on_columns)
+    return LearnedRule(
+        rule_of(layout, likelihood, blend, prior, options), batches, blend, on_columns
+    )
 
 
 def _fitted_units(batches: Source[Batch], likelihood: Likelihood) -> Source[Units]:
     return batches.map(lambda batch: likelihood.as_fitted(batch.units))
 
 
+def require_named_columns(tables: Source[Table]) -> None:
+    """Refuse covariates where there are only arrays."""
+    if isinstance(tables, InMemory) and tables.whole.shares_memory:
+        raise ShrinkwiseError("covariates= names columns, so pass the table that has them first.")
+
+
 def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | None) -> Layout:
     if covariates is None:
         return layout
-    if isinstance(tables, InMemory) and tables.whole.shares_memory:
-        raise ShrinkwiseError("covariates= names columns, so pass the table that has them first.")
+    require_named_columns(tables)
     design = learn_covariates(covariates, tables)
     if not design.has_intercept:
         raise ShrinkwiseError("The centre always has an intercept: leave '- 1' out of covariates=.")
@@ -135,7 +142,8 @@ def _with_effects(
     return replace(layout, basis=bases.unshrunk), goal
 
 
-def _refuse_circular(layout: Layout) -> None:
+def refuse_circular(layout: Layout) -> None:
+    """Refuse covariates that repeat the data."""
     size, offsets = layout.columns.size, layout.design.offsets if layout.design else ()
     if size and size[0] == "exposure" and any(each.columns == (size[1],) for each in offsets):
         raise ShrinkwiseError(
@@ -205,7 +213,8 @@ def _screened(
     return without_outliers(training)
 
 
-def _blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
+def fit_blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
+    """The default's candidates, or the one family of a named method."""
     training, outliers = _screened(training, likelihood, method)
     crossfit, goal = CrossFit(training, not method.is_linear, outliers), training.goal
     if method.family is None:
@@ -214,9 +223,10 @@ def _blend(training: Training, likelihood: Likelihood, method: Method) -> Blend:
     return Blend(crossfit, [likelihood.adapted(family, training.d)], likelihood.weigh)
 
 
-def _rule(
+def rule_of(
     layout: Layout, likelihood: Likelihood, blend: Blend, prior: FittedPrior, options: MeansOptions
 ) -> ShrinkageRule:
+    """As yet without its draws."""
     training, ensemble, robust = blend.training, Ensemble(likelihood, *blend.priors()), None
     if options.is_robust:
         typical = float((training.noise + training.scatter)[0, 0])

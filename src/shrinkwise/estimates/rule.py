@@ -103,4 +103,7 @@ class ShrinkageRule:
 def finished(batch: Batch, layout: Layout, likelihood: Likelihood) -> Batch:
     """A batch as it was read, with all that was learned from the training data applied to it."""
     batch = layout.standardised(batch.with_units(likelihood.prepared(batch.units)))
-    return batch.with_units(likelihood.standardised(batch.units))
+    units = batch.units
+    if batch.placement:
+        units = batch.placement.applied(units, origin=likelihood.prior_centre(np.zeros(1)))
+    return batch.with_units(likelihood.standardised(units))

@@ -20,6 +20,7 @@ from shrinkwise.data.levels import (
     as_number,
     factorize,
     find_levels,
+    is_top_coded,
     level_label,
 )
 from shrinkwise.data.table import FIX_CELLS
@@ -208,7 +209,7 @@ def _refuse_numbers_read_as_text(name: str, levels: list[str], first: Columns) -
     fix = f"If it is meant as a factor, write C({quote(name)})."
     if not words and len(levels) > _MOST_DECIMAL_LEVELS and any("." in level for level in levels):
         raise ShrinkwiseError(f"Column {name!r} holds numbers stored as text. Convert it. {fix}")
-    if 0 < 2 * len(words) < len(levels):
+    if 0 < 2 * len(words) < len(levels) and not is_top_coded(levels):
         problem, fix = "text among its numbers", f"{FIX_CELLS} {fix}"
         first.table.refuse(first.series(name).isin(words).to_numpy(), name, problem, fix)
         raise ShrinkwiseError(f"Column {name!r} has {problem}: {listing(words)}. {fix}")

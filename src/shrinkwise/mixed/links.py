@@ -20,6 +20,8 @@ class CanonicalLink(ABC):
     name: ClassVar[str]  # of the family
     scale: ClassVar[str]  # what η is
     support: ClassVar[tuple[float, float]]
+    # Whether rows that differ in η have the mean of one row, whatever is added to them all.
+    is_collapsible: ClassVar[bool] = False
 
     @abstractmethod
     def cumulant(self, predictor: Floats) -> Floats: ...
@@ -72,6 +74,7 @@ class Log(CanonicalLink):
     """The weight is the exposure."""
 
     name, scale, support = "poisson", "log rate", (0.0, np.inf)
+    is_collapsible = True
 
     def cumulant(self, predictor: Floats) -> Floats:
         return self.mean(predictor)

@@ -36,7 +36,9 @@ class MethodOptions:
     toward: Annotated[
         Names | None, _method("TARGET", "fitted (the default), mean, or a number per outcome.")
     ] = None
-    covariates: Annotated[str | None, _method("TERMS", 'Such as "~ log(size) + region".')] = None
+    covariates: Annotated[str | None, _method("TERMS", 'Such as "~ log(size) + (1|region)".')] = (
+        None
+    )
     follow: Annotated[
         str | None, _method("COLUMN", "A sample size on which the truth may depend.")
     ] = None
@@ -201,6 +203,16 @@ def groups(
     context: Context,
     value: Annotated[Names, _column("COLUMN", "The measurements.")],
     by: Annotated[Names, _column("COLUMN", "Names the groups; repeat if it takes several.")],
+    *,
+    adjust: Annotated[
+        str | None, _method("TERMS", 'What to take out of each row, such as "~ age + (1|ward)".')
+    ] = None,
+    family: Annotated[
+        str | None, _method("NAME", "auto (the default), gaussian, binomial or poisson.")
+    ] = None,
+    exposure: Annotated[
+        str | None, _column("COLUMN", "For counts, each row's time at risk or expected count.")
+    ] = None,
     method: MethodOptions,
     job: MeansJob,
 ) -> None:
@@ -211,16 +223,21 @@ def groups(
       shrinkwise groups pupils.csv --value score --by teacher --top 10
       shrinkwise groups pupils.csv --value maths --value reading --by school
       shrinkwise groups days.csv --value rate --by store --weights visits
+      shrinkwise groups patients.csv --value died --by hospital \\
+          --adjust "~ s(age) + sex" --covariates "~ (1|region)"
     """
     from shrinkwise.results.means.entry import groups as fit_groups
 
-    columns = of_kind(ColumnKind.LABEL, by) | of_kind(ColumnKind.NUMBER, value)
+    may_be_labels = (adjust or family or "|" in (method.covariates or "")) and not exposure
+    columns = formula_columns(adjust) | of_kind(ColumnKind.LABEL, by)
+    columns |= of_kind(ColumnKind.TERM if may_be_labels else ColumnKind.NUMBER, value)
+    columns |= of_kind(ColumnKind.NUMBER, exposure)
     weights, job = _row_weights(job, method)
     others = method.columns() | of_kind(ColumnKind.NUMBER, job.decisions.weights)
     # Unless the file has a column n, that is the name of each group's size.
     size = {"n": others.pop("n")} if "n" in others else {}
     keywords = given(value=_one_or_list(value), by=_one_or_list(by), weights=weights)
-    keywords |= method.keywords()
+    keywords |= given(adjust=adjust, family=family, exposure=exposure) | method.keywords()
     request = ReadRequest(others | columns | of_kind(ColumnKind.NUMBER, weights), if_present=size)
     job.run(context.obj, request, lambda data: fit_groups(data, **keywords), makes_groups=True)
 

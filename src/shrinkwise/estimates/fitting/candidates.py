@@ -91,6 +91,6 @@ def contenders(families: list[Family], crossfit: CrossFit) -> list[Family]:
 
 def _mixtures(training: Training, diagonal: bool) -> list[Family]:
     mixtures: list[Family] = [ScaleMixture(diagonal)]
-    if training.goal.fits_centre:
+    if training.goal.fits_centre or training.goal.is_about_hierarchy:
         mixtures.append(Npmle(diagonal))
     return mixtures

@@ -26,7 +26,7 @@ class Method:
     has_centre: bool = True  # which `toward=` can set
     has_one_factor: bool = False  # for all units, and so for one outcome with no `follow`
     spare_units: int = 1  # needed beyond the centre's coefficients
-    has_mse: bool = False
+    is_likelihood: bool = False  # ML or REML, whose errors have a closed form, as in R
     underestimates_variance: bool = False  # by not counting the centre's degrees of freedom
 
     @property
@@ -54,14 +54,14 @@ METHODS = {
             "a normal prior by restricted maximum likelihood (REML)",
             partial(Normal, Reml),
             is_linear=True,
-            has_mse=True,
+            is_likelihood=True,
         ),
         Method(
             "ml",
             "a normal prior by maximum likelihood (ML)",
             partial(Normal, Ml),
             is_linear=True,
-            has_mse=True,
+            is_likelihood=True,
             underestimates_variance=True,
         ),
         Method(

@@ -4,6 +4,7 @@ from shrinkwise.estimates.likelihoods.arcsine import ArcsineLikelihood
 from shrinkwise.estimates.likelihoods.exact.binomial import BinomialLikelihood
 from shrinkwise.estimates.likelihoods.exact.poisson import PoissonLikelihood
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.likelihoods.linked import LINKED
 from shrinkwise.estimates.likelihoods.moderated import ModeratedLikelihood
 from shrinkwise.estimates.likelihoods.normal import NormalLikelihood
 from shrinkwise.estimates.likelihoods.rows.pooled import PooledLikelihood
@@ -22,4 +23,5 @@ LIKELIHOODS: list[type[Likelihood]] = [
     ArcsineLikelihood,
     BinomialLikelihood,
     PoissonLikelihood,
+    *LINKED,
 ]

@@ -83,6 +83,18 @@ class Likelihood(ABC):
         """Fewer units with the same posteriors, and which of them stands for each unit."""
         return units, slice(None)
 
+    @property
+    def typical_row_variances(self) -> Floats | None:
+        """(d,): that of a row of weight 1, if the units are means of numbers."""
+        return None
+
+    def about_centre(self, units: Units, variance: Floats) -> tuple[Floats, Floats]:
+        """(n,) each, for one outcome in a hierarchy: its residual, and that residual's noise.
+
+        They are on the working scale, near where a prior of this `variance` puts the truth.
+        """
+        return units.less_offset().y[:, 0], units.se[:, 0] ** 2
+
     # The scale and the support.
 
     @property

@@ -76,7 +76,7 @@ def _profiles(
 
 def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> float:
     """The τ² for standard errors. One tuned for other ends may be far from what the data say."""
-    if centre.method.has_mse:
+    if centre.method.is_likelihood:
         return variance
     return float(np.clip(variance, *profile.quantiles(_QUARTILES)))
 
@@ -105,7 +105,7 @@ def _with_joint_errors(centre: FittedCentre, contrasts: Floats, tests: Floats) -
     """Under ML and REML several outcomes inform one another, and the standard errors say so."""
     training, d = centre.training, centre.training.d
     is_joint = d > 1 and centre.likelihood.fits_outcomes_jointly
-    if not (is_joint and centre.method.has_mse and training.goal.fits_centre):
+    if not (is_joint and centre.method.is_likelihood and training.goal.fits_centre):
         return tests
     follows = centre.blend.members[0].family.follows
     criterion = Reml(training, training.source, training.census.used, follows)

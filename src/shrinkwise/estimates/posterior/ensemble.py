@@ -11,8 +11,10 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import BLOCK_ROWS, spans
 from shrinkwise.core.threads import in_threads
+from shrinkwise.estimates.evidence.shared import is_in_hierarchy
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.offset import AboutOffset
+from shrinkwise.estimates.posterior.within_hierarchy import WithinHierarchy
 from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros
 from shrinkwise.estimates.posterior.zeros.spikes import ZeroSpikes
 from shrinkwise.estimates.priors.posterior import Posterior
@@ -122,8 +124,9 @@ class Ensemble:
 
     def located(self, prior: Prior, units: Units) -> Prior:
         """One of its priors or draws, as it applies to these units."""
-        is_shifted = OFFSET in units.statistics and self.likelihood.is_untransformed
-        return AboutOffset(prior) if is_shifted else prior
+        if not (OFFSET in units.statistics and self.likelihood.is_untransformed):
+            return prior
+        return WithinHierarchy(prior) if is_in_hierarchy(units) else AboutOffset(prior)
 
     def _blend(self, function: Callable[[Prior], Floats]) -> Floats:
         if len(self.priors) == 1:

@@ -10,6 +10,7 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import spans
 from shrinkwise.core.threads import in_threads
+from shrinkwise.estimates.evidence.shared import JOINT_ERRORS, shared_part
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.sampling import canonical_order
@@ -85,12 +86,19 @@ def _ranks_under(
 ) -> Ints:
     """(count, n): ranks of true values drawn from their posterior under `prior`."""
     values = np.empty((count, len(units)))
+    joint = units.statistics.get(JOINT_ERRORS)
+    picks = None if joint is None else rng.integers(joint.shape[1], size=count)
     for start, stop in spans(len(units), max(_BLOCK_VALUES // units.d, _SHORTEST_BLOCK)):
         posterior = ensemble.located(prior, units).posterior(units.rows(start, stop))
         weight = np.broadcast_to(posterior.weight, posterior.mean.shape)[:, outcome]
         cells = _pick_components(weight, count, rng) * (stop - start) + np.arange(stop - start)
         mean, var = (part[:, outcome].ravel()[cells] for part in (posterior.mean, posterior.var))
-        values[:, start:stop] = ensemble.likelihood.scale.sample(mean, var, rng)
+        drawn = ensemble.likelihood.scale.sample(mean, var, rng)
+        if picks is not None:
+            errors, share = shared_part(units.rows(start, stop), posterior.variance[outcome])
+            centre = posterior.expectation[outcome]
+            drawn = centre + np.sqrt(1 - share) * (drawn - centre) + errors[:, picks].T
+        values[:, start:stop] = drawn
     ranks = np.empty(values.shape, np.int32)
     places = np.arange(len(units), 0, -1, dtype=np.int32)
     for row, drawn in zip(ranks, values, strict=True):

@@ -7,6 +7,13 @@ import numpy as np
 from shrinkwise.core.arrays import Bools, Floats
 
 
+def benjamini_hochberg(p_values: Floats, rate: float) -> Bools:
+    """The p-values that are discoveries at this false discovery rate."""
+    ordered = np.sort(p_values)
+    allowed = ordered <= rate * np.arange(1, len(ordered) + 1) / len(ordered)
+    return p_values <= ordered[allowed].max(initial=-1)
+
+
 def select_at_rate(false_probability: Floats, rate: float) -> Bools:
     """The largest set whose mean probability of being a false discovery is at most `rate`."""
     ordered = np.sort(false_probability)

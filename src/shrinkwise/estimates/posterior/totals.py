@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.estimates.evidence.shared import JOINT_ERRORS, shared_part
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import Units
@@ -48,6 +49,9 @@ class TotalSums(NamedTuple):
     raw: float
     range: Floats  # the least and greatest sums that the support allows
     cumulants: tuple[Floats, ...]  # for each family, (draws, 3): the sum's first three
+    # In a hierarchy: draws of the sum's shared error, and its variance were the units independent.
+    joint_errors: Floats
+    if_independent: float
 
     @classmethod
     def of(cls, ensemble: Ensemble, units: Units, outcome: int) -> TotalSums:
@@ -72,18 +76,23 @@ class TotalSums(NamedTuple):
             float(weight @ likelihood.raw_values(units)[0][:, outcome]),
             ends.sum(axis=0),
             tuple(cumulants(family.priors) for family in ensemble.draws),
+            *_joint_errors(ensemble, units),
         )
 
     def total(self, ensemble: Ensemble, level: float) -> Total:
         """Units are independent given the prior; the draws add what they share."""
-        variance = third = variance_error = 0.0
+        variance = third = variance_error = within = 0.0
         for family, cumulants in zip(ensemble.draws, self.cumulants, strict=True):
             means, variances, thirds = cumulants.T
             deviation = (means - self.estimate) * math.sqrt(family.variance_ratio)
             shared = family.share * np.mean(deviation**2)
             third += family.share * np.mean(deviation * (deviation**2 + 3 * variances) + thirds)
-            variance += family.share * variances.mean() + shared
+            within += family.share * variances.mean()
+            variance += shared
             variance_error += shared**2 / len(means)
+        joint = float(np.mean(self.joint_errors**2))
+        variance += max(within - self.if_independent, 0) + joint
+        variance_error += joint**2 / len(self.joint_errors)
         # The shared part is itself estimated from a few draws (Satterthwaite).
         freedom = variance**2 / variance_error if variance_error > 0 else math.inf
         quantile = float(stdtrit(min(freedom, _NORMAL_FREEDOM), (1 + level) / 2))
@@ -94,6 +103,16 @@ class TotalSums(NamedTuple):
         lower = max(self.estimate + sd * (min(shift, 0) - quantile), self.range[0])
         upper = min(self.estimate + sd * (max(shift, 0) + quantile), self.range[1])
         return Total(self.estimate, sd, float(lower), float(upper), self.raw)
+
+
+def _joint_errors(ensemble: Ensemble, units: Units) -> tuple[Floats, float]:
+    if JOINT_ERRORS not in units.statistics:
+        return np.zeros(1), 0.0
+    working = ensemble.posterior(units)
+    variance, reported = working.variance[0], ensemble.likelihood.scale.reported(working)
+    errors, share = shared_part(units, variance)
+    weight = units.weights[:, 0] * np.sqrt(reported.variance[0] / (variance + TINY))
+    return weight @ errors, float(weight**2 @ (share * variance))
 
 
 def benchmarked(

@@ -112,6 +112,18 @@ class Normal(Family[GaussianMixture]):
         return replace(self, tuning=Reml)
 
 
+@dataclass(frozen=True)
+class JointNormal(Normal):
+    """About 0, with a variance that a mixed model found along with its others. Folds refit it."""
+
+    variance: float = field(kw_only=True)
+
+    def fit(self, training: Training) -> list[GaussianMixture]:
+        if training.parent:
+            return super().fit(training)
+        return [GaussianMixture.normal(np.zeros((1, 1)), 0.0, np.full((1, 1), self.variance))]
+
+
 def _has_run_away(centre: Floats, training: Training) -> bool:
     """Whether a centre is far from the grand mean, which very noisy units may themselves move."""
     census = training.census

@@ -51,6 +51,8 @@ class Goal:
     effects: EffectsPrior | None = None  # if the effects of factors are shrunk
     # If they are not: for each outcome, the sums of coefficients (k, terms) that no data inform.
     held_at_zero: tuple[Floats, ...] = ()
+    # Whether the units are a mixed model's residuals, whose centre is fixed, but not by the user.
+    is_about_hierarchy: bool = False
 
     @property
     def fits_centre(self) -> bool:

@@ -118,7 +118,7 @@ def sum_groups(
         if max(-low, high) > LARGEST:
             problem = "an infinite value, or a huge one,"
             refuse(table, np.abs(numbers) > LARGEST, values, problem, FIX_CELLS)
-        weight = _read_weights(table, weights, numbers) if weights else None
+        weight = read_weights(table, weights, numbers) if weights else None
         if weight is not None:
             numbers[weight == 0] = np.nan
         numbers = transform(numbers) if transform else numbers
@@ -143,10 +143,10 @@ def diagonals(matrices: Floats) -> Floats:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
-def _read_weights(table: Table, column: str, numbers: Floats) -> Floats:
+def read_weights(table: Table, column: str, numbers: Floats, noun: str = "weight") -> Floats:
     """A row with no value needs no weight."""
     weight, has_value = table.numbers(column), ~np.isnan(numbers).all(axis=1)
     is_usable = (weight == 0) | ((weight > 1 / _LARGEST_WEIGHT) & (weight < _LARGEST_WEIGHT))
-    fix = "Give each row a positive weight, or 0 to leave it out."
-    table.refuse(has_value & ~is_usable, column, "a missing, negative or extreme weight", fix)
+    fix = f"Give each row a positive {noun}, or 0 to leave it out."
+    table.refuse(has_value & ~is_usable, column, f"a missing, negative or extreme {noun}", fix)
     return np.where(has_value, weight, 0.0)

@@ -94,6 +94,15 @@ class Grouping:
         return replace(self, empty_cells=groups.empty_cells), self.table(groups, scores)
 
     @property
+    def input_columns(self) -> list[str]:
+        """The columns that the rows must have."""
+        return [*self.values, *self.by, *([self.weights] if self.weights else [])]
+
+    def describe(self) -> list[str]:
+        """Phrases on how the rows are read."""
+        return [f"weights {self.weights!r}"] if self.weights else []
+
+    @property
     def size(self) -> str:
         """The column with each group's number of rows."""
         return "n" if "n" not in (*self.values, *self.by) else "group_size"

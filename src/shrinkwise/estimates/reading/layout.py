@@ -18,6 +18,9 @@ from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.groups import Grouping
+from shrinkwise.estimates.reading.hierarchy.centre import HierarchyCentre, Placement
+from shrinkwise.estimates.reading.hierarchy.effects import FactorEffects
+from shrinkwise.estimates.reading.hierarchy.groups import AdjustedGrouping
 from shrinkwise.estimates.reading.long import (
     Cells,
     LongOutcomes,
@@ -42,6 +45,7 @@ class Batch:
     cells: Cells | None  # for a long table
     lacks_covariates: Bools | None  # for each unit, if there are covariates
     has_new_level: Bools | None = None  # (n, d), if there are factors: whether one had no data
+    placement: Placement | None = None  # in a mixed model
 
     def with_units(self, units: Units) -> Batch:
         """The same rows, with their units transformed."""
@@ -61,11 +65,31 @@ class Layout:
     flat: bool  # whether results are (rows,) rather than (rows, outcomes)
     ids: tuple[str, ...] = ()
     long: LongOutcomes | None = None
-    grouping: Grouping | None = None
+    grouping: Grouping | AdjustedGrouping | None = None
     design: Design | None = None
     follow: str | None = None
     basis: CovariateBasis = NO_BASIS
     factors: FactorCoding | None = None  # which reads the design's columns, if it has factors
+    centre: HierarchyCentre | None = None  # of a mixed model, in place of `basis` and `factors`
+
+    @property
+    def adjusted(self) -> AdjustedGrouping | None:
+        """The grouping, if it is that of a mixed model."""
+        return self.grouping if isinstance(self.grouping, AdjustedGrouping) else None
+
+    @property
+    def grouping_factors(self) -> list[FactorEffects]:
+        """Those of a mixed model's adjustment, and then those of its centre."""
+        inner = self.adjusted.adjustment.factors if self.adjusted else ()
+        return [*inner, *(self.centre.factors if self.centre else ())]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns that hold labels rather than numbers."""
+        names = [*self.ids, *([self.long.column] if self.long else [])]
+        names += self.design.text_variables if self.design else []
+        names += self.adjusted.terms.text_columns if self.adjusted else []
+        return names + (self.centre.factor_columns if self.centre else [])
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -76,6 +100,7 @@ class Layout:
     def carried(self) -> list[str]:
         """The columns of covariates and `follow`."""
         names = [*(self.design.variables if self.design else []), self.follow]
+        names += self.centre.factor_columns if self.centre else []
         made = self.grouping.made if self.grouping else []
         return [name for name in names if name and name not in made]
 
@@ -83,8 +108,7 @@ class Layout:
     def input_columns(self) -> list[str]:
         """The columns that a new table must have."""
         if self.grouping:
-            weights = [self.grouping.weights] if self.grouping.weights else []
-            return list(dict.fromkeys([*self.grouping.values, *self.ids, *weights, *self.carried]))
+            return list(dict.fromkeys([*self.grouping.input_columns, *self.carried]))
         keys = [*self.ids, self.long.column] if self.long else []
         return list(dict.fromkeys([*self.columns.names, *keys, *self.carried]))
 
@@ -93,7 +117,7 @@ class Layout:
         ids = listing([repr(name) for name in self.ids])
         if self.grouping:
             text = f"a row per observation of {listing(list(map(repr, self.outcomes)))}, by {ids}"
-            return f"{text}; weights {self.grouping.weights!r}" if self.grouping.weights else text
+            return "; ".join([text, *self.grouping.describe()])
         parts = [self.columns.describe(), *about_data]
         if ids:
             parts.append(f"ids {ids}")
@@ -104,15 +128,7 @@ class Layout:
 
     def read(self, table: Table) -> Batch:
         """Checked units, with their covariates as the table has them."""
-        units = self.columns.read(table)
-        if self.design:
-            matrix = self.factors.terms.read(table) if self.factors else self.design.matrix(table)
-            units = replace(units, x=_checked_covariates(matrix, self.design, table, units))
-        if self.design and self.design.offsets:
-            offset = np.repeat(_offsets(self.design, table)[:, None], units.d, axis=1)
-            units = replace(units, statistics={**units.statistics, OFFSET: offset})
-        if self.follow:
-            units = replace(units, follow=_log_sizes(self.follow, table, units))
+        units = self.with_covariates(table, (self.adjusted or self.columns).read(table))
         if not self.grouping:
             table.refuse_totals_row(self.columns.names, self.long and self.long.column)
         cells = self.long.cells(table, self.ids) if self.long else None
@@ -122,7 +138,24 @@ class Layout:
         elif self.ids and table.partition is None:  # see `check_partitions`
             refuse_repeated_ids(table, self.ids)
         lacks_covariates = np.isnan(units.x[:, 0]) if units.x.shape[1] else None
-        return Batch(_kept(table), units, ids, cells, lacks_covariates)
+        batch = Batch(_kept(table), units, ids, cells, lacks_covariates)
+        if not self.centre:
+            return batch
+        errors = self.adjusted.errors(table) if self.adjusted else None
+        placement = self.centre.place(table, units, errors)
+        return replace(batch, has_new_level=placement.has_new_level, placement=placement)
+
+    def with_covariates(self, table: Table, units: Units) -> Units:
+        """The table's units, with its covariates, offsets and `follow`."""
+        if self.design:
+            matrix = self.factors.terms.read(table) if self.factors else self.design.matrix(table)
+            units = replace(units, x=_checked_covariates(matrix, self.design, table, units))
+        if self.design and self.design.offsets:
+            offset = np.repeat(_offsets(self.design, table)[:, None], units.d, axis=1)
+            units = replace(units, statistics={**units.statistics, OFFSET: offset})
+        if self.follow:
+            units = replace(units, follow=_log_sizes(self.follow, table, units))
+        return units
 
     def check_partitions(self, tables: Source[Table]) -> None:
         """Refuse what no one partition can show: an id that another has too."""
@@ -138,7 +171,7 @@ class Layout:
 
     def for_scoring(self) -> Layout:
         """The layout of a later period, which needs no covariates."""
-        return replace(self, design=None, follow=None, basis=NO_BASIS, factors=None)
+        return replace(self, design=None, follow=None, basis=NO_BASIS, factors=None, centre=None)
 
     def open(
         self, data: Data | None, given: Mapping[str, ColumnsArgument]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -16,10 +17,12 @@ from shrinkwise.core.errors import ShrinkwiseError, check_fraction
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument, ColumnsArgument
 from shrinkwise.data.levels import find_outcome
+from shrinkwise.estimates.evidence.shared import JOINT_ERRORS
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
 from shrinkwise.estimates.posterior.totals import Total, TotalSums, benchmarked
+from shrinkwise.estimates.posterior.within_hierarchy import predicted_joint_errors
 from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
@@ -49,6 +52,20 @@ class Decisions(ABC):
     @property
     @abstractmethod
     def _spreads(self) -> Floats: ...
+
+    @cached_property
+    def _joint_errors(self) -> Callable[[Batch], Floats] | None:
+        """In a hierarchy, draws of the errors that units share. These are those of new units."""
+        centre, estimate = self._layout.centre, self._drawn.ensemble.working_estimate
+        if not (centre and (root := centre.root)):
+            return None
+
+        def of_batch(batch: Batch) -> Floats:
+            assert batch.placement is not None
+            errors = batch.placement.design.of(root) * np.sqrt(root.coef.shape[1])
+            return predicted_joint_errors(estimate, batch.units, np.hstack([errors, -errors]))
+
+        return of_batch
 
     @single_blas_thread()
     def prob_above(self, threshold: ColumnsArgument = 0.0) -> Floats:
@@ -102,7 +119,8 @@ class Decisions(ABC):
             Per unit: the `rank` of its estimate, and the `rank_mean`, `rank_lower` and
             `rank_upper` of its true value.
         """
-        units, at, model = self._whole("ranks()").units, self._position(outcome), self._drawn
+        units = _jointly(self._whole("ranks()"), self._joint_errors)
+        at, model = self._position(outcome), self._drawn
         ends = _checked_ends(len(units), top=top, bottom=bottom)
         estimate = self._estimate[:, at]
         table = simulate_ranks(model.ensemble, units, at, estimate, model.level, ends, model.seed)
@@ -179,10 +197,11 @@ class Decisions(ABC):
         at, model = self._position(outcome), self._drawn
         if not isinstance(weights, str | None):
             self._whole("An array of weights")
-        ensemble = model.ensemble
+        ensemble, joint_errors = model.ensemble, self._joint_errors
 
         def weighted(batch: Batch) -> Units:
-            return replace(batch.units, weights=unit_weights(batch, weights, at)[:, None])
+            units = _jointly(batch, joint_errors)
+            return replace(units, weights=unit_weights(batch, weights, at)[:, None])
 
         sums = self._batches.map(weighted).reduce(
             lambda units: TotalSums.of(ensemble, units, at),
@@ -261,6 +280,13 @@ def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:
             f"threshold. Say what makes a discovery with {thresholds}, such as the overall "
             f"{likelihood.noun}, or 'target' for each unit's own."
         )
+
+
+def _jointly(batch: Batch, joint_errors: Callable[[Batch], Floats] | None) -> Units:
+    if joint_errors is None:
+        return batch.units
+    statistics = {**batch.units.statistics, JOINT_ERRORS: joint_errors(batch)}
+    return replace(batch.units, statistics=statistics)
 
 
 def _checked_ends(units: int, **counts: int | None) -> dict[str, int]:

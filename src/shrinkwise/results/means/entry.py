@@ -8,25 +8,35 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from shrinkwise.core.blocks import InMemory, header
+from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import Arguments, ColumnArgument, ColumnsArgument, names_in
 from shrinkwise.data.source import Data
+from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
-from shrinkwise.estimates.learning import learn_rule
+from shrinkwise.estimates.hierarchy.from_rows import learn_adjusted_groups
+from shrinkwise.estimates.hierarchy.from_units import learn_pooled_units
+from shrinkwise.estimates.hierarchy.request import check_request, has_hierarchy
+from shrinkwise.estimates.learning import LearnedRule, LearnLikelihood, learn_rule
 from shrinkwise.estimates.likelihoods.counts import DEFAULT_ADDED_COUNT
-from shrinkwise.estimates.likelihoods.rows.choice import learn_errors, learn_summaries
+from shrinkwise.estimates.likelihoods.rows.choice import (
+    learn_errors,
+    learn_numbers,
+    learn_summaries,
+)
 from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.group_sums import sum_groups
 from shrinkwise.estimates.reading.groups import Grouping
+from shrinkwise.estimates.reading.hierarchy.values import AUTO, ValueColumns
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.formula import columns_named
 from shrinkwise.results.calls import call_text
 from shrinkwise.results.means.count_arguments import CountArguments
 from shrinkwise.results.means.fit import MeansFit
+from shrinkwise.results.means.hierarchy import HierarchyFit
 
 Limits = tuple[ColumnsArgument, ColumnsArgument]  # lower, then upper
 Follow = ColumnArgument | Literal[False] | None
@@ -102,7 +112,8 @@ def means(
     toward : "fitted", "mean" or number(s), default "fitted"
         The centre: fitted by the method, the grand mean, or fixed.
     covariates : str, optional
-        A formula for the centre, such as ``"~ log(size) + region"``.
+        A formula for the centre, such as ``"~ log(size) + region"``. A term (1|g) shrinks each
+        unit toward its level of g, itself shrunk: with "reml" this is ``metafor::rma.mv``.
     follow : column or array, optional
         Positive numbers, normally sample sizes, on which the prior's centre and spread may
         depend. Never a standard error that was computed from the estimate. The default method
@@ -150,10 +161,11 @@ def means(
         long = LongOutcomes.learn(arguments.source(ids), outcome, corr)
         arguments.gather_units(ids)
     layout = Layout(columns, flat, ids, long, follow=follows)
-    learn_likelihood = learn_errors if sd is None else partial(learn_summaries, layout.outcomes)
-    learned = learn_rule(layout, arguments.source(ids), learn_likelihood, options)
+    of_summaries = learn_numbers if has_hierarchy(options) else learn_summaries
+    learn_likelihood = learn_errors if sd is None else partial(of_summaries, layout.outcomes)
     given = {"estimate": estimate, "id": id, "outcome": outcome, "follow": follow}
-    return MeansFit(*learned, _call(means, data, {**given, **noise, "ci_level": ci_level}, options))
+    call = _call(means, data, {**given, **noise, "ci_level": ci_level}, options)
+    return _fit_units(layout, arguments.source(ids), learn_likelihood, options, call)
 
 
 @single_blas_thread()
@@ -224,9 +236,8 @@ def rates(
     columns, flat, learn_likelihood = counts.bind(arguments)
     follows = _follow(arguments, follow, columns, options)
     layout = Layout(columns, flat, arguments.ids(id), follow=follows)
-    learned = learn_rule(layout, arguments.source(layout.ids), learn_likelihood, options)
-    given = {**vars(counts), "id": id, "follow": follow}
-    return MeansFit(*learned, _call(rates, data, given, options))
+    call = _call(rates, data, {**vars(counts), "id": id, "follow": follow}, options)
+    return _fit_units(layout, arguments.source(layout.ids), learn_likelihood, options, call)
 
 
 @single_blas_thread()
@@ -235,6 +246,9 @@ def groups(
     *,
     value: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
+    adjust: str | None = None,
+    family: str = "auto",
+    exposure: ColumnArgument | None = None,
     weights: ColumnArgument | None = None,
     method: str = "auto",
     toward: str | ArrayLike = "fitted",
@@ -252,6 +266,9 @@ def groups(
     gives on their totals. Where the noise is symmetric, each group's variance is moderated toward
     the others'. Otherwise one variance is pooled, as in lme4's ``lmer(y ~ (1 | g))``.
 
+    With `adjust`, `family`, `exposure` or a term (1|g) in `covariates`, one outcome is fitted as a
+    mixed model, and ``method="reml"`` is lme4's ``lmer`` or ``glmer``.
+
     Parameters
     ----------
     data : table
@@ -260,9 +277,16 @@ def groups(
         What was observed.
     by : column or list of columns
         What identifies a group. Results have a row per group, in order of first appearance.
+    adjust : str, optional
+        What to take out of each row, such as ``"~ s(age) + sex + (1|surgeon)"``. A group's
+        estimate is then its mean had it seen the whole table's mix of rows.
+    family : {"auto", "gaussian", "binomial", "poisson"}
+        By default Poisson if there is an `exposure`, and binomial if the rows are yes or no.
+    exposure : column or array, optional
+        For counts: each row's time at risk, or its expected count. Results are rates.
     weights : column or array, optional
         Precision weights, as in lme4 and `regress`: a row's variance is inversely proportional to
-        its weight. A weight of 0 leaves the row out.
+        its weight. A weight of 0 leaves the row out. For binomial shares, they are the trials.
     follow : column or False, optional
         By default the blend may follow the group's size, and other methods follow nothing.
     method, toward, covariates, prior_cov, loss, interval, level, seed
@@ -279,13 +303,32 @@ def groups(
         raise ShrinkwiseError("groups() takes column names for value=, by= and follow=.")
     arguments = Arguments(data)
     values, flat = arguments.outcomes("value", value)
-    weight = (
-        None
-        if weights is None
-        else arguments.named("weights", arguments.column("weights", weights))
+    weight, exposed = (
+        None if each is None else arguments.named(option, arguments.column(option, each))
+        for option, each in (("weights", weights), ("exposure", exposure))
     )
     source = arguments.source()
+    given = {"value": value, "by": by, "adjust": adjust, "family": family, "exposure": exposure}
+    call = _call(groups, data, {**given, "weights": weights, "follow": follow}, options)
+    if adjust is None and family == AUTO and not (exposed or has_hierarchy(options)):
+        return MeansFit(*_plain_groups(source, values, flat, keys, weight, follow, options), call)
+    check_request(options, len(values))
+    columns = ValueColumns.learn(source, values[0], weight, exposed, family)
+    learned = learn_adjusted_groups(source, columns, flat, keys, adjust, follow, options)
+    return HierarchyFit(learned, call)
+
+
+def _plain_groups(
+    source: Source[Table],
+    values: tuple[str, ...],
+    flat: bool,
+    keys: tuple[str, ...],
+    weight: str | None,
+    follow: str | Literal[False] | None,
+    options: MeansOptions,
+) -> LearnedRule:
     header(source).refuse_totals_row(values)
+    covariates = options.covariates
     wanted = [*(columns_named(covariates) if covariates else []), *([follow] if follow else [])]
     carried = [name for name in wanted if name != "n" or name in header(source).columns]
     sums = sum_groups(source, values, keys, weight, carried)
@@ -297,9 +340,19 @@ def groups(
     learn_likelihood = partial(
         learn_summaries, values, extremes=sums.extremes, score_correlation=correlation
     )
-    learned = learn_rule(layout, InMemory(grouping.table(sums, scores)), learn_likelihood, options)
-    given = {"value": value, "by": by, "weights": weights, "follow": follow}
-    return MeansFit(*learned, _call(groups, data, given, options))
+    return learn_rule(layout, InMemory(grouping.table(sums, scores)), learn_likelihood, options)
+
+
+def _fit_units(
+    layout: Layout,
+    tables: Source[Table],
+    learn_likelihood: LearnLikelihood,
+    options: MeansOptions,
+    call: str,
+) -> MeansFit:
+    if has_hierarchy(options):
+        return HierarchyFit(learn_pooled_units(layout, tables, learn_likelihood, options), call)
+    return MeansFit(*learn_rule(layout, tables, learn_likelihood, options), call)
 
 
 def _follow(

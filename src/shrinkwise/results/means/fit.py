@@ -36,6 +36,7 @@ from shrinkwise.estimates.reading.layout import Batch, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, UnitResults, finished
 from shrinkwise.estimates.sampling import random_sample
 from shrinkwise.estimates.units import Census, Units
+from shrinkwise.results.means.components import ComponentTables
 from shrinkwise.results.means.decisions import Decisions
 from shrinkwise.results.means.score import score_against
 from shrinkwise.results.means.summary import describe_fit, describe_model
@@ -74,7 +75,7 @@ class ByUnit:
 
 
 @dataclass(frozen=True, repr=False)
-class MeansModel(ShrinkageRule, PooledTables):
+class MeansModel(ShrinkageRule, PooledTables, ComponentTables):
     """A prior for many noisy estimates, as `shrinkwise.load` returns it.
 
     Attributes
@@ -101,9 +102,7 @@ class MeansModel(ShrinkageRule, PooledTables):
     @property
     def text_columns(self) -> list[str]:
         """The columns that hold labels rather than numbers."""
-        layout = self.layout
-        labels = layout.design.text_variables if layout.design else []
-        return [*layout.ids, *([layout.long.column] if layout.long else []), *labels]
+        return self.layout.text_columns
 
     @single_blas_thread()
     def predict(self, new: Data | None = None, **columns: ColumnsArgument) -> MeansFit:
@@ -143,6 +142,10 @@ class MeansModel(ShrinkageRule, PooledTables):
     def _outcomes(self) -> tuple[str, ...]:
         return self.layout.outcomes
 
+    @property
+    def _as_rule(self) -> ShrinkageRule:
+        return self
+
 
 def _write_model(model: MeansModel) -> Json:
     return write_rule(model) | write_pooled(model.pooled)
@@ -156,7 +159,7 @@ def _read_model(saved: Field) -> MeansModel:
 MEANS_SCHEMA: Schema[MeansModel] = Schema("means", _write_model, _read_model, [means_from_format_1])
 
 
-class MeansFit(Decisions, PooledTables):
+class MeansFit(Decisions, PooledTables, ComponentTables):
     """Shrunk estimates with their uncertainty. Each part is computed when first asked for.
 
     Arrays are read-only and have the input's shape and row order. For a Dask frame they are
@@ -261,7 +264,7 @@ class MeansFit(Decisions, PooledTables):
         training = blend.training
         goal, method = training.goal, METHODS[rule.method]
         is_plain = training.d == 1 and not goal.can_follow and goal.toward is not Toward.MEAN
-        if not (method.has_mse and is_plain and rule.likelihood.is_untransformed):
+        if not (method.is_likelihood and is_plain and rule.likelihood.is_untransformed):
             raise ShrinkwiseError(
                 "mse is for one outcome of means() or groups(), with method='ml' or 'reml', no "
                 "follow= and a fitted or fixed centre. Use sd for other fits."
@@ -400,7 +403,7 @@ class MeansFit(Decisions, PooledTables):
             effect=found.effect,
             new=(found.heterogeneity.new_lower, found.heterogeneity.new_upper),
             is_fixed=not pooled.terms,
-            has_covariates=self._layout.design is not None,
+            has_covariates=bool(self._layout.design or self._layout.centre),
             is_untransformed=self._rule.likelihood.is_untransformed,
             ratio=self._ratio(position),
         )
@@ -428,6 +431,10 @@ class MeansFit(Decisions, PooledTables):
     @property
     def _outcomes(self) -> tuple[str, ...]:
         return self._layout.outcomes
+
+    @property
+    def _as_rule(self) -> ShrinkageRule:
+        return self._rule
 
     def _centre(self, what: str) -> FittedCentre:
         if not (self._blend and self._on_columns):

@@ -15,6 +15,7 @@ from shrinkwise.estimates.pooling.inference import PooledInference
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Census
+from shrinkwise.results.means.components import variance_table
 from shrinkwise.results.means.findings import findings
 from shrinkwise.results.pooling.words import hidden_terms, with_pooled
 from shrinkwise.views.summary import Summary
@@ -78,7 +79,11 @@ def _notes_on_input(layout: Layout) -> list[str]:
     if layout.basis.aliased:
         aliased = listing([repr(name) for name in layout.basis.aliased])
         notes.append(f"Covariates left out as constant or collinear: {aliased}.")
-    if layout.follow and not layout.basis.follow_range:
+    if layout.adjusted and (new := layout.adjusted.new_levels):
+        notes.append(f"{new:,} level(s) of the adjustment's factors are new, and count as average.")
+    if layout.centre:
+        notes += layout.centre.notes
+    elif layout.follow and not layout.basis.follow_range:
         notes.append(f"{layout.follow!r} is the same for every unit, so it is not followed.")
     return [*notes, *layout.design.notes] if layout.design else notes
 
@@ -119,6 +124,9 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
         "Input": layout.describe(likelihood.describe_input(len(layout.outcomes))),
         **likelihood.facts(),
     }
+    if layout.centre and layout.centre.factors:
+        levels = [f"{each.label!r} ({len(each.levels):,} levels)" for each in layout.centre.factors]
+        facts["Hierarchy"] = f"each is shrunk toward its {listing(levels)}"
     if layout.basis.follow_range:
         facts["Follows"] = f"the prior may depend on {layout.follow!r}"
     kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"
@@ -129,7 +137,13 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
 def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
     prior = rule.prior
     caption = "Prior" if rule.likelihood.is_untransformed else f"Prior, on the {prior.scale} scale"
-    tables = {caption: prior.table().drop(index=list(hidden_terms(rule)))}
+    if rule.layout.centre:  # whose coefficients have a table of their own
+        variances = variance_table(rule)
+        tables = {
+            caption.replace("Prior", "Variances"): variances.to_frame().assign(sd=variances**0.5)
+        }
+    else:
+        tables = {caption: prior.table().drop(index=list(hidden_terms(rule)))}
     sd = np.sqrt(np.diag(prior.cov))
     if 1 < len(sd) <= _MOST_CORRELATIONS and sd.all() and np.triu(prior.cov, 1).any():
         names = pd.Index(prior.outcomes, name="outcome")
@@ -143,7 +157,8 @@ def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
 
 
 def _values(rule: ShrinkageRule) -> dict[str, Any]:
-    return {
+    variances = {"variances": rule.layout.centre.variances} if rule.layout.centre else {}
+    return variances | {
         "method": rule.method,
         "level": rule.level,
         "prior": vars(rule.prior),

@@ -23,7 +23,10 @@ def by_row(layout: Layout, batch: Batch, values: np.ndarray) -> np.ndarray:
 def results_table(rule: ShrinkageRule, batch: Batch, results: UnitResults) -> pd.DataFrame:
     """The input's columns, unchanged, and then ours."""
     layout, (raw, se) = rule.layout, rule.likelihood.raw_values(batch.units)
-    parts = {} if rule.likelihood.is_untransformed else {"raw": raw}
+    if layout.adjusted:  # whose value column is the raw mean
+        parts = {"adjusted": raw} if layout.adjusted.adjusted_for else {}
+    else:
+        parts = {} if rule.likelihood.is_untransformed else {"raw": raw}
     parts |= {"shrunk": results.estimate, "sd": results.sd}
     parts |= {"lower": results.lower, "upper": results.upper}
     parts |= {"target": results.target, "moved": results.estimate - raw}

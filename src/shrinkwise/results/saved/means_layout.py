@@ -22,6 +22,12 @@ from shrinkwise.estimates.reading.numbers import LARGEST
 from shrinkwise.estimates.reading.variances import VariancePrior
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.saved import read_design, write_design
+from shrinkwise.results.saved.hierarchy import (
+    read_adjusted,
+    read_centre,
+    write_adjusted,
+    write_centre,
+)
 
 _LARGEST_ENTRY = 1e150  # of a basis; a covariate beyond it has no finite square
 _LARGEST_LOG = 750  # of any float
@@ -30,8 +36,13 @@ _LARGEST_CORRELATION = 1 + 1e-6  # with rounding
 
 def write_layout(layout: Layout) -> Json:
     """The layout as JSON values."""
-    long, grouping, basis = layout.long, layout.grouping, layout.basis
-    return {
+    long, basis = layout.long, layout.basis
+    grouping = layout.grouping if isinstance(layout.grouping, Grouping) else None
+    mixed = {}
+    if layout.centre:
+        adjusted = layout.adjusted and write_adjusted(layout.adjusted)
+        mixed = {"mixed": {"adjusted_groups": adjusted, "centre": write_centre(layout.centre)}}
+    return mixed | {
         "values": layout.columns.values,
         "columns": layout.columns.saved(),
         "flat": layout.flat,
@@ -75,6 +86,9 @@ def read_layout(saved: Field, columns_type: type[UnitColumns]) -> Layout:
         design=read_design(design) if design else None,
         follow=follow.text() if follow else None,
     )
+    if "mixed" in saved.fields():
+        saved.require(not (long or groups), "not be long, or plain groups, in a mixed model")
+        return _read_mixed(saved, layout)
     if long or groups:
         saved["ids"].require(ids, "name the units' columns")
     if long:
@@ -85,6 +99,15 @@ def read_layout(saved: Field, columns_type: type[UnitColumns]) -> Layout:
     if factors := saved.optional("factors"):
         layout = replace(layout, factors=_read_factors(factors, layout))
     return replace(layout, basis=_read_basis(saved["basis"], layout, factors))
+
+
+def _read_mixed(saved: Field, layout: Layout) -> Layout:
+    if adjusted := saved["mixed"].optional("adjusted_groups"):
+        saved["ids"].require(layout.ids, "name the units' columns")
+        grouping = read_adjusted(adjusted, layout.outcomes[0], layout.ids)
+        saved["columns"].require(grouping.columns == layout.columns, "be those of groups")
+        layout = replace(layout, grouping=grouping)
+    return replace(layout, centre=read_centre(saved["mixed"]["centre"], layout))
 
 
 def _write_factors(coding: FactorCoding, basis: CovariateBasis) -> Json:

@@ -80,14 +80,42 @@ def learn_summaries(
         is_exact = counts.need_exact_likelihood(options.chosen.is_blend)
         kind = YesNoBinomial if is_exact else YesNoArcsine
         return kind(DEFAULT_ADDED_COUNT, exhaustive=False)
-    if not totals.squares.all():
-        name = names[min(int(totals.squares.argmin()), len(names) - 1)]
-        raise ShrinkwiseError(
-            f"Column {name!r} never varies within a group, so its noise is unknown. Some groups "
-            "need two different observations; for a row per unit with a standard error, use "
-            "means() with se=."
-        )
+    return _learn_numbers(names, units, census, options, totals, extremes, score_correlation)
 
+
+def learn_numbers(
+    names: tuple[str, ...],
+    units: Source[Units],
+    census: Census,
+    options: MeansOptions,
+    extremes: Extremes | None = None,
+) -> Likelihood:
+    """The same, for rows that are taken as numbers even if all are 0 or 1."""
+    totals = units.reduce(_RowTotals.of)
+    return _learn_numbers(names, units, census, options, totals, extremes, None)
+
+
+def never_varies(name: str) -> ShrinkwiseError:
+    """The error for rows that show no noise."""
+    return ShrinkwiseError(
+        f"Column {name!r} never varies within a group, so its noise is unknown. Some groups "
+        "need two different observations; for a row per unit with a standard error, use "
+        "means() with se=."
+    )
+
+
+def _learn_numbers(
+    names: tuple[str, ...],
+    units: Source[Units],
+    census: Census,
+    options: MeansOptions,
+    totals: _RowTotals,
+    extremes: Extremes | None,
+    score_correlation: float | None,
+) -> Likelihood:
+    if not totals.squares.all():
+        raise never_varies(names[min(int(totals.squares.argmin()), len(names) - 1)])
+    d = len(census.observed)
     sample = random_sample(units, VARIANCE_SAMPLE, seed=0)
     pooled, origin = totals.squares / totals.freedom, find_origin(units, census)
     extremes = extremes or totals.extremes

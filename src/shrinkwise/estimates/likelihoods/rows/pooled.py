@@ -52,6 +52,7 @@ class PooledLikelihood(WithinBounds, NormalLikelihood):
     # For standard errors alone: a unit's weight is its size to this power. None for summaries.
     size_power: float | None = None
     score_noise: ScoreNoise | None = None  # of the rows' rank scores, while the prior is fitted
+    is_assumed: bool = False  # whether the method asked for one variance, whatever the values
 
     def prepared(self, units: Units) -> Units:
         if self.size_power is not None:
@@ -77,6 +78,10 @@ class PooledLikelihood(WithinBounds, NormalLikelihood):
     def changes_estimates(self) -> bool:
         return True
 
+    @property
+    def typical_row_variances(self) -> Floats | None:
+        return self.variances if self.size_power is None else None
+
     def candidates(self, training: Training) -> list[Family]:
         has_scores = training.goal.fits_centre and training.spare_units >= _UNITS_FOR_SCORES
         family = Credibility(training.goal.diagonal, self.score_noise if has_scores else None)
@@ -93,6 +98,8 @@ class PooledLikelihood(WithinBounds, NormalLikelihood):
         return {"Errors": "variances pooled over the units"}
 
     def notes(self, training: Training) -> list[str]:
+        if self.is_assumed:
+            return []
         if self.size_power is None:
             return [
                 "The values are skewed or bounded, so a unit's own spread depends on its mean. "

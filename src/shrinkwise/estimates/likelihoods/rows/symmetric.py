@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
 from shrinkwise.estimates.likelihoods.normal import read_origin
 from shrinkwise.estimates.likelihoods.rows.within_bounds import WithinBounds
@@ -38,6 +39,11 @@ class SymmetricLikelihood(WithinBounds, StudentLikelihood):
     @property
     def changes_estimates(self) -> bool:
         return True
+
+    @property
+    def typical_row_variances(self) -> Floats:
+        no_rows = np.zeros(1)
+        return np.concatenate([each.moderate(no_rows, no_rows) for each in self.row_variances])
 
     def facts(self) -> dict[str, str]:
         return describe_moderation(self.row_variances)

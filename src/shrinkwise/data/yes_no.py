@@ -1,0 +1,49 @@
+"""A column of two labels, such as "died" and "lived", and which of them is the event."""
+
+from __future__ import annotations
+
+import operator
+
+import pandas as pd
+
+from shrinkwise.core.blocks import Source, header
+from shrinkwise.data.levels import SeenLevels, as_number, factorize, level_label
+from shrinkwise.data.table import Table
+
+_YES = ("yes", "y", "true", "t")
+_KEPT_LABELS = 3  # enough to know that there are not two
+
+
+def no_then_yes(seen: SeenLevels) -> tuple[str, str] | None:
+    """The other label and then the event: a yes, or else the later one, as in R."""
+    levels = seen.in_order()
+    if len(levels) != 2:
+        return None
+    if not seen.declared and None in map(as_number, levels):
+        levels.sort(key=str.casefold)
+    first, second = sorted(levels, key=lambda level: level.casefold() in _YES)
+    return first, second
+
+
+def find_two_labels(source: Source[Table], name: str) -> tuple[str, ...]:
+    """Those of a column, or none if it has another number of them: one pass."""
+
+    def seen(table: Table) -> frozenset[str]:
+        return frozenset(factorize(table.series(name), name)[1][:_KEPT_LABELS])
+
+    def declared(table: Table) -> tuple[str, ...] | None:
+        kind = table.series(name).dtype
+        return (
+            tuple(map(level_label, kind.categories))
+            if isinstance(kind, pd.CategoricalDtype)
+            else None
+        )
+
+    labels = source.reduce(seen, operator.or_)
+    if len(labels) != 2:
+        return ()
+    order = declared(header(source))
+    return (
+        no_then_yes(SeenLevels(name, labels, order if order and labels <= set(order) else None))
+        or ()
+    )

@@ -1,0 +1,1 @@
+"""What a unit of a mixed model knows: its own counts, and the effects that it shares."""

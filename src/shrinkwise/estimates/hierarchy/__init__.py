@@ -1,0 +1,1 @@
+"""Fitting units that share effects: adjusted rows, and centres that are themselves shrunk."""

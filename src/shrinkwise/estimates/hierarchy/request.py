@@ -1,0 +1,86 @@
+"""What a user may ask of a mixed model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.table import Table
+from shrinkwise.estimates.fitting.options import MeansOptions
+from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
+from shrinkwise.estimates.priors.training import Toward
+from shrinkwise.formula.design import Design, learn_covariates
+from shrinkwise.formula.grouping import GroupingTerm, split_grouping
+from shrinkwise.mixed.links import CanonicalLink
+
+_MIXED = "adjust=, family=, exposure= or a term such as (1|g)"
+
+
+def has_hierarchy(options: MeansOptions) -> bool:
+    """Whether the covariates have a term such as (1|g)."""
+    return bool(options.covariates and split_grouping(options.covariates)[1])
+
+
+def check_request(options: MeansOptions, outcomes: int) -> None:
+    """Refuse what no mixed model does."""
+    if outcomes > 1:
+        raise ShrinkwiseError(
+            f"A fit with {_MIXED} takes one outcome, not {outcomes}. Fit each alone."
+        )
+    if options.centre is not Toward.FITTED or options.is_robust:
+        option = "interval='robust'" if options.is_robust else "toward="
+        raise ShrinkwiseError(f"A fit with {_MIXED} cannot honour {option}. Leave it out.")
+
+
+def check_link(
+    options: MeansOptions, link: CanonicalLink, events: float, size: float, name: str
+) -> float:
+    """The linear predictor of all counts pooled."""
+    if not (options.chosen.is_blend or options.chosen.is_likelihood):
+        raise ShrinkwiseError(
+            f"method={options.method!r} is for normal noise, and {name!r} is {link.name}. Leave "
+            "out method= or, for the fit of lme4's glmer, use method='reml'."
+        )
+    low, high = link.support
+    if not low * size < events < high * size:
+        raise ShrinkwiseError(
+            f"Column {name!r} has {'only' if events else 'no'} events, so nothing can be learned "
+            f"of what affects them. Use rates() on each unit's totals, without {_MIXED}."
+        )
+    return float(link.predictor(np.array(events / size)))
+
+
+def read_terms(
+    option: str, text: str | None, source: Source[Table]
+) -> tuple[Design | None, Sequence[GroupingTerm]]:
+    """The design of a formula's ordinary terms, and its grouping factors."""
+    if text is None:
+        return None, ()
+    if not isinstance(text, str):
+        raise ShrinkwiseError(f"{option}= is a formula, such as '~ age + (1|region)'.")
+    rest, factors = split_grouping(text)
+    for name in (name for factor in factors for name in factor.columns):
+        header(source).require(name)
+    design = learn_covariates(rest, source)
+    if not design.has_intercept:
+        raise ShrinkwiseError(f"There is always an intercept: leave '- 1' out of {option}=.")
+    return design if design.terms or design.offsets else None, factors
+
+
+def fit_as_asked(model: HierarchyModel, options: MeansOptions) -> ModelFit:
+    """The model of lme4 for "reml" and "ml", and otherwise with the safeguards."""
+    if options.chosen.is_likelihood:
+        return model.fit_plainly(is_restricted=not options.chosen.underestimates_variance)
+    return model.fit_safely()
+
+
+def require_units(name: str, count: int, covariates: int) -> None:
+    """A spread needs a unit more than the centre has coefficients."""
+    if count < covariates + 2:
+        fix = "Add units, or use fewer covariates" if covariates else "Add units"
+        raise ShrinkwiseError(
+            f"{name!r} has {count} usable unit(s), but at least {covariates + 2} are needed. {fix}."
+        )

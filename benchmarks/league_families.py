@@ -170,7 +170,7 @@ def measure(name, most_splits, seed, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(LEAGUES))
-    parser.add_argument("--splits", type=int, default=30)
+    parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", type=Path, help="a folder in which to keep glmnet's results")
     arguments = parser.parse_args()

@@ -40,6 +40,7 @@ _SEARCH_HANDICAP = 4.0  # a searched sub-model jumps with the data, so its error
 _MINIMAL_ADVANTAGE = 6.0  # a tuned penalty can always match the minimal model, so would always win
 _FEW_COLUMNS = 2.5  # up to here nothing can be relied on to beat least squares
 _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has the rest
+_FAMILY_LASSO_SHARE = 0.3  # on real yes/no and count tables, ridge was more often the better
 # The full model's noise alone takes it so far from a sound blend once in this many fits.
 _IMPLAUSIBLE = 1 / 1000
 _MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within its interval
@@ -181,7 +182,8 @@ def _with_straight_model(
 def _penalised(fitter: Fitter, held: Held, prior_weight: float) -> list[_BlendCandidate]:
     lasso = OnPath(LASSO, fitter.paths.best_point(LASSO, held))
     ridge = OnPath(RIDGE, fitter.paths.best_point(RIDGE, held))
+    share = _FAMILY_LASSO_SHARE if fitter.validation.whole.expansion else _LASSO_SHARE
     return [
-        _BlendCandidate(lasso, prior_weight=_LASSO_SHARE * prior_weight, handicap=0.0),
-        _BlendCandidate(ridge, prior_weight=(1 - _LASSO_SHARE) * prior_weight, handicap=0.0),
+        _BlendCandidate(lasso, prior_weight=share * prior_weight, handicap=0.0),
+        _BlendCandidate(ridge, prior_weight=(1 - share) * prior_weight, handicap=0.0),
     ]

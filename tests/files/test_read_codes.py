@@ -145,3 +145,7 @@ def test_a_bad_condition_is_refused(load, where, message):
 def test_a_misspelt_label_is_pointed_out(load):
     with pytest.warns(ShrinkwiseWarning, match="No row has 'District' .* Did you mean 'district'"):
         load(SCHOOLS, where="level != 'District'")
+
+
+def test_age_bands_are_not_negative_numbers(load):
+    assert load(column(["55-", "60-", "65-"])).y.tolist() == ["55-", "60-", "65-"]

@@ -25,6 +25,8 @@ SAME_AS_CLEAN = {
     "descriptions below": HEADER + "Place,All users,Users who bought\n" + TOP + BOTTOM,
     "units below": HEADER + ",people,people\n" + TOP + BOTTOM,
     "no units below": HEADER + ",-,-\n" + TOP + BOTTOM,
+    "a rule below": HEADER + "----,-----,------\n" + TOP + BOTTOM,
+    "dated note": CLEAN + "\nDownloaded 2024-01-31,,\n",
     "repeated header": HEADER + TOP + HEADER + BOTTOM,
     "joined files": HEADER + TOP + "\n\ufeff" + HEADER + BOTTOM,
     "comment line": HEADER + TOP + "# checked to here\n" + BOTTOM,
@@ -173,3 +175,18 @@ def test_the_first_row_of_data_is_not_taken_for_the_header(load):
 
 def test_names_with_spaces_are_one_column(load):
     assert load("state\nNew York\nNew Mexico\nNorth Dakota\n").shape == (3, 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        HEADER + "name,count,count\n" + TOP + BOTTOM,
+        CLEAN + "device,visits,sales\nphone,5,1\n",
+        CLEAN + ",,\np,provisional,\n",
+    ],
+)
+def test_words_that_may_be_a_heading_are_offered_a_choice_of_lines(load, content):
+    with pytest.raises(ShrinkwiseError, match=r"If line \d .* lines='") as refusal:
+        load(content, NAMES, where="users > 0")
+    lines = str(refusal.value).split("lines='")[1].split("'")[0]
+    assert load(content, NAMES, lines=lines).to_dict("list") == EXPECTED

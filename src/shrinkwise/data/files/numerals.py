@@ -78,6 +78,11 @@ class Numerals:
         others = self.bare[~self.valid(".")]
         return self.cells.loc[others.index[~others.str.fullmatch(_numeral(","))]].str.strip()
 
+    @property
+    def are_bands(self) -> bool:
+        """Whether the cells are like 25-, 30- and 35-, which name ranges and are not negative."""
+        return 0 < len(self.stray) == len(self.tidy) and self.stray.str.fullmatch("[0-9]+-").all()
+
     def count_only_valid(self, decimal: str) -> int:
         """How many cells are numbers with this decimal mark and not with the other."""
         return int((self.valid(decimal) & ~self.valid(_OTHER_MARK[decimal])).sum())
@@ -150,7 +155,8 @@ class Notation:
         column.refuse(
             ~valid,
             f"the decimal mark {other!r} instead of {self.decimal!r}",
-            f"Use one decimal mark throughout the file, and say which with {options}.",
+            f"Use one decimal mark throughout the file, and say which with {options}. If the "
+            f"cells are labels, add {spell('text', [str(column.cells.name)])}.",
         )
         unsettled = ""  # the marks that could be read in either way
         if not self.groups_thousands:
@@ -181,7 +187,7 @@ def with_leading_signs(column: Numerals, request: ReadRequest) -> tuple[Numerals
         return column, []
     cells, notes = column.cells, []
     has_minus = column.bare.str.match("-[0-9.,]").any()
-    if column.stray.str.match(_TRAILING_MINUS).any() and not has_minus:
+    if column.stray.str.match(_TRAILING_MINUS).any() and not (has_minus or column.are_bands):
         cells = cells.str.replace(_TRAILING_MINUS, r"-\1", regex=True)
         notes.append(f"trailing minus signs in {cells.name!r}")
     if column.stray.str.match(_IN_BRACKETS).any():

@@ -1,6 +1,6 @@
 """Find a table's own rows among the headings, notes and other tables around them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools
 from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.data.files.cells.codes import is_missing_word
 from shrinkwise.data.files.cells.kinds import is_blank, with_own_type
 from shrinkwise.data.files.cells.page import Page
 from shrinkwise.data.files.header import names_found
@@ -25,6 +26,28 @@ class Body:
     frame: pd.DataFrame
     other_headers: list[list[str]]
     left_out: dict[str, int] = field(default_factory=dict)
+    page: Page | None = None
+    separator: str | None = None
+
+    def advice_on(self, line: int, request: ReadRequest) -> str:
+        """If a line with text among the numbers may be no row of data, the way to pass it over."""
+        page = self.page
+        if page is None or request.lines is not None:
+            return ""
+        position = page.frame.index.get_loc(line)
+        cells = page.cells(position)
+        words = {cells[at] for at in page.number_columns if cells[at]}
+        if page.has_number[position] or all(map(is_missing_word, words)):
+            return ""
+        first, name = page.layout.header_line, f"{page.frame.index.name} {line}"
+        if line == self.frame.index[0]:
+            choice = f"{all_but([], first, line - 1)},{line + 1}-"
+            return f"If {name} is a second header, add {request.spell('lines', choice)}."
+        gap = _start_of_gap(page, position)
+        if gap < position or len(words) > 1 or not page.has_number[position:].any():
+            choice = all_but([], first, page.line(gap) - 1)
+            return f"If {name} starts notes or another table, add {request.spell('lines', choice)}."
+        return ""
 
 
 def find_body(cells: FileCells, request: ReadRequest) -> Body:
@@ -45,7 +68,7 @@ def find_body(cells: FileCells, request: ReadRequest) -> Body:
     if all(used):
         return body
     headers = [np.array(row, object)[used].tolist() for row in body.other_headers]
-    return Body(body.frame.loc[:, used], headers, body.left_out)
+    return replace(body, frame=body.frame.loc[:, used], other_headers=headers)
 
 
 def _body_of_page(page: Page, cells: FileCells, request: ReadRequest) -> Body:
@@ -75,7 +98,7 @@ def _body_of_page(page: Page, cells: FileCells, request: ReadRequest) -> Body:
     frame = page.frame.iloc[:count] if is_data[:count].all() else page.frame.loc[is_data]
     for at in np.flatnonzero(frame.dtypes == np.dtype(object)) if left_out else ():
         frame.isetitem(at, with_own_type(frame.iloc[:, at]))
-    return Body(frame, other_headers, left_out)
+    return Body(frame, other_headers, left_out, page, cells.separator)
 
 
 def _second_headers(page: Page) -> list[int]:

@@ -1,7 +1,7 @@
 """What publishers write in place of a number, or after one: words, codes such as -999, flags."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,7 +101,10 @@ def without_flags(column: pd.Series, flags: Collection[str]) -> pd.Series:
 
 
 def refuse_stray_text(
-    columns: Mapping[str, Numerals], terms: Collection[str], request: ReadRequest
+    columns: Mapping[str, Numerals],
+    terms: Collection[str],
+    request: ReadRequest,
+    advice_on_line: Callable[[int, ReadRequest], str],
 ) -> None:
     """Raise if there is text among numbers, with the options that read all of the columns."""
     faulty = {name: column for name, column in columns.items() if not column.stray.empty}
@@ -112,6 +115,8 @@ def refuse_stray_text(
     problem, fix = stray_text(len(first.stray), len(first.cells) - len(first.stray))
     cells = pd.concat([column.stray for column in faulty.values()]).unique().tolist()
     offer = _options_for(cells, request)
+    if layout := advice_on_line(first.stray.index[0], request):
+        first.refuse(first.stray.notna(), problem, f"{layout} Or is it data? {offer or fix}")
     advice = [f"{offer} Otherwise, correct those cells." if offer else fix]
     if counts := [each for each in faulty if each in request.counts]:
         advice.append(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from shrinkwise.core.errors import listing, warn
 from shrinkwise.data.dates import spells_dates
+from shrinkwise.data.files.cells.body import Body
 from shrinkwise.data.files.cells.codes import (
     MissingCodes,
     is_missing_word,
@@ -31,7 +32,7 @@ from shrinkwise.data.files.numerals import (
     refuse_mixed_percent,
     with_leading_signs,
 )
-from shrinkwise.data.files.request import ColumnKind, FileCells, ReadRequest
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 from shrinkwise.data.table import Table
 
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
@@ -58,7 +59,7 @@ class Converted:
 
 
 def convert(
-    frame: pd.DataFrame, kinds: Mapping[str, ColumnKind], file: FileCells, request: ReadRequest
+    frame: pd.DataFrame, kinds: Mapping[str, ColumnKind], body: Body, request: ReadRequest
 ) -> Converted:
     """Read each of the named columns as its kind says."""
     table, data, notes = Table(frame), frame.copy(deep=False), []
@@ -67,7 +68,7 @@ def convert(
     numerals: dict[str, Numerals] = {}
     for name, kind in kinds.items():
         column = codes[name].without_words(table.series(name))
-        if file.separator is None:
+        if body.separator is None:
             refuse_uncalculated(column)
         values = _values(column, kind, codes[name], request)
         if isinstance(values, Numerals):
@@ -80,8 +81,8 @@ def convert(
                 notes += _factor_notes(values)
 
     terms = [name for name in numerals if kinds[name] is not ColumnKind.NUMBER]
-    refuse_stray_text(numerals, terms, request)
-    notation = Notation.of(numerals, file.separator, request)
+    refuse_stray_text(numerals, terms, request, body.advice_on)
+    notation = Notation.of(numerals, body.separator, request)
     for name, text in numerals.items():
         data[name] = _numbers(data[name], notation.read(text, request.spell), kinds[name])
     if request.percent is None:
@@ -156,6 +157,8 @@ def _holds_numbers(column: pd.Series, text: Numerals, kind: ColumnKind) -> bool:
         return bool((text.plain % 1 > 0).any()) or not _has_codes(text.cells)
     if kind is ColumnKind.FACTOR:
         return text.stray.empty and not _has_codes(text.cells)
+    if text.are_bands:
+        return False
     counts = Numerals(column.astype("str")).tidy.value_counts()
     numeric = matches(counts.index, _MEANT_AS_NUMBER)
     if numeric.all() and _has_codes(text.cells):

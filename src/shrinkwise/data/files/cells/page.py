@@ -23,9 +23,10 @@ _SIGNS_OF_A_NOTE = (
     r"^[^\pL0-9]{3,}$",  # a rule
     # A footnote's mark, and then words.
     r"^(?:[*#†‡§©¹²³]+|[0-9]{1,2}[./]|[(\[]?\w{1,2}[)\]])(?:\s|\S+\s\S+\s)",
-    r"\pL: ",
+    r"\pL: |https?:|\b(?:19|20)[0-9]{2}\b",  # a detail such as an address or a date
     r"(?:\S+\s+){3}\S+\.$|(?:\S+\s+){7}",  # a sentence
 )
+_RULE = re.compile(r"[-=]+|[-:]*---[-:]*")
 _UNIT = re.compile(r"%|[(\[].{2,}[)\]]")
 
 
@@ -84,7 +85,7 @@ class Page:
         if self.has_number[position] or self.is_uneven[position]:
             return False
         cells = self.cells(position)
-        if set(cells) == {"", "-"}:  # a row of units, for columns that have none
+        if _RULE.fullmatch("".join(cells)):  # or the units of columns that have none
             return True
         words = self.heading_words(position)
         has_no_label = len(words) == len(list(filter(None, cells))) < self.width

@@ -40,7 +40,7 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
         unnamed |= {stand_in(at): at for at, name in enumerate(header) if name in header[:at]}
     as_typed, left_out = _renamed(body.frame, unnamed), dict(body.left_out)
     if request.where is not None:
-        is_kept = _rows_kept(body, request.where, cells, request)
+        is_kept = _rows_kept(body, request.where, request)
         left_out[f"by the condition {request.where.text}"] = len(is_kept) - int(is_kept.sum())
         as_typed = as_typed.loc[is_kept]
     data = _renamed(as_typed, positions)
@@ -50,7 +50,7 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
             unused = [name for name, at in unnamed.items() if at not in positions.values()]
         others = [name for name in data.columns if name not in unused]
         kinds = dict.fromkeys(others, request.other_kind) | kinds
-    columns = convert(data, kinds, cells, request)
+    columns = convert(data, kinds, body, request)
     data, notes = columns.frame, [*cells.notes, *columns.notes]
 
     if request.keep_totals:
@@ -74,11 +74,11 @@ def _renamed(frame: pd.DataFrame, positions: Mapping[str, int]) -> pd.DataFrame:
     return frame.set_axis([names.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
 
 
-def _rows_kept(body: Body, where: RowFilter, cells: FileCells, request: ReadRequest) -> Bools:
+def _rows_kept(body: Body, where: RowFilter, request: ReadRequest) -> Bools:
     """The condition comes first, so that nothing in a row that it leaves out is an error."""
     positions = locate(where.columns, list(body.frame.columns), body.other_headers)
     rows = pd.DataFrame({name: body.frame.iloc[:, at] for name, at in positions.items()})
-    rows = convert(rows, where.columns, cells, request).frame
+    rows = convert(rows, where.columns, body, request).frame
     where.warn_of_absent_labels(rows)
     is_kept = where.holds(rows)
     if not is_kept.any():

@@ -149,3 +149,7 @@ def test_a_misspelt_label_is_pointed_out(load):
 
 def test_age_bands_are_not_negative_numbers(load):
     assert load(column(["55-", "60-", "65-"])).y.tolist() == ["55-", "60-", "65-"]
+
+
+def test_a_code_needs_no_percent_sign(load):
+    assert_array_equal(load(column(["5%", -999, "7%"]), na=-999).y, [5, np.nan, 7])

@@ -63,7 +63,9 @@ def row_that_sums(amounts: Amounts, used: Sequence[Hashable]) -> tuple[int, list
             chance = _chance(values[[at]], total - values[[at]], _resolution(values))
             if values.min() < 0:  # any row could then have come as near
                 chance = max(chance * length, _CHANCE_IF_SIGNED)
-            candidates.setdefault(at, {})[name] = chance
+            # Even under a heavy tail, the largest value is k times the next one time in k.
+            lead = abs(values[at]) / np.abs(np.delete(values, at)).max()
+            candidates.setdefault(at, {})[name] = chance / max(lead / _LEAST_TERMS, 1)
     for at, chances in candidates.items():
         limit = _CHANCE_AT_END if at in (0, length - 1) else _CHANCE_ANYWHERE
         if summed := _convincing(chances, limit):

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from shrinkwise.core.atomic import atomic_folder, atomic_path
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.data.files.cells.numerals import WHOLE_NUMBER
 from shrinkwise.data.files.csv_output import write_csv
-from shrinkwise.data.files.numerals import WHOLE_NUMBER
 from shrinkwise.data.source import is_dask
 
 SUFFIXES = (".csv", ".csv.gz", ".parquet", ".xlsx")

@@ -10,9 +10,9 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import listing
 from shrinkwise.data.files.cells.kinds import has_text, text_cells
+from shrinkwise.data.files.cells.numerals import Numerals
 from shrinkwise.data.files.header import names_found
-from shrinkwise.data.files.numerals import Numerals
-from shrinkwise.data.files.request import ReadRequest
+from shrinkwise.data.files.request import ColumnKind, ReadRequest
 from shrinkwise.data.files.spelling import for_python
 from shrinkwise.data.table import Table, stray_text
 
@@ -61,7 +61,9 @@ class MissingCodes:
     numbers: frozenset[float]
 
     @classmethod
-    def of(cls, na: Collection[str], name: str, header: Collection[str]) -> "MissingCodes":
+    def of(
+        cls, na: Collection[str], name: str, kind: ColumnKind | None, header: Collection[str]
+    ) -> "MissingCodes":
         """Those of `na` that apply: a code written as "age=99" is for that column alone."""
         words, numbers = set(), set()
         for code in na:
@@ -71,9 +73,13 @@ class MissingCodes:
                     continue
                 code = own
             try:
-                numbers.add(float(code))
+                number = float(code)
             except ValueError:
                 words.add(code.strip().lower())
+                continue
+            if kind is not ColumnKind.LABEL:  # an id of 99 is not a missing one
+                words.add(code.strip())
+                numbers.add(number)
         return cls(frozenset(words), frozenset(numbers))
 
     def without_words(self, column: pd.Series) -> pd.Series:

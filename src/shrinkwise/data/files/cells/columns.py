@@ -24,7 +24,7 @@ from shrinkwise.data.files.cells.kinds import (
     with_own_type,
     with_whole_numbers,
 )
-from shrinkwise.data.files.numerals import (
+from shrinkwise.data.files.cells.numerals import (
     MISSING,
     WHOLE_NUMBER,
     Notation,
@@ -63,7 +63,7 @@ def convert(
 ) -> Converted:
     """Read each of the named columns as its kind says."""
     table, data, notes = Table(frame), frame.copy(deep=False), []
-    codes = {name: MissingCodes.of(request.na, name, frame.columns) for name in kinds}
+    codes = {name: MissingCodes.of(request.na, name, kinds[name], frame.columns) for name in kinds}
     # Numerals wait until all are found, since one column may settle the notation of another.
     numerals: dict[str, Numerals] = {}
     for name, kind in kinds.items():
@@ -72,7 +72,6 @@ def convert(
             refuse_uncalculated(column)
         values = _values(column, kind, codes[name], request)
         if isinstance(values, Numerals):
-            data[name] = codes[name].without_words(without_flags(column, request.flag))
             numerals[name], signs = with_leading_signs(values, request)
             notes += signs
         else:
@@ -84,14 +83,12 @@ def convert(
     refuse_stray_text(numerals, terms, request, body.advice_on)
     notation = Notation.of(numerals, body.separator, request)
     for name, text in numerals.items():
-        data[name] = _numbers(data[name], notation.read(text, request.spell), kinds[name])
-    if request.percent is None:
-        for names in request.same_unit:
-            if kinds.keys() >= set(names):
-                refuse_mixed_percent(numerals, names, request.spell)
-    for name, kind in kinds.items() if request.na else ():
-        if kind is not ColumnKind.LABEL:  # an id of 99 is not a missing one
-            data[name] = codes[name].without_numbers(data[name])
+        data[name] = _numbers(frame[name], notation.read(text, request.spell), kinds[name])
+    for names in request.same_unit:
+        if request.percent is None and kinds.keys() >= set(names):
+            refuse_mixed_percent(numerals, names, request.spell)
+    for name in kinds if request.na else ():
+        data[name] = codes[name].without_numbers(data[name])
         if declared := _count_values(frame[name]) - _count_values(data[name]):
             notes.append(f"{declared:,} in {name!r} declared missing")
     labels = (ColumnKind.LABEL, ColumnKind.FACTOR)

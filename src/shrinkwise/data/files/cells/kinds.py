@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shrinkwise.core.arrays import Bools
-from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
+from shrinkwise.data.files.cells.numerals import LARGEST_EXACT_WHOLE
 
 
 def has_text(column: pd.Series) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from shrinkwise.core.arrays import Bools, Ints
 from shrinkwise.data.files.cells.codes import is_missing_word
 from shrinkwise.data.files.cells.kinds import has_text, is_blank, matches
-from shrinkwise.data.files.numerals import MISSING, Numerals
+from shrinkwise.data.files.cells.numerals import MISSING, Numerals
 from shrinkwise.data.files.request import PageLayout, ReadRequest
 
 _SAMPLE_ROWS = 30  # enough to see which columns hold numbers

@@ -7,7 +7,7 @@ import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.cells.codes import MissingCodes
-from shrinkwise.data.files.request import ColumnKind, InputTable, ReadRequest, RowFilter
+from shrinkwise.data.files.request import InputTable, ReadRequest, RowFilter
 
 
 def refined(table: InputTable, request: ReadRequest) -> InputTable:
@@ -30,9 +30,9 @@ def refined(table: InputTable, request: ReadRequest) -> InputTable:
 def _without_codes(part: pd.DataFrame, request: ReadRequest) -> pd.DataFrame:
     kinds, result = request.kinds(list(part.columns)), part.copy(deep=False)
     for name in part.columns if request.all_columns else kinds:
-        codes = MissingCodes.of(request.na, name, part.columns)
+        codes = MissingCodes.of(request.na, name, kinds.get(name), part.columns)
         column = codes.without_words(part[name])
-        if codes.numbers and kinds.get(name) is not ColumnKind.LABEL:
+        if codes.numbers:
             # A partition without a code must have the same type as one with a gap.
             can_hold_gaps = column.astype("Int64") if column.dtype.kind in "iu" else column
             column = codes.without_numbers(can_hold_gaps)

@@ -22,9 +22,9 @@ from python_calamine import (
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data.files.cells.codes import UNCALCULATED
 from shrinkwise.data.files.cells.kinds import with_own_type, with_whole_numbers
+from shrinkwise.data.files.cells.numerals import LARGEST_EXACT_WHOLE
 from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, best_header, names_found
 from shrinkwise.data.files.lines import only_lines
-from shrinkwise.data.files.numerals import LARGEST_EXACT_WHOLE
 from shrinkwise.data.files.packing import ZIP, refuse_unpacked_size
 from shrinkwise.data.files.request import FileCells, PageLayout, ReadRequest
 from shrinkwise.data.files.workbook.survey import BOOK, OPEN_DOCUMENT, survey, survey_open_document

@@ -123,9 +123,11 @@ def glmnet(entry, table, offsets, orders, cut):
 
 
 def ours(entry, train, test):
+    """The linear predictors less the offsets, and whether each response is in its interval."""
     formula = f"`{entry.response}` ~ ."
     fit = sw.regress(formula, train, family=entry.family, exposure=entry.exposure)
-    return fit.predict(test, scale="link")
+    made = fit.predict(test, interval=True)
+    return fit.predict(test, scale="link"), test[entry.response].between(made.lower, made.upper)
 
 
 def error(entry, truth, linear):
@@ -154,8 +156,9 @@ def measure(name, most_splits, seed, cache):
     if not saved.exists():
         glmnet(entry, table, offsets, orders, cut).to_csv(saved, index=False)
     linear, tested = pd.read_csv(saved), orders[:, cut:].ravel()
-    rates = [ours(entry, table.iloc[order[:cut]], table.iloc[order[cut:]]) for order in orders]
-    linear["ours"] = np.concatenate(rates) + offsets[tested]
+    made = [ours(entry, table.iloc[order[:cut]], table.iloc[order[cut:]]) for order in orders]
+    rates, hits = map(np.concatenate, zip(*made, strict=True))
+    linear["ours"] = rates + offsets[tested]
     truth = table[entry.response].to_numpy()[tested]
     errors = {column: error(entry, truth, linear[column].to_numpy()) for column in linear}
     best, split = min(("ridge", "lasso"), key=errors.get), np.repeat(range(splits), size - cut)
@@ -163,7 +166,8 @@ def measure(name, most_splits, seed, cache):
     ratio = errors["ours"] / errors[best]
     mark = "" if ratio <= OVER_BEST else " MISSED"
     cells = f"{size:,} | {splits} | {errors['ours']:.4g} | {best} | {ratio:.3f}{mark} | {slope:.2f}"
-    print(f"| {name} | {cells} |", flush=True)
+    coverage = f"{hits.mean():.1%}" if entry.family == "poisson" else ""
+    print(f"| {name} | {cells} | {coverage} |", flush=True)
     return ratio, slope
 
 
@@ -175,10 +179,8 @@ def main():
     parser.add_argument("--cache", type=Path, help="a folder in which to keep glmnet's results")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", sw.ShrinkwiseWarning)
-    print(
-        "| Table | Rows | Splits | Our error | Better rival | Ours over its | Calibration slope |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    print("| Table | Rows | Splits | Error | Better rival | Error over its | Slope | Coverage |")
+    print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         settings = arguments.splits, arguments.seed, arguments.cache or Path(scratch)
         for wanted in arguments.tables:
@@ -186,7 +188,7 @@ def main():
             if wanted in LEAGUES:
                 ratios, slopes = np.array(found).T
                 averages = f"{np.exp(np.log(ratios).mean()):.3f} | {np.median(slopes):.2f}"
-                print(f"| **{wanted}**: geometric mean, median | | | | | {averages} |")
+                print(f"| **{wanted}**: geometric mean, median | | | | | {averages} | |")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.linear_model import Lasso, LinearRegression
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -73,3 +73,15 @@ def test_one_rule_for_nan(rng, columns):
     with pytest.raises(sw.ShrinkwiseError, match=message):
         ShrinkageRegressor().fit(whole, y).predict(holed)
     assert np.isfinite(ShrinkageRegressor(missing="impute").fit(holed, y).predict(holed)).all()
+
+
+def test_the_classifier_is_logistic_regression_and_the_regressor_stays_linear(rng):
+    x = rng.normal(size=(150, 3))
+    y = x[:, 0] + rng.logistic(size=150) > 0
+    labels = np.where(y, "no", "maybe")
+    ours = ShrinkageClassifier("full").fit(x, labels)
+    theirs = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12).fit(x, labels)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    assert_allclose(ours.predict_proba(x), theirs.predict_proba(x), atol=1e-8)
+    linear = LinearRegression().fit(x, y)
+    assert_allclose(ShrinkageRegressor("full").fit(x, y).predict(x), linear.predict(x))

@@ -151,3 +151,28 @@ def test_a_streamed_table_agrees_with_one_that_is_kept_in_few_passes(simulate, m
         assert_allclose(fit.coef, kept.coef, atol=0.005)
         assert_allclose(fit.compare().cv_error, kept.compare().cv_error, rtol=2e-4)
         assert_allclose(fit.predict(lazy).compute(), fit.fitted.compute())
+
+
+def test_huge_counts_are_cross_validated_to_their_own_precision(simulate, rng):
+    frame = simulate(200, [0, 0, 0])
+    frame["y"] = rng.poisson(1e7 * np.exp(frame.x1 - frame.x2 / 2))
+    errors = sw.regress(frame, family="poisson", folds=4).compare().cv_error
+    assert errors.between(0.7, 1.4).all()
+
+
+def test_two_way_clusters_combine_the_one_way_covariances(data):
+    def covariance(cluster, count):
+        fit = sw.regress("died ~ x1 + x2", data, estimator="full", cluster=cluster, se="cr1")
+        return fit.vcov * (count - 1) / count
+
+    data["cell"] = data.firm * 10_000 + data.year
+    firms, years, cells = (data[name].nunique() for name in ("firm", "year", "cell"))
+    expected = covariance("firm", firms) + covariance("year", years) - covariance("cell", cells)
+    assert_allclose(covariance(["firm", "year"], firms), expected, rtol=1e-6)
+
+
+def test_every_column_may_bend(simulate, rng):
+    frame = simulate(900, [0, 0, 0])
+    frame["y"] = rng.binomial(1, expit(frame.x1 + 1 - frame.x2**2))
+    facts = sw.regress("y ~ s(.)", frame, folds=3).summary().facts
+    assert (facts["Straight"], facts["Curved"], facts["Absent"]) == ("x1", "x2", "x3")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.newton import advance
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
@@ -16,12 +16,28 @@ _POINTS_AHEAD = 40  # solved at once: the far end of a path costs most, and is s
 _MOST_EXPANSIONS_PER_POINT = 5  # one serves several points, unless rounding has taken over
 
 
-def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats) -> PathSolutions:
+def follow_path(
+    minimal: LeastSquares, full: LeastSquares, held: Held, penalty: Penalty, grid: Floats
+) -> PathSolutions:
     """The solutions on a falling grid, each within a trusted step of the expansion it came from.
 
-    `start` is the quadratic at the minimal model. Each expansion is made a step beyond what the
-    last one was trusted for, so that it serves the points on both sides of it.
+    `minimal` and `full` are the quadratics at the path's two ends. The second serves all that it
+    can, because precise data call for the most digits there.
     """
+    assert full.expansion is not None
+    if full.is_wide or full.expansion.loss.has_prior:
+        return _chain(minimal, held, penalty, grid)
+    from_full = Standardised(full).solve(penalty, grid)
+    is_near = full.expansion.informed_distances(from_full.coefficients) <= TRUSTED_STEP
+    far = len(grid) - _leading(is_near[::-1])
+    if not far:
+        return from_full
+    chained = _chain(minimal, held, penalty, grid[:far])
+    return PathSolutions.joined([chained, from_full.at(slice(far, None))])
+
+
+def _chain(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats) -> PathSolutions:
+    """Each expansion is made a step beyond what the last one served, to serve both its sides."""
     solver, expansion, parts, done = start, start.expansion, [], 0
     assert expansion is not None
     first_deviance = expansion.deviance
@@ -45,6 +61,6 @@ def follow_path(start: LeastSquares, held: Held, penalty: Penalty, grid: Floats)
     return PathSolutions.joined(parts or [ahead]).at(np.arange(len(grid)).clip(max=done - 1))
 
 
-def _leading(holds: np.ndarray) -> int:
+def _leading(holds: Bools) -> int:
     """How many hold before the first that does not."""
     return len(holds) if holds.all() else int(holds.argmin())

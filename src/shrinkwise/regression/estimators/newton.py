@@ -81,11 +81,8 @@ def _descend(
     start: Floats | None,
     penalties: Floats | None,
 ) -> LeastSquares:
-    working, expansion = (
-        loss.working,
-        loss.quadratic(held, start, _reach(loss, held) if held else 0.0),
-    )
-    solver = None
+    working, solver = loss.working, None
+    expansion = loss.quadratic(held, start, _reach(loss, held) if held else 0.0)
     for steps in range(_MOST_STEPS):
         if working.triangle is not None and not held:
             expansion = replace(expansion, triangle=loss.triangle(expansion.point))
@@ -131,13 +128,14 @@ def advance(expansion: Expansion, held: Held, target: Floats, is_rough: bool = T
     """The expansion at `target`, or as far toward it as this one foretells the deviance.
 
     A step toward a minimum then gains at least half of what it promised, whatever the penalty.
+    One that `is_rough` may end near its target, if that saves a pass.
     """
-    slack = _ROUNDING * (expansion.deviance + expansion.gram[0, 0])
+    rounding = _ROUNDING * (expansion.deviance + expansion.gram[0, 0])
     within = _reach(expansion.loss, held) if is_rough else 0.0
     for _ in range(_MOST_HALVINGS):
         moved = expansion.loss.quadratic(held, target, within)
         excess = moved.deviance - expansion.deviance_at(moved.point)
-        if excess <= expansion.second_order(moved.point) / 2 + slack:
+        if excess <= expansion.second_order(moved.point) / 2 + rounding:
             break
         target, within = (target + expansion.point) / 2, 0.0
     return moved

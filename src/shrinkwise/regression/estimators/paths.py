@@ -109,7 +109,7 @@ class PenaltyPaths:
             if start.expansion:
                 if held and start.expansion.loss.is_streamed:  # the folds share its passes
                     self._solve(penalty, values, NONE_HELD)
-                return follow_path(start, held, penalty, values)
+                return follow_path(start, self.validation.solver(held), held, penalty, values)
             return Standardised(start).solve(penalty, values)
 
         return self.validation.once(("path", penalty.name, held, len(values), values[-1]), solve)

@@ -14,13 +14,8 @@ from shrinkwise.core.blocks import InMemory
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.observations import Derivatives, Observations
 from shrinkwise.regression.glm.outcome import Outcome
-from shrinkwise.regression.glm.reading import (
-    ObservationReader,
-    reduce_observations,
-)
-from shrinkwise.regression.loss import (
-    Held,
-)
+from shrinkwise.regression.glm.reading import ObservationReader, reduce_observations
+from shrinkwise.regression.loss import Held
 from shrinkwise.regression.sums.folds import SORTED_ROWS
 from shrinkwise.regression.sums.passes import TrainingRows
 
@@ -45,6 +40,8 @@ def family_loss(rows: TrainingRows, outcome: Outcome) -> Deviance:
 
 
 class _FamilyLoss(Deviance):
+    """One whose way of reaching the rows was chosen for their number and width."""
+
     def on(self, rows: TrainingRows) -> Deviance:
         """That of another design."""
         return family_loss(rows, self.outcome)
@@ -92,7 +89,7 @@ class _Pass(NamedTuple):
     point: Floats
     by_fold: Derivatives
 
-    def of_folds(self, labels: np.ndarray) -> Derivatives:
+    def of_folds(self, labels: Ints) -> Derivatives:
         return Derivatives(*(each[labels].sum(axis=0) for each in self.by_fold))
 
 

@@ -22,7 +22,7 @@ from shrinkwise.regression.sums.rows import Roles, read_weights
 _GLANCED_ROWS = 1_000  # nearly every response that has three values shows them within these
 _ZERO_AND_ONE = ("0", "1")
 _YES = ("yes", "y", "true", "t")
-_SUMS_RESOLUTION = 1e-9
+_SUMS_RESOLUTION = 1e-9  # of the squared range: less is rounding error
 _SHOWN_LEVELS = 6
 _WHOLE_TOLERANCE = 1e-6  # a share times its trials is whole only to rounding
 
@@ -36,37 +36,28 @@ def find_outcome(source: Source[Columns], roles: Roles, asked: str) -> tuple[Rol
     if response.scaled_parts():
         raise ShrinkwiseError(f"family={asked!r} needs the response itself, not {response.label}.")
     seen = source.reduce(lambda rows: _survey(rows, roles, family))
-    is_counted = seen.is_whole and roles.weights is None
     if family is POISSON or roles.trials:
-        assert family is not None
         trials = roles.trials.label if roles.trials else None
-        outcome = Outcome(family, response.label, None, trials, roles.exposure, is_counted)
+        is_counted = seen.is_whole and roles.weights is None
+        outcome = Outcome(
+            family or BINOMIAL, response.label, None, trials, roles.exposure, is_counted
+        )
         return replace(roles, has_link=True), outcome
 
     levels = seen.two_levels()
-    if levels is None and seen.is_text and set(map(as_number, seen.levels.labels)) == {None}:
-        raise _labels_error(response, seen.levels.in_order())
-    if family is None and (levels is None or not _is_yes_or_no(levels, response, seen.count)):
-        return roles, None
-    roles = replace(roles, has_link=True)
-    if levels is not None:
+    if levels is not None and _is_yes_or_no(levels, seen, response, family):
         event = levels[1] if seen.is_text or levels != _ZERO_AND_ONE else None
-        if not _are_shares(levels, family, seen.is_text):
-            outcome = Outcome(BINOMIAL, response.label, levels, is_counted=roles.weights is None)
-            return replace(roles, event=event), outcome
-    if seen.is_text:
+        outcome = Outcome(BINOMIAL, response.label, levels, is_counted=roles.weights is None)
+        return replace(roles, has_link=True, event=event), outcome
+    if seen.is_text and (family or set(map(as_number, seen.levels.labels)) == {None}):
         raise _labels_error(response, seen.levels.in_order())
+    if family is None:
+        return roles, None
+
     source.reduce(lambda rows: _refuse_beyond_shares(rows, response))
-    # Weights make shares into successes of trials, as in R.
-    is_counted = seen.is_whole and roles.weights is not None
-    return roles, Outcome(BINOMIAL, response.label, trials=roles.weights, is_counted=is_counted)
-
-
-def _are_shares(levels: tuple[str, str], family: Family | None, is_text: bool) -> bool:
-    """Whether two numbers that were declared binomial are proportions, and not codes."""
-    if family is None or is_text or levels == _ZERO_AND_ONE:
-        return False
-    return all(0 <= float(level) <= 1 for level in levels)
+    is_counted = seen.is_whole and roles.weights is not None  # they are then the trials, as in R
+    outcome = Outcome(BINOMIAL, response.label, trials=roles.weights, is_counted=is_counted)
+    return replace(roles, has_link=True), outcome
 
 
 def _family(asked: str, roles: Roles) -> Family | None:
@@ -107,9 +98,16 @@ def has_third_value(rows: TrainingRows) -> bool:
     return bool((low + high) * mean - square - low * high > _SUMS_RESOLUTION * (high - low) ** 2)
 
 
-def _is_yes_or_no(levels: tuple[str, str], response: Expression, count: int) -> bool:
-    """Two rows have two values whatever they measure, and log(y) asks for least squares."""
-    return levels == _ZERO_AND_ONE or (response.is_column and count > 2)
+def _is_yes_or_no(
+    levels: tuple[str, str], seen: _Survey, response: Expression, family: Family | None
+) -> bool:
+    """Whether a response's two values are codes, and not amounts."""
+    if seen.is_text or levels == _ZERO_AND_ONE:
+        return True
+    if family is BINOMIAL:
+        return not all(0 <= float(level) <= 1 for level in levels)  # or else they are shares
+    # Two rows have two values whatever they measure, and log(y) asks for least squares.
+    return response.is_column and seen.count > 2
 
 
 @dataclass(frozen=True)

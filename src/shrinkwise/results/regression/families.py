@@ -76,9 +76,10 @@ def describe_family(fitted: FittedRegression) -> str:
 
 def family_notes(fitted: FittedRegression) -> list[str]:
     """Separation, overdispersion, and the meaning of weights."""
-    outcome, notes = fitted.outcome, list[str]()
+    outcome = fitted.outcome
     if outcome is None:
-        return notes
+        return []
+    notes = []
     if fitted.is_separated:
         notes.append(_separation_note(fitted, is_count=outcome.family is POISSON))
     dispersion = fitted.covariances.noise_variance

@@ -118,3 +118,11 @@ def test_messages_give_the_options_to_paste(run, days):
     assert run("regress few.csv 'sales ~ date' --date-order dmy").code == 0
     days.assign(a=days.a.where(days.index < 30)).to_csv("holes.csv", index=False)
     assert "--missing 'impute'" in run("regress holes.csv 'sales ~ a'").err
+
+
+@pytest.mark.parametrize("terms", ["s(.)^2 - s(a) - firm - c", "s(age, by=sector) + s(a, b, k=9)"])
+def test_curves_are_the_librarys(run, wages, terms):
+    summary = run(f"regress wages.csv 'wage ~ {terms}' --estimator full --json").json
+    fit = sw.regress(f"wage ~ {terms}", wages, estimator="full")
+    assert summary["coef"] == pytest.approx(fit.coef.to_dict(), abs=1e-6)
+    assert summary["shapes"] == fit.shapes()["shape"].to_dict()

@@ -123,3 +123,30 @@ def test_no_edit_of_one_field_gives_a_traceback(data, tmp_path, name, version):
 def test_an_edited_model_is_refused_with_the_field(tmp_path, name, path, value, message):
     with pytest.raises(sw.ShrinkwiseError, match=f"is damaged: .*{message}"):
         load_edited(read(name, 2), path, value, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkwise.ShrinkwiseWarning")
+def test_every_kind_of_smooth_predicts_as_when_it_was_saved(tmp_path):
+    model, expected = sw.load(SAVED / "curves-2.json"), read("curves-results", 2)
+    predictions = model.predict(expected["rows"], interval=True)
+    assert_allclose(predictions, expected["predictions"], rtol=1e-9)
+    model.save(tmp_path / "again.json")
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert again["model"]["design"] == read("curves", 2)["model"]["design"]
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (["cells", 0, 0], 99),
+        (["cells"], []),
+        (["form"], "bend"),
+        (["margins", 0, "combinations"], [[1.0]]),
+        (["margins", 0, "combinations"], []),
+        (["margins", 0, "basis", "kind"], "smooth"),
+        (["margins", 0, "basis", "knots"], [1, 2]),
+    ],
+)
+def test_an_edited_pair_is_refused(tmp_path, path, value):
+    with pytest.raises(sw.ShrinkwiseError, match="is damaged"):
+        load_edited(read("curves", 2), ["design", "bases", -1, *path], value, tmp_path)

@@ -131,3 +131,16 @@ def test_without_axes_the_plot_is_one_that_pyplot_shows(hours):
 @given(st.text(st.sampled_from("$\\{^_a\n")))
 def test_no_label_is_taken_for_mathtext(text):
     assert not matplotlib.cbook.is_math_text(style.literal(text))
+
+
+def test_curves_by_level_and_surfaces():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"a": rng.normal(size=200), MATHTEXT: rng.normal(size=200)})
+    rows["g"] = rng.choice(["_first", MATHTEXT], 200)
+    rows["y"] = rows.a * rows[MATHTEXT] + rng.normal(0, 0.3, 200)
+    fit = sw.regress("y ~ s(a, by=g)", rows, estimator="full")
+    table = fit.curves()["s(a, by=g)"].table
+    shown = line(drawn(fit, "curve"), " _first").get_xydata()
+    np.testing.assert_allclose(shown, table[table.level == "_first"][["x", "estimate"]])
+    pairs = sw.regress("y ~ s(.)^2", rows, estimator="full")
+    assert drawn(pairs, "curve").get_title("left").startswith("The surface in a and")

@@ -15,7 +15,7 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
         terms, factors = split_grouping(text)
         formula = parse(terms, ("", " "))  # stand-ins for the columns of `.`, not yet known
         plain, as_factor, as_number = [], [], []
-        for atom in formula.atoms:
+        for atom in formula.simple_atoms:
             names = [name for name in atom.argument.columns if name.strip()]
             if atom.function is None:
                 plain += names
@@ -32,7 +32,8 @@ def formula_columns(*formulas: str | None) -> dict[str, ColumnKind]:
         plain += [name for each in formula.offsets for name in each.compared_with_text()]
         plain += formula.response.columns if formula.response else ()  # it may be two labels
         as_number += formula.trials.columns if formula.trials else ()
-        removed = [name for atom in formula.removed for name in atom.argument.columns]
+        unused = [atom for atom in formula.removed if not atom.is_spline]  # s(.) - s(x) keeps x
+        removed = [name for atom in unused for name in atom.argument.columns]
         labels = [name for factor in factors for name in factor.columns]
         # A column that is used in several ways takes the last of these.
         kinds = (

@@ -38,7 +38,14 @@ from shrinkwise.formula.bases import (
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings, quote
 from shrinkwise.formula.parse import Atom, Formula
-from shrinkwise.formula.smooths import FEWEST_TO_BEND, bend, bend_size, curves_by_level, surface
+from shrinkwise.formula.smooths import (
+    FEWEST_TO_BEND,
+    bend,
+    bend_size,
+    check_level_count,
+    curves_by_level,
+    surface,
+)
 from shrinkwise.formula.splines import SeenValues, check_spline_options, fit_spline
 
 _PLAIN_SPLINE_SIZE = 5  # one inner knot: with no penalty, more would overfit
@@ -99,6 +106,7 @@ def learn_bases(
         if count == 0 or not all(len(sample.values) for sample in seen_values):
             raise no_rows_error(first, formula.columns, remedy)
         for atom, seen in zip(factors, seen_levels, strict=True):
+            check_level_count(splines, atom, len(seen.in_order()))
             bases[atom] = _factor(atom, seen, count, first)
         values = {atom: sample.values for atom, sample in zip(curved, seen_values, strict=True)}
         for atom in splines:

@@ -116,18 +116,23 @@ def surface(atom: Atom, values: Sequence[Floats], rows: int, penalise: bool) -> 
     return Smooth(atom.label, SmoothKind.SURFACE, margins, _as_cells(cells), components)
 
 
+def check_level_count(splines: Sequence[Atom], factor: Atom, count: int) -> None:
+    """Refuse a factor of `count` levels if that is too many for a curve in each."""
+    for atom in splines:
+        if factor in atom.parts and count > _MOST_LEVELS:
+            raise ShrinkwiseError(
+                f"{atom.label} would have a curve for each of {count:,} levels; the limit is "
+                f"{_MOST_LEVELS}. Merge levels or, if {factor.argument.label!r} is a measurement, "
+                f"write s({atom.argument.code}) for a surface."
+            )
+
+
 def curves_by_level(atom: Atom, values: Floats, factor: Factor, penalise: bool) -> Smooth:
     """s(x, by=g): a common curve, and each level's departure from it.
 
     Departures are shrunk, so a level with few rows follows the common curve.
     """
     count, number = len(factor.levels), atom.parts[0]
-    if count > _MOST_LEVELS:
-        raise ShrinkwiseError(
-            f"{atom.label} would have a curve for each of {count:,} levels; the limit is "
-            f"{_MOST_LEVELS}. Merge levels or, if {factor.argument.label!r} is a measurement, "
-            f"write s({number.argument.code}, {factor.argument.code}) for a surface."
-        )
     spline = _spline_in(atom, number, values, atom.options.get("k", bend_size(count + 1)))
     curve = _line_and_polynomials(spline, _PLAIN_DEGREE)
     if penalise:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,7 @@ from shrinkwise.formula.bases import SmoothKind
 from shrinkwise.regression.estimators.selectors import BIC, LASSO_SUPPORT
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.curves.missed import missed_curves
+from shrinkwise.regression.inference.curves.pairs import effect_size
 from shrinkwise.regression.loss import NONE_HELD
 
 CURVED, STRAIGHT, IN_PAIRS, ABSENT = SHAPES = "curved", "straight", "only in pairs", "absent"
@@ -34,16 +37,26 @@ def shape_table(fitted: FittedRegression) -> pd.DataFrame:
     rows = {}
     if design.lines:
         curved, straight = earned_terms(fitted, SmoothKind.BEND), _selected_terms(fitted)
-        pairs = [design.smooth_terms[term] for term in earned_terms(fitted, SmoothKind.PAIR)]
-        paired = {margin.basis.argument for pair in pairs for margin in pair.margins}
+        earned = sorted(earned_terms(fitted, SmoothKind.PAIR))
     for term, line in design.lines.items():
         bend = design.bend_of.get(term)
-        holds = [bend in curved, term in straight, line.argument in paired, True]
+        pairs = [at for at in earned if line.label in design.smooth_terms[at].argument.columns]
+        has_slope = term in straight and not _is_by_product(fitted, term, pairs)
+        holds = [bend in curved, has_slope, bool(pairs), True]
         edf = 0.0 if bend is None else round(whole.term_edf(bend), _EDF_DIGITS)
         p_value = np.nan if bend is None else fitted.nonlinearity.get(bend, np.nan)
         rows[line.label] = SHAPES[holds.index(True)], edf, p_value
     table = pd.DataFrame.from_dict(rows, "index", columns=["shape", "bend_edf", "p_nonlinear"])
     return table.rename_axis("column")
+
+
+def _is_by_product(fitted: FittedRegression, term: int, pairs: list[int]) -> bool:
+    """Whether a slope is no more than its pairs give it when their other columns' means err."""
+    if not pairs:
+        return False
+    working, full = fitted.working, fitted.whole.full
+    slope, joint = (effect_size(working, full, terms) for terms in ([term], pairs))
+    return slope**2 < math.log(working.count) * joint**2 / working.count  # BIC's rule
 
 
 def _selected_terms(fitted: FittedRegression) -> frozenset[int]:

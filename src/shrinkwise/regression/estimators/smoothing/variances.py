@@ -19,6 +19,7 @@ from shrinkwise.core.triangles import solve_upper
 
 LEAST_ERROR_SHARE = 1e-13  # of the straight line's error, so that a perfect curve has a logarithm
 _ABSENT = 1e-6  # the least ρ, at which the derivatives still have ten digits
+_NEAR_ABSENT = 1.0  # a larger ρ is at most halved: a leap to 0 may pass over a better minimum
 _HIGHEST = 40.0
 _LONGEST_STEP, _MOST_HALVINGS, _MOST_STEPS = 4.0, 12, 100
 _LEAST_CURVATURE = 1e-3  # for directions in which components stand in for each other
@@ -55,12 +56,20 @@ class VarianceProblem:
 
     def solve(self, start: Floats | None = None) -> Floats:
         """The best ρ, which is exactly 0 for a component that is not wanted."""
-        count = len(self.prices)
         if not self.reduced[-1, -1] > 0:
-            return np.zeros(count)
-        point = _Point(self, _bounded(self._wiggly() if start is None else start))
+            return np.zeros(len(self.prices))
+        starts = [self._wiggly() if start is None else start]
+        if start is None and self.prices.any():
+            # A free component can crowd out a priced one that would do better, and the reverse.
+            starts.append(np.where(self.prices > 0, starts[0], 0.0))
+        _, logs = min(map(self._descend, starts), key=lambda found: found[0])
+        return np.where(logs > _ABSENT, logs, 0.0)
+
+    def _descend(self, start: Floats) -> tuple[float, Floats]:
+        """The nearest minimum, and its ρ."""
+        point = _Point(self, _bounded(start))
         if not np.isfinite(point.deviance):
-            point = _Point(self, _bounded(np.zeros(count)))
+            point = _Point(self, _bounded(np.zeros(len(start))))
         logs = point.logs
         for _ in range(_MOST_STEPS):
             step, gain = point.newton_step()
@@ -77,7 +86,7 @@ class VarianceProblem:
                 "The smoothness of the splines did not settle, as when their columns carry the "
                 "same information. Leave one out, or give it a size with intervals=."
             )
-        return np.where(logs > _ABSENT, logs, 0.0)
+        return point.deviance, logs
 
     def variances(self, logs: Floats) -> Floats:
         """Each column's, at these ρ."""
@@ -113,17 +122,18 @@ class _Point:
         gradient, hessian = self._derivatives()
         is_held = np.where(gradient > 0, self.logs <= _ABSENT, self.logs >= _HIGHEST)
         step, free = np.zeros(len(gradient)), np.flatnonzero(~is_held)
+        floors = np.where(self.logs < _NEAR_ABSENT, _ABSENT, self.logs / 2)
         while len(free):
             values, vectors = np.linalg.eigh(hessian[np.ix_(free, free)])
             curvatures = np.maximum(abs(values), _LEAST_CURVATURE)
             lengths = np.clip(gradient[free] @ vectors / curvatures, -_LONGEST_STEP, _LONGEST_STEP)
             step[free] = -vectors @ lengths
-            # One that would pass 0 stops there, and the others must not count on its going further.
-            stops = self.logs[free] + step[free] < _ABSENT
+            # One that would pass its floor stops there, so the others must not count on more.
+            stops = self.logs[free] + step[free] < floors[free]
             stops &= (gradient[free] > 0) | (self.logs[free] <= _ABSENT)
             if not stops.any():
                 break
-            step[free[stops]] = _ABSENT - self.logs[free[stops]]
+            step[free[stops]] = (floors - self.logs)[free[stops]]
             free = free[~stops]
         return step, float(-gradient @ step / 2)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
@@ -21,6 +23,7 @@ _ENOUGH_AS_EXTREME = 400  # a larger p-value is then known to within a twentieth
 _SEED = 0  # fixed, so that a p-value repeats
 _LOGS = LOG_SMOOTHING[::2]  # coarse, but the same for the data and for the draws
 _LEAST_GAIN = 1e-6  # in deviance; with less, the best curve is the straight line
+_MOST_INFLATION = 6.0  # of a score's variance; uneven noise alone seldom raises it so far
 _OUT_OF_REACH = 10.0  # times the largest gain of a batch: no later draw will come near it
 
 
@@ -72,20 +75,21 @@ def _likelihood_ratio_p_value(
     """
     whole = covariances.whole
     spectrum = Spectrum.of(gram, whole.working.coordinates.roughness[columns], df)
-    observed = spectrum.deviance(_LOGS).min() if spectrum.straight_error > 0 else 0.0
-    if observed > -_LEAST_GAIN:
+    if not spectrum.straight_error > 0:
         return 1.0
-
     sandwich, sandwich_df = None, None
     if robust:
         covariance = covariances.robust
         information = gram[:-1, :-1] + np.diag(whole.penalties[columns])
         to_scores = spectrum.directions.T @ information @ covariance.root[columns]
-        values, vectors = np.linalg.eigh(to_scores @ covariance.middle @ to_scores.T)
         noise_variance = max(covariances.noise_variance, LEAST_ERROR)
-        sandwich = vectors * np.sqrt(np.maximum(values, 0) / noise_variance)
+        spread = to_scores @ covariance.middle @ to_scores.T / noise_variance
+        spectrum, sandwich = _studentised(spectrum, spread)
         if covariance.clusters or covariance.lags is not None:
             sandwich_df = covariance.df
+    observed = spectrum.deviance(_LOGS).min()
+    if observed > -_LEAST_GAIN:
+        return 1.0
     random, as_extreme = np.random.default_rng(_SEED), 0
     for batches in range(1, _BATCHES + 1):
         draws = _null_draws(spectrum, sandwich, sandwich_df, random)
@@ -96,6 +100,19 @@ def _likelihood_ratio_p_value(
         if observed < _OUT_OF_REACH * simulated.min():
             break
     return (1 + as_extreme) / (1 + _BATCHES * _DRAWS)
+
+
+def _studentised(spectrum: Spectrum, spread: Floats) -> tuple[Spectrum, Floats]:
+    """Scale the scores down where their robust covariance, `spread`, far exceeds the classical.
+
+    Otherwise one far row could outweigh all the evidence. Also returns their new covariance's root.
+    """
+    sds = np.sqrt(spectrum.data)
+    per_sd = 1 / np.where(spectrum.data > LEAST_INFORMATION, sds, np.inf)
+    ratios, axes = np.linalg.eigh(spread * np.outer(per_sd, per_sd))
+    along = axes.T @ (per_sd * spectrum.scores) / np.sqrt(np.maximum(ratios / _MOST_INFLATION, 1))
+    root = sds[:, None] * axes * np.sqrt(ratios.clip(0, _MOST_INFLATION))
+    return replace(spectrum, scores=sds * (axes @ along)), root
 
 
 def _null_draws(

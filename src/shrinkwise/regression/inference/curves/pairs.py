@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.formula.bases import Factor, Margin, Number, Smooth
 from shrinkwise.formula.smooths import pair, pair_margin
@@ -46,7 +46,8 @@ def choose_pairs(loss: Loss) -> tuple[Smooth, ...]:
     margins = [(margin, variances) for margin, variances, _ in found.values()]
     first, second = np.triu_indices(len(found), 1)
     scores = _scores(list(found.values()), inputs)[first, second]
-    importance = np.array([_importance(working, coefficients, term) for term in found])
+    with_bends = ([term, working.design.bend_of.get(term, term)] for term in found)
+    importance = np.array([effect_size(working, coefficients, terms) for terms in with_bends])
     importance += _LEAST_IMPORTANCE * importance.max()
     is_clear = scores > 2 * math.log(len(scores)) + _BEYOND_DOUBT
     order = np.lexsort([-importance[first] * importance[second], -np.where(is_clear, scores, 0)])
@@ -85,9 +86,8 @@ def _scores(margins: list[tuple[Margin, Floats, Floats]], inputs: SampledInputs)
     return 1 + np.add.reduceat(np.add.reduceat(excess, starts), starts, axis=1)
 
 
-def _importance(working: WorkingDesign, coefficients: Floats, term: int) -> float:
-    """The size of a column's line and bend together."""
-    terms = working.coordinates.terms[:-1]
-    own: Bools = np.isin(terms, [term, working.design.bend_of.get(term, term)])
+def effect_size(working: WorkingDesign, coefficients: Floats, terms: list[int]) -> float:
+    """The root sum of squares of what some terms add to the fit."""
+    own = np.isin(working.coordinates.terms[:-1], terms)
     size = coefficients[own] @ working.gram[:-1, :-1][np.ix_(own, own)] @ coefficients[own]
     return math.sqrt(max(size, 0))

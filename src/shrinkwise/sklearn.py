@@ -303,7 +303,7 @@ def _merged_if_wide(
 
 def _slopes(model: RegressionModel, features: list[str]) -> Floats:
     design, coef = model.design, model.coef
-    slopes = dict.fromkeys(features, 0.0) | dict.fromkeys(design.variables, np.nan)
+    slopes = dict.fromkeys(features, 0.0) | dict.fromkeys(model.columns, np.nan)
     for label, (part, *others) in zip(design.labels, design.terms, strict=True):
         basis = design.bases[part.basis]
         if not others and type(basis) is Number and basis.argument.is_column:

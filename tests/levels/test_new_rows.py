@@ -40,6 +40,29 @@ def test_intervals_cover_known_and_new_levels(name):
         assert (made.upper - made.lower).median() < widest
 
 
+@pytest.mark.filterwarnings("ignore:Levels unseen")
+@pytest.mark.parametrize(
+    ("formula", "absorb"), [("y ~ 1", ["a", "b"]), ("y ~ (1|a) + (1|b)", None)]
+)
+def test_intervals_widen_for_a_new_pair_of_weakly_linked_levels(formula, absorb):
+    rng = np.random.default_rng(2)
+    workers, firms, usual = (
+        rng.normal(size=2_000),
+        rng.normal(size=500),
+        rng.integers(0, 500, 2_000),
+    )
+
+    def rows(moving):
+        a = rng.integers(0, 2_000, 8_000)
+        b = np.where(rng.random(8_000) < moving, rng.integers(0, 500, 8_000), usual[a])
+        return pd.DataFrame({"a": a, "b": b, "y": rng.normal(workers[a] + firms[b], 0.5)})
+
+    fit = sw.regress(formula, rows(0.1), absorb=absorb)
+    for moving in (0, 1):
+        table = fit.predict_table(rows(moving)).query("status == 'ok'")
+        assert 0.925 < table.y.between(table.y_lower, table.y_upper).mean() < 0.975
+
+
 def test_classical_intervals_are_those_with_dummies(panel):
     options = {"estimator": "full", "se": "classical"}
     new = panel[panel.groupby("firm").y.transform("size") > 2].assign(x1=4.0)

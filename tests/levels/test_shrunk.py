@@ -40,7 +40,9 @@ def test_stein_shrinks_the_generalised_least_squares_fit(panel, options):
     fit = sw.regress("y ~ x1 + x2 + size + w + (1|firm) + (1|year)", panel, **ours)
     plain = sw.regress("y ~ 0 + .", whitened(panel, fit, ["x1", "x2", "size", "w"]), **options)
     assert 0 < fit.weight < 1
-    assert_allclose(fit.coef, plain.coef, rtol=1e-8)
+    assert fit.statistic == pytest.approx(plain.statistic)
+    full, sub = (plain.table()[name] for name in ("full", "sub"))
+    assert_allclose(fit.coef, sub + fit.weight * (full - sub), rtol=1e-8)
 
 
 def test_effects_go_with_the_shrunk_coefficients(panel):
@@ -79,6 +81,18 @@ def test_intervals_cover_with_ten_groups(spread):
         effects.append((table.lower < truth) & (truth < table.upper))
     assert np.mean(slopes) >= 0.9
     assert np.mean(effects) > 0.93
+
+
+def test_variances_beside_absorbed_factors_survive_too_many_levels_to_factorise(monkeypatch):
+    rng = np.random.default_rng(5)
+    firm, county, year = (rng.integers(0, count, 6_000) for count in (800, 300, 10))
+    data = pd.DataFrame({"firm": firm, "county": county, "year": year})
+    data["y"] = rng.normal(0, 0.5, 800)[firm] + 0.1 * county + year + rng.normal(size=6_000)
+    exact = sw.regress("y ~ (1|firm)", data, absorb=["county", "year"])
+    monkeypatch.setattr("shrinkwise.mixed.crossed.MOST_DENSE_LEVELS", 0)
+    simulated = sw.regress("y ~ (1|firm)", data, absorb=["county", "year"])
+    assert_allclose(simulated.variances, exact.variances, rtol=0.02)
+    assert_allclose(simulated.effects("firm").se, exact.effects("firm").se, rtol=0.1)
 
 
 def test_a_variance_of_zero_is_an_ordinary_result():

@@ -170,7 +170,8 @@ class _Iterative(Crossed):
         second, products = (
             (first, left.power(2)) if right is left else (right @ draws, left * right)
         )
-        correction = self.variances - np.mean(draws**2, axis=1)
+        # It averages 0, and cancels noise only so far as an effect's error is its own.
+        correction = (self.variances - np.mean(draws**2, axis=1)) / self._simulated[1]
         return np.mean(first * second, axis=1) + products @ correction
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +46,6 @@ from shrinkwise.regression.loss import NONE_HELD, Held, Loss
 from shrinkwise.regression.options import RegressionOptions
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
-from shrinkwise.theory.stein import F_TEST
 
 # Effects on a count multiply, so an odd mix of ordinary values can predict thousands of events.
 # The blend gives such a row no more than this many times the highest rate that it fitted.
@@ -165,12 +165,6 @@ class FittedRegression:
         """That of the sub-model, which is valid only if it was not chosen from the data."""
         if self.line is None or self.fitter.selector.is_searched or not self.line.rule.restrictions:
             return None
-        if self.rows.reader.roles.shrunk and self.options.test is F_TEST:
-            # A term that varies only between levels has as few degrees of freedom as they do.
-            matrix, values = self.line.selection.restriction.equations(self.whole)
-            return self.covariances.classical.test(
-                matrix, matrix @ self.whole.full - values
-            ).p_value
         return self.line.rule.p_value(self.line.statistic) if self.line.is_tested else None
 
     @property
@@ -217,7 +211,13 @@ class FittedRegression:
             working.design, centre, coefficients, error, support, self.outcome, levels, ceiling
         )
 
-    def calibrated_error(self) -> PredictionError:
+    def calibrated(self, predictor: Predictor) -> Predictor:
+        """The predictor with all that intervals need, which only they are worth the work of."""
+        if isinstance(self.rows, LevelRows) and predictor.levels:
+            predictor = replace(predictor, levels=self.rows.with_links(predictor.levels))
+        return replace(predictor, error=self._calibrated_error())
+
+    def _calibrated_error(self) -> PredictionError:
         """The predictor's error, with what held-out rows show of its law."""
         rows, error = self.rows, self._prediction_error
         if isinstance(self.loss, Deviance):
@@ -259,7 +259,7 @@ class FittedRegression:
     @cached_property
     def _prediction_error(self) -> PredictionError:
         working, whole = self.working, self.whole
-        if self.outcome:  # a mean needs none of it, and `calibrated_error` has it all
+        if self.outcome:  # a mean needs none of it, and `calibrated` has it all
             return PredictionError(0.0, 1.0, np.zeros((0, len(working.shift) - 1)), None, 1.0)
         if not whole.is_wide and (whole.has_enough_df or not self.options.folds.is_needed):
             # Shrinking adds to the residuals what it adds in bias, so its intervals widen.

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.restriction import RestrictedFit, Restriction
 from shrinkwise.regression.estimators.selectors import Selection, Selector
@@ -18,10 +19,13 @@ from shrinkwise.theory.stein import F_TEST, SteinType, SubModelTest, WeightRule
 
 
 class RobustWald(Protocol):
-    """The source of a robust test, which takes a pass over the rows."""
+    """What a test needs of the full model's covariances. A robust one takes a pass."""
 
     def robust_wald(self, contrasts: Floats, gaps: Floats) -> tuple[float, float]:
         """ψ for contrasts that miss their values by `gaps`, and its df. NaN if they have none."""
+
+    def variances_df(self, restriction: Restriction, whole: LeastSquares) -> float:
+        """The degrees of freedom that estimated variances leave to the F test of a sub-model."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,9 @@ class Fitter:
         else:
             by_count = self._test.is_chi_square and solver.expansion is None
             divisor = solver.count if by_count else solver.df
-            statistic, df = sub.extra_error * divisor / solver.error, solver.noise_df
+            statistic = sub.extra_error * divisor / solver.error
+            limit = self._robust.variances_df(selection.restriction, self.validation.whole)
+            df = min(solver.noise_df, limit)
         rule = WeightRule(sub.restrictions, self._test, df, self._alpha)
         return Line(selection, sub.coefficients, full, statistic, rule)
 

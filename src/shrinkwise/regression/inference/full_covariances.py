@@ -11,6 +11,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.regression.estimators.least_squares import LeastSquares
+from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.inference import newey_west
 from shrinkwise.regression.inference.cluster_leverage import ClusterLeverage
 from shrinkwise.regression.inference.covariance import (
@@ -95,6 +96,10 @@ class FullCovariances:
         """ψ for contrasts that miss their values by `gaps`, and its df. NaN if they have none."""
         test = self.robust.test(contrasts, gaps)
         return test.f * test.restrictions, test.df
+
+    def variances_df(self, restriction: Restriction, whole: LeastSquares) -> float:
+        """No limit on a test's degrees of freedom, as there is no variance but the noise's."""
+        return math.inf
 
     def _clustered(self, whitening: Floats, to_residual: Floats) -> Covariance:
         ids = self.rows.folds.clusters

@@ -14,6 +14,13 @@ from shrinkwise.mixed.levels import NO_LEVEL
 from shrinkwise.regression.levels.groupings import Grouping
 
 
+class Partners(NamedTuple):
+    """For each level of the largest factor: the level of another that it has most rows with."""
+
+    levels: Ints
+    covariances: Floats  # of the two effects' errors
+
+
 @dataclass(frozen=True, eq=False)
 class FactorEffects:
     """Each array has an entry for each level. Variances are in the response's units."""
@@ -24,10 +31,11 @@ class FactorEffects:
     counts: Ints  # of rows
     effects: Floats
     errors: Floats  # the standard errors that users are shown
-    given_others: Floats  # the variance of each effect's error, were all other effects known
-    given_terms: Floats  # and were only the coefficients known
+    given_others: Floats  # the variance of each effect's error, in a row whose levels are all known
+    given_terms: Floats  # and in any other row
     loadings: Floats  # (levels, width): the effects that (1, design) would be given
     connected_sets: Ints | None  # if it is absorbed, and the rows leave several
+    partners: Partners | None = None  # once intervals are wanted, unless it is the largest
 
     @property
     def is_absorbed(self) -> bool:
@@ -75,6 +83,11 @@ class LevelEffects:
         return list(dict.fromkeys(names))
 
     @property
+    def largest(self) -> int:
+        """The place of the factor with the most levels."""
+        return int(np.argmax([len(each.effects) for each in self.factors]))
+
+    @property
     def absorbs(self) -> bool:
         """Whether a factor stands in for the intercept."""
         return self.factors[0].is_absorbed
@@ -99,6 +112,9 @@ class LevelEffects:
             effects += np.where(lacks, mean, factor.effects[own])
             loadings += np.where(lacks, 0.0, factor.loadings[own].T)
             errors = np.where(is_unseen, factor.given_terms[own], factor.given_others[own])
+            if factor.partners is not None:
+                usual, covariances = (each[codes[self.largest]] for each in factor.partners)
+                errors += np.where((usual == own) & ~is_unseen, 2 * covariances, 0.0)
             known += np.where(lacks, 0.0, errors)
             is_doubtful = lacks | is_unlinked if factor.is_absorbed else lacks
             new[is_doubtful] += spread
@@ -106,7 +122,7 @@ class LevelEffects:
         is_missing = rows.missing(self.columns)
         effects[is_missing] = np.nan
         is_unseen = (is_unseen | is_unlinked) & ~is_missing
-        return RowEffects(effects, loadings, known, new, df, is_unseen)
+        return RowEffects(effects, loadings, known.clip(0), new, df, is_unseen)
 
     def is_unlinked(self, rows: Columns) -> Bools:
         """The rows whose absorbed levels were all seen, but with no chain of rows between them."""

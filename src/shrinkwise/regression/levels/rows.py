@@ -15,7 +15,9 @@ from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.absorption import absorb, centre_later_factors, connected_sets
 from shrinkwise.mixed.sums import LevelSums
 from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.effects import LevelEffects
 from shrinkwise.regression.levels.folds import LevelFolds, folds_by_level, folds_of_levels
+from shrinkwise.regression.levels.links import with_links
 from shrinkwise.regression.levels.partialling import (
     CodedReader,
     PartialledReader,
@@ -58,6 +60,7 @@ class LevelRows(TrainingRows):
 
         plain = self.working
         sums = gather_level_sums(self.source, self.reader, plain.shift, census.factors)
+        self._between = sums.between
         absorbed = sums.only(slice(len(census.absorbed))) if census.absorbed else None
         if absorbed:
             self.connected_sets = connected_sets(absorbed)
@@ -80,6 +83,10 @@ class LevelRows(TrainingRows):
         """One pass for a bounded sample of the rows as they are, with their levels."""
         shift, factors = self.working.shift, self.census.factors
         return LevelSample.of(self.source, self.reader, shift, factors, self.folds, self._stride)
+
+    def with_links(self, levels: LevelEffects) -> LevelEffects:
+        """The effects, with the errors that prediction intervals need."""
+        return with_links(levels, self.partialling, self._between)
 
     def split_share(self) -> float:
         """The share of the rows used up by factors whose levels the folds do not hold out whole."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
@@ -108,7 +109,7 @@ class RegressionFit:
     @single_blas_thread()
     def model(self) -> RegressionModel:
         # Only intervals and means on the original scale need the law of the errors.
-        return self._base.with_error(self._fitted.calibrated_error())
+        return replace(self._base, predictor=self._fitted.calibrated(self._base.predictor))
 
     @property
     @single_blas_thread()

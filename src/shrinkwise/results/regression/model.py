@@ -23,7 +23,7 @@ from shrinkwise.formula.inverse import Inverse
 from shrinkwise.formula.parse import response_of
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.glm.families import GAUSSIAN
-from shrinkwise.regression.inference.prediction import PredictionError, Predictions, row_frame
+from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, open_with_exposure
 from shrinkwise.results.regression.levels import effect_table, variance_series, without_coefficients
@@ -77,10 +77,6 @@ class RegressionModel(RegressionRecord):
             aliased=working.aliased_names,
             predictor=fitted.predictor(),
         )
-
-    def with_error(self, error: PredictionError) -> RegressionModel:
-        """The same model, with this account of its errors."""
-        return replace(self, predictor=replace(self.predictor, error=error))
 
     @property
     def design(self) -> Design:

@@ -324,7 +324,10 @@ def _spline_notes(fitted: FittedRegression, curves: dict[str, Curve]) -> list[st
         if label not in curves or not curves[label].penalised:
             continue
         if np.count_nonzero(fitted.working.coordinates.terms == term) < width:
-            notes.append(f"The straight part of {label} is aliased with an earlier spline's.")
+            other = " or an absorbed factor" if fitted.rows.reader.roles.absorbed else ""
+            notes.append(
+                f"The straight part of {label} is aliased with an earlier spline's{other}."
+            )
         if (
             curves[label].other is None
             and curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.regression.estimators.least_squares import LeastSquares
+from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.inference.covariance import (
     CR1,
     CR2,
@@ -83,19 +86,33 @@ class LevelCovariances(MultiwayCovariances):
     @cached_property
     def classical(self) -> Covariance:
         """With shrunk factors, each contrast has its own degrees of freedom."""
-        covariance, shrunk = super().classical, self.rows.variances
-        if shrunk is None:
-            return covariance
-        partialling = self.rows.partialling
-        root = self.whole.working.coordinates.lift(self.whole.inverse_root)
-        spans = [span for factor, span in partialling.spans() if factor in self._census.shrunk]
-        slopes = [
-            partialling.precision[at, None] * partialling.loadings[at, :-1] @ root for at in spans
-        ]
-        shares = np.array([each.T @ each for each in slopes]) * shrunk.marginals[:, None, None]
-        return replace(
-            covariance, satterthwaite=_Satterthwaite(shares, shrunk.freedom, self.whole.df).df
-        )
+        if not self._census.shrunk:
+            return super().classical
+        return replace(super().classical, satterthwaite=self._satterthwaite(self.whole).df)
+
+    def variances_df(self, restriction: Restriction, whole: LeastSquares) -> float:
+        """A term that varies only between shrunk levels has as few degrees of freedom as they."""
+        if self._census.shrunk and len(contrasts := restriction.equations(whole)[0]):
+            return self._satterthwaite(whole).df(
+                np.linalg.qr((contrasts @ whole.inverse_root).T)[0].T
+            )
+        return math.inf
+
+    def _satterthwaite(self, whole: LeastSquares) -> _Satterthwaite:
+        assert self.rows.variances is not None
+        root = whole.working.coordinates.lift(whole.inverse_root)
+        return _Satterthwaite(root, self._variance_slopes, self.rows.variances.freedom, whole.df)
+
+    @cached_property
+    def _variance_slopes(self) -> Floats:
+        """For each shrunk factor, how fast X'V⁻¹X falls with the log of its marginal variance."""
+        assert self.rows.variances is not None
+        partialling, slopes = self.rows.partialling, []
+        for factor, span in partialling.spans():
+            if factor in self._census.shrunk:
+                scores = partialling.precision[span, None] * partialling.loadings[span, :-1]
+                slopes.append(scores.T @ scores)
+        return np.array(slopes) * self.rows.variances.marginals[:, None, None]
 
     def _sandwich(self) -> Covariance:
         """Without clusters, a shrunk level's prior brings the variance that the model gives it."""
@@ -164,12 +181,14 @@ def covariances_for(rows: TrainingRows) -> type[FullCovariances]:
 class _Satterthwaite:
     """A contrast's variance as parts that the factors' variances and the noise's each decide."""
 
-    shares: Floats  # (factors, columns, columns): quadratic forms in a whitened contrast
+    root: Floats  # from a whitened contrast to a direction in (1, design)
+    slopes: Floats  # (factors, width, width): quadratic forms in that
     freedom: Floats  # of each factor's variance
     noise_df: float
 
     def df(self, contrasts: Floats) -> float:
         """For whitened, orthonormal contrasts."""
-        shares = np.einsum("ci,fic->f", contrasts, self.shares @ contrasts.T) / len(contrasts)
+        directions = self.root @ contrasts.T
+        shares = (directions * (self.slopes @ directions)).sum(axis=(1, 2)) / len(contrasts)
         shares /= max(shares.sum(), 1)
         return float(1 / (shares**2 @ (1 / self.freedom) + (1 - shares.sum()) ** 2 / self.noise_df))

@@ -6,7 +6,16 @@ python -m benchmarks.speed [PART ...]
 import argparse
 from importlib import import_module
 
-PARTS = ("means", "regression", "families", "commands", "reading", "survey", "streaming")
+PARTS = (
+    "means",
+    "regression",
+    "families",
+    "absorbed",
+    "commands",
+    "reading",
+    "survey",
+    "streaming",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,5 +1,7 @@
 """`shrinkwise regress` with (1|g), --absorb and two --cluster."""
 
+import re
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -33,6 +35,13 @@ def test_effects_are_written_and_a_saved_model_predicts(run, jobs):
     effects = pd.read_csv("effects.csv", dtype={"county": str}).set_index("county")
     assert_allclose(effects, fit.effects().loc[effects.index], rtol=1e-6)
     assert_allclose(run("predict m.json jobs.csv --out -").table.y_predicted, fit.fitted, rtol=1e-6)
+
+
+def test_effects_of_combinations_are_shown_with_both_labels(run, jobs, tmp_path):
+    result = run("regress jobs.csv 'y ~ x + (1|county:year)' --effects year:county --report r.html")
+    assert result.code == 0, result.err
+    assert re.search(r"county +year +estimate.*\n *00001 +2001 ", result.out)
+    assert "full_se" in (tmp_path / "r.html").read_text()  # its main table is still the terms'
 
 
 def test_a_misspelt_factor_is_named(run, jobs):

@@ -140,7 +140,7 @@ def test_the_summary_and_the_report_show_the_factors(panel, tmp_path):
         ("y ~ x1", {"cluster": ["firm", "year", "region"]}, "one or two columns"),
         ("y ~ x1", {"cluster": ["firm", "one"]}, "'one' puts every row in one cluster"),
         ("y ~ x1", {"cluster": ["firm", "year"], "se": "cr2"}, "not offered with two"),
-        ("yes ~ x1 + (1|firm)", {}, r"family='gaussian'.*groups\(by='firm', adjust="),
+        ("yes ~ x1 + (1|firm)", {}, r"family='gaussian'.*groups\(adjust=\)"),
         ("yes ~ x1", {"absorb": "firm"}, "absorb= is for least squares"),
         ("y ~ x1", {"absorb": "none"}, "no values in 'none'"),
     ],

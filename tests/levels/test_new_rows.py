@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkwise as sw
+from shrinkwise.results.saved.file import checksum
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODELS = {
@@ -117,6 +118,24 @@ def test_a_saved_model_predicts_as_its_fit(panel, tmp_path):
         model.effects("firm"), fit.effects("firm"), check_index_type=False
     )
     pd.testing.assert_series_equal(model.variances, fit.variances)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkwise.ShrinkwiseWarning")
+@pytest.mark.parametrize("value", [None, "x", [], [1.0], -1, 1e9, {}], ids=repr)
+def test_an_edited_model_predicts_or_is_refused(panel, tmp_path, value):
+    path = tmp_path / "model.json"
+    sw.regress("y ~ x1 + (1|region)", panel, absorb="year", estimator="full").save(path)
+    text, refused = path.read_text(), 0
+    for key in json.loads(text)["model"]["levels"]["factors"][0]:
+        document = json.loads(text)
+        document["model"]["levels"]["factors"][0][key] = value
+        path.write_text(json.dumps(document | {"checksum": checksum(document["model"])}))
+        try:
+            assert np.isfinite(sw.load(path).predict(panel[:3], interval=True)).all(axis=None)
+        except sw.ShrinkwiseError as error:
+            assert "levels" in str(error)
+            refused += 1
+    assert refused >= 8
 
 
 def test_a_saved_model_does_not_show_the_terms_of_a_lone_row(panel, tmp_path):

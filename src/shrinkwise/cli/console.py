@@ -13,11 +13,10 @@ from shrinkwise.core.errors import ShrinkwiseWarning
 
 # The library's keywords that are options of the same name here.
 _KEYWORDS = (
-    "absorb|"
     "above|alpha|below|bottom|by|c|ci|ci_level|cluster|corr|cov|covariates|df|estimate|estimator|"
     "fdr|folds|follow|id|interval|keep|level|loss|method|outcome|penalty|prior_cov|repeats|se|seed|"
     "moe|date_order|lags|missing|restrict|time|"
-    "control|measure|ratio|treated|"
+    "absorb|family|control|measure|ratio|treated|"
     "select|sizes|sub|successes|test|top|toward|trials|value|var|weights"
 )
 # Quoted text is matched first, and left alone: it may be the user's.
@@ -28,6 +27,7 @@ _CALLS = {
     "fit.save()": "--save",
     "fit.predict(these)": "the saved model to these, with `shrinkwise predict`",
     " table() ": " --out ",
+    "groups(adjust=)": "`shrinkwise groups --adjust`",
     " means()": " `shrinkwise means`",
     " rates()": " `shrinkwise rates`",
 }

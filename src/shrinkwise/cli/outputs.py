@@ -46,6 +46,8 @@ class CommandResult:
         Columns of the table that are text, however they look.
     is_previewed : bool
         Whether the first rows are printed for a user who asked for no table.
+    is_reported : bool
+        Whether the report shows the table, rather than its page's own.
     """
 
     summary: "Summary"
@@ -55,6 +57,7 @@ class CommandResult:
     page: Callable[[], "Page"] | None = None
     labels: tuple[str, ...] = ()
     is_previewed: bool = True
+    is_reported: bool = True
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,8 @@ def _write_report(result: CommandResult, summary: "Summary", path: Path, command
     notes = "; ".join(result.input.notes)
     summary = for_command_line(summary, facts={"File": notes} if notes else {})
     assert result.page is not None
-    write_report(result.page(), path, command, summary=summary, table=result.table())
+    table = result.table() if result.is_reported else None
+    write_report(result.page(), path, command, summary=summary, table=table)
 
 
 class _TerminalSink:

@@ -14,6 +14,8 @@ from shrinkwise.cli.outputs import CommandResult, Compare, OutputOptions, Save, 
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shrinkwise.results.regression import RegressionFit
     from shrinkwise.views.report import Page
 
@@ -151,25 +153,30 @@ def regress(
                 )
             if vcov:
                 tables["Covariance of the full model"] = fit.vcov
-            rows = fit.table() if effects is None else fit.effects(effects)
+            rows, labels = _with_labels(fit.table() if effects is None else fit.effects(effects))
             if effects is not None:
-                cut = (
-                    f" (the first {_SHOWN_EFFECTS}; --out has all)"
-                    if len(rows) > _SHOWN_EFFECTS
-                    else ""
-                )
-                tables[f"Effects of {effects}{cut}"] = rows.head(_SHOWN_EFFECTS)
+                shown = rows.head(_SHOWN_EFFECTS).astype(dict.fromkeys(labels, str))
+                tables[f"Effects of {effects} ({len(shown)} of {len(rows):,} levels)"] = shown
             summary = for_command_line(fit.summary(), tables=tables)
         result = CommandResult(
             summary,
-            rows.reset_index,
+            lambda: rows,
             table,
             save=fit.save,
             page=partial(_page, fit),
-            labels=tuple(rows.index.names),
+            labels=labels,
             is_previewed=False,
+            is_reported=effects is None,
         )
         outputs.deliver(result, context.obj, save)
+
+
+def _with_labels(table: "pd.DataFrame") -> tuple["pd.DataFrame", tuple[str, ...]]:
+    """The table with its index as columns, and their names."""
+    from shrinkwise.data.table import free_name
+
+    labels = tuple(free_name(name, table.columns) for name in table.index.names)
+    return table.reset_index(names=list(labels)), labels
 
 
 def _page(fit: "RegressionFit") -> "Page":

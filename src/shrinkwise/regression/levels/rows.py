@@ -45,6 +45,8 @@ class LevelRows(TrainingRows):
 
     Attributes
     ----------
+    census : Census
+    partialling : Partialling
     variances : ShrunkVariances or None
     connected_sets : array
         For each absorbed level. Only effects within one set can be compared.
@@ -75,7 +77,8 @@ class LevelRows(TrainingRows):
             loadings = components.solution.solver.solve(sums.by_level)
             precision = components.solution.precision.copy()
             if absorbed:
-                loadings, precision[: len(absorbed.weights)] = self._centred(loadings, absorbed), 0
+                loadings = self._centred(loadings, absorbed)
+                precision[: len(absorbed.weights)] = 0.0
             self._partial_out(plain, Partialling(census.factors, loadings, sums.weights, precision))
 
     @cached_property
@@ -142,7 +145,9 @@ class LevelRows(TrainingRows):
         if not self.census.clusters:
             return frozenset()
         clusters = self.census.clusters[0]
-        return terms_within_groups(self.source, self.reader, lambda at: clusters.codes(at) * 1.0)
+        return terms_within_groups(
+            self.source, self.reader, lambda at: clusters.codes(at).astype(float)
+        )
 
 
 class LevelLoss(SquaredLoss):

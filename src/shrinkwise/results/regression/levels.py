@@ -1,19 +1,16 @@
-"""Absorbed and shrunk factors as users name them, and as they get them back."""
+"""Absorbed and shrunk factors, and two clusterings, as users name them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 
-import pandas as pd
-
-from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
+from shrinkwise.core.errors import ShrinkwiseError, listing
 from shrinkwise.data.arguments import ColumnArgument
-from shrinkwise.data.table import Table, free_name
+from shrinkwise.data.table import Table
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
 from shrinkwise.regression.glm.outcome import Outcome
-from shrinkwise.regression.inference.covariance import CR2, ErrorKind, t_quantile
-from shrinkwise.regression.levels.effects import LevelEffects
+from shrinkwise.regression.inference.covariance import CR2, ErrorKind
 from shrinkwise.regression.sums.rows import Roles
 
 _MOST_CLUSTERINGS = 2
@@ -30,10 +27,8 @@ def split_clusters(
     """The first clustering and any second. A list may also hold each row's label."""
     if not isinstance(cluster, list | tuple) or not all(isinstance(at, str) for at in cluster):
         return cluster, None
-    are_columns = all(name in map(str, table.columns) for name in cluster)
+    are_columns = len(cluster) < len(table.columns) and set(cluster) <= set(map(str, table.columns))
     if not cluster or (len(cluster) > _MOST_CLUSTERINGS and not are_columns):
-        return cluster, None
-    if len(cluster) > len(table.columns):
         return cluster, None
     first, *others = dict.fromkeys(map(str, cluster))
     if len(others) >= _MOST_CLUSTERINGS:
@@ -93,59 +88,15 @@ def refuse_factors(outcome: Outcome, roles: Roles) -> None:
     """Only least squares can partial them out."""
     if roles.factors:
         label = roles.factors[0].label
+        named = "absorb=" if roles.absorbed else f"(1|{label})"
         raise ShrinkwiseError(
-            f"{'absorb=' if roles.absorbed else f'(1|{label})'} is for least squares, but "
+            f"{named} is for least squares, but "
             f"{outcome.label!r} is read as {outcome.family.name}. Pass family='gaussian' for a "
-            f"linear model; or, for each level's adjusted rate, use groups(by={label!r}, "
-            "adjust=...); or, with few levels, make it an ordinary factor with C()."
+            "linear model; or, for each level's adjusted rate, use groups(adjust=); "
+            "or, with few levels, make it an ordinary factor with C()."
         )
 
 
 def without_coefficients(aliased: Sequence[str], absorbs: bool) -> list[str]:
     """The aliased columns, and the intercept if an absorbed factor's effects include it."""
     return ["Intercept", *aliased] if absorbs else list(aliased)
-
-
-def effect_table(
-    levels: LevelEffects | None, name: str | None, intercept: float, level: float
-) -> pd.DataFrame:
-    """See `RegressionModel.effects`."""
-    if levels is None:
-        raise ShrinkwiseError(
-            "This model has no (1|g) term and nothing absorbed, so it has no effects by level. "
-            "Those of an ordinary factor are in coef."
-        )
-    labels = [each.grouping.label for each in levels.factors]
-    if name is None and len(labels) > 1:
-        raise ShrinkwiseError(f"Say which factor's effects: one of {listing(labels)}.")
-    places = {frozenset(each.grouping.levels.columns): at for at, each in enumerate(levels.factors)}
-    place = 0 if name is None else labels.index(name) if name in labels else None
-    if place is None and (place := places.get(frozenset(combined_columns(str(name))))) is None:
-        raise ShrinkwiseError(f"The model has no factor {name!r}. {suggest(name, labels)}")
-    factor = levels.factors[place]
-    estimate = factor.effects + (intercept if place == 0 and factor.is_absorbed else 0.0)
-    half = t_quantile(levels.df, level) * factor.errors
-    table = pd.DataFrame(
-        {
-            "estimate": estimate,
-            "se": factor.errors,
-            "lower": estimate - half,
-            "upper": estimate + half,
-            "rows": factor.counts,
-        },
-        factor.grouping.levels.index,
-    )
-    try:
-        return table.sort_index()
-    except TypeError:  # labels of mixed types have no order
-        return table
-
-
-def variance_series(levels: LevelEffects | None, noise_variance: float) -> pd.Series:
-    """See `RegressionModel.variances`."""
-    factors = levels.factors if levels else ()
-    variances = {each.grouping.label: each.variance for each in factors if not each.is_absorbed}
-    variances[free_name("residual", variances)] = (
-        levels.noise_variance if levels else noise_variance
-    )
-    return pd.Series(variances, name="variance").rename_axis("factor")

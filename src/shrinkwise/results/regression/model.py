@@ -25,8 +25,9 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.glm.families import GAUSSIAN
 from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
+from shrinkwise.results.regression.effects import effect_table, variance_series
 from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, open_with_exposure
-from shrinkwise.results.regression.levels import effect_table, variance_series, without_coefficients
+from shrinkwise.results.regression.levels import without_coefficients
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model
 from shrinkwise.results.saved.regression import (

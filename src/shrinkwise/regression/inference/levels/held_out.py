@@ -10,7 +10,7 @@ from shrinkwise.regression.inference.calibration import HeldOutRows
 from shrinkwise.regression.inference.prediction import PredictionError
 from shrinkwise.regression.levels.rows import LevelRows
 
-_FEWEST_ROWS = 20
+_FEWEST_ROWS = 20  # fewer say nothing of the errors' shape
 _MOST_LEVERAGE = 0.75  # several factors' leverages only nearly add up, which matters beyond this
 
 

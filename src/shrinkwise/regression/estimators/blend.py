@@ -19,6 +19,7 @@ from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.penalties import LASSO, RIDGE
 from shrinkwise.regression.estimators.recipes import (
+    AlongPath,
     FullModel,
     MinimalModel,
     OnLine,
@@ -40,7 +41,9 @@ _SEARCH_HANDICAP = 4.0  # a searched sub-model jumps with the data, so its error
 _MINIMAL_ADVANTAGE = 6.0  # a tuned penalty can always match the minimal model, so would always win
 _FEW_COLUMNS = 2.5  # up to here nothing can be relied on to beat least squares
 _LASSO_SHARE = 0.6  # of the prior weight that the full model leaves; ridge has the rest
-_FAMILY_LASSO_SHARE = 0.3  # on real yes/no and count tables, ridge was more often the better
+# For yes/no and count responses, set on real tables: ridge was more often the better penalty, and
+# maximum likelihood overfits however few the columns.
+_FAMILY_LASSO_SHARE, _FAMILY_MINIMAL_ADVANTAGE = 0.3, 3.0
 # The full model's noise alone takes it so far from a sound blend once in this many fits.
 _IMPLAUSIBLE = 1 / 1000
 _MOST_KEPT_SHIFT = 1.5  # standard errors: a kept coefficient stays well within its interval
@@ -147,6 +150,9 @@ def _candidates(fitter: Fitter, held: Held) -> list[_BlendCandidate]:
         return _penalised(fitter, held, prior_weight=1.0)
     columns = len(fitter.validation.working.candidate_terms)
     full_share = _FEW_COLUMNS / max(columns, _FEW_COLUMNS)  # falls from 1 toward 0
+    advantage = _MINIMAL_ADVANTAGE * (1 - full_share)
+    if fitter.validation.whole.expansion:
+        full_share, advantage = 0.0, _FAMILY_MINIMAL_ADVANTAGE
     candidates = [_BlendCandidate(FullModel(), prior_weight=full_share**2, handicap=0.0)]
     for selector in fitter.selectors:
         point = fitter.tuned_point(selector, held)
@@ -155,7 +161,6 @@ def _candidates(fitter: Fitter, held: Held) -> list[_BlendCandidate]:
             recipe = OnLine(kind, selector, point)
             candidates.append(_BlendCandidate(recipe, prior_weight=0.0, handicap=handicap))
     candidates += _penalised(fitter, held, prior_weight=1 - full_share**2)
-    advantage = _MINIMAL_ADVANTAGE * (1 - full_share)
     candidates.append(_BlendCandidate(MinimalModel(), prior_weight=0.0, handicap=-advantage))
     return candidates
 
@@ -180,9 +185,14 @@ def _with_straight_model(
 
 
 def _penalised(fitter: Fitter, held: Held, prior_weight: float) -> list[_BlendCandidate]:
-    lasso = OnPath(LASSO, fitter.paths.best_point(LASSO, held))
-    ridge = OnPath(RIDGE, fitter.paths.best_point(RIDGE, held))
-    share = _FAMILY_LASSO_SHARE if fitter.validation.whole.expansion else _LASSO_SHARE
+    paths, penalties, share = fitter.paths, (LASSO, RIDGE), _LASSO_SHARE
+    lasso: Recipe
+    ridge: Recipe
+    if fitter.validation.whole.expansion:
+        lasso, ridge = (AlongPath(each, paths.credence(each, held)) for each in penalties)
+        share = _FAMILY_LASSO_SHARE
+    else:
+        lasso, ridge = (OnPath(each, paths.best_point(each, held)) for each in penalties)
     return [
         _BlendCandidate(lasso, prior_weight=share * prior_weight, handicap=0.0),
         _BlendCandidate(ridge, prior_weight=(1 - share) * prior_weight, handicap=0.0),

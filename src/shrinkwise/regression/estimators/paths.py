@@ -18,6 +18,7 @@ from shrinkwise.regression.loss import NONE_HELD, CurvedLoss, Held
 # Without a full model nothing says where a path stops changing. While its last penalty is the
 # best, its end is lowered by this factor, which three times over reaches rounding error.
 _LOWER_END, _MOST_LOWERINGS = 1e-2, 3
+_LEAST_STRETCH = 1e-100  # so that a path that never moves still has weights
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,24 @@ class PenaltyPaths:
         if penalty.name in self.given:
             return 0
         return int(self.deviances(penalty, held).sum(axis=0).argmin())
+
+    def credence(self, penalty: Penalty, held: Held) -> Floats:
+        """A weight for each point of the grid: its held-out likelihood, times its stretch of path.
+
+        For a family, whose dispersion gives deviances their scale.
+        """
+        validation = self.validation
+        expansion, deviances = validation.solver(held).expansion, self.deviances(penalty, held)
+        assert expansion is not None
+        excess = (deviances.sum(axis=0) - deviances.sum(axis=0).min()) / expansion.dispersion
+        steps = np.gradient(self.roughly(penalty, held), axis=1)
+        stretches = np.sqrt(abs((validation.working.gram[:-1, :-1] @ steps * steps).sum(axis=0)))
+        weights = np.exp(-excess / 2) * np.maximum(stretches, _LEAST_STRETCH)
+        return weights / weights.sum()
+
+    def roughly(self, penalty: Penalty, held: Held) -> Floats:
+        """(size, grid): the coefficients that cross-validation scores, which are not refined."""
+        return self._solve(penalty, self.grid(penalty), held).coefficients
 
     def chosen(self, penalty: Penalty) -> float:
         """The λ that was given, or that cross-validation chooses on all rows."""

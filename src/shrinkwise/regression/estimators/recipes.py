@@ -75,6 +75,23 @@ class OnPath:
 
 
 @dataclass(frozen=True, eq=False)
+class AlongPath:
+    """Lasso or ridge, averaged over the grid of λ. The one best λ is a noisier choice."""
+
+    penalty: Penalty
+    weights: Floats
+
+    @property
+    def label(self) -> str:
+        """Its name among the blend's weights."""
+        return self.penalty.name
+
+    def fit(self, fitter: Fitter, held: Held) -> Floats:
+        """The working coefficients on the rows outside `held`."""
+        return fitter.paths.roughly(self.penalty, held) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
 class StraightModel:
     """An average of recipes that have none of the bends and pairs of s(.)."""
 
@@ -90,7 +107,7 @@ class StraightModel:
         return coefficients
 
 
-Recipe = FullModel | MinimalModel | OnLine | OnPath | StraightModel
+Recipe = FullModel | MinimalModel | OnLine | OnPath | AlongPath | StraightModel
 WeightedRecipes = list[tuple[Recipe, float]]
 
 

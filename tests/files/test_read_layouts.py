@@ -22,6 +22,7 @@ EXPECTED = {
 SAME_AS_CLEAN = {
     "title and details": "Visits by town\nExported,2024-01-31\n\n" + CLEAN,
     "group names above": ",Counts,\n" + CLEAN,
+    "full row of group names": "Place,Counts,Counts\n" + CLEAN,
     "descriptions below": HEADER + "Place,All users,Users who bought\n" + TOP + BOTTOM,
     "units below": HEADER + ",people,people\n" + TOP + BOTTOM,
     "no units below": HEADER + ",-,-\n" + TOP + BOTTOM,

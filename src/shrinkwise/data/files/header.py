@@ -40,10 +40,18 @@ def best_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[
     ]
     best = max(scores, default=Likeness(0, is_full=False))
     at = scores.index(best) if scores else 0
-    if at and not best.names_found and _has_data(rows[at]):
-        is_under_header = widths[at - 1] > 1 and not _has_data(rows[at - 1])
-        return (at - 1 if is_under_header else at), best
-    return at, best
+    return (at if best.names_found or not rows else _by_shape(rows, at)), best
+
+
+def _by_shape(rows: Sequence[Sequence[str]], at: int) -> int:
+    """With no names to go by, the first full row may be just under the header, or just over."""
+    if _has_data(rows[at]):
+        is_under_header = at > 0 and _width(rows[at - 1]) > 1 and not _has_data(rows[at - 1])
+        return at - 1 if is_under_header else at
+    if at + 2 >= len(rows) or _has_data(rows[at + 1]) or not _has_data(rows[at + 2]):
+        return at
+    names_groups = len(set(rows[at])) < len(set(rows[at + 1])) == len(rows[at + 1])
+    return at + 1 if names_groups else at
 
 
 def _width(row: Sequence[str]) -> int:

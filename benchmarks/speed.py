@@ -9,7 +9,7 @@ from importlib import import_module
 PARTS = (
     "means",
     "regression",
-    "families",
+    "families", "curves",
     "absorbed",
     "commands",
     "reading",

@@ -56,10 +56,10 @@ class Deviance(CurvedLoss):
         sample: Observations,
         chunks: list[Observations] | None,
     ) -> None:
-        self.chunks = chunks
         self.rows, self.working, self.outcome = rows, rows.working, outcome
         self.family, self.observer, self.sample = outcome.family, observer, sample
-        self.has_prior = observer.prior is not None
+        self.chunks, self.has_prior = chunks, observer.prior is not None
+        self._deviances: dict[bytes, float] = {}
 
     def _reduce(
         self,
@@ -110,7 +110,10 @@ class Deviance(CurvedLoss):
 
     def deviance(self, coefficients: Floats) -> float:
         """That of one fit on all rows."""
-        return float(self._reduce(lambda rows: rows.deviances(coefficients)))
+        key = coefficients.tobytes()
+        if key not in self._deviances:  # a summary asks again, and each may take a pass
+            self._deviances[key] = float(self._reduce(lambda rows: rows.deviances(coefficients)))
+        return self._deviances[key]
 
     def highest_predictor(self, coefficients: Floats) -> float:
         """The greatest η of any row, without its offset."""

@@ -9,7 +9,8 @@ from importlib import import_module
 PARTS = (
     "means",
     "regression",
-    "families", "curves",
+    "families",
+    "curves",
     "absorbed",
     "commands",
     "reading",

@@ -42,3 +42,12 @@ def test_absorbed_fits_and_clustered_errors_are_pyfixests(panel, case):
     )
     for column in ("full", "full_se", "full_lower"):
         assert_allclose(fit.table()[column], case[column], rtol=2e-6)
+
+
+def test_a_spline_beside_a_shrunk_factor_is_mgcvs(panel):
+    """gam(y ~ x1 + s(x2, bs = "ps", k = 10) + s(firm, bs = "re"), method = "REML")"""
+    data = panel.assign(y=panel.y + np.sin(2 * panel.x2))
+    fit = sw.regress("y ~ x1 + s(x2, bs='ps', k=10) + (1|firm)", data, estimator="full")
+    (curve,) = fit.curves().values()
+    found = [*fit.variances, fit.coef["x1"], curve.edf]
+    assert_allclose(found, [0.4628807, 1.603681, 1.084428, 6.243338], rtol=1e-5)

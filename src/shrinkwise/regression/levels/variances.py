@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.mixed.components import EXACT, Components, fit_components
+from shrinkwise.mixed.components import EXACT, Components, fit_components, warn_of_no_convergence
 from shrinkwise.mixed.elimination import Elimination
 from shrinkwise.mixed.equations import Assumptions, MixedEquations
 from shrinkwise.mixed.sums import LevelSums
@@ -19,8 +19,8 @@ from shrinkwise.regression.sums.working import WorkingDesign
 _FLAT = 1e9  # an absorbed level's prior variance over its noise: enough to shrink nothing
 _PINNED = 1e20  # a prior precision, over the rows' weight, that holds a coefficient at 0
 _FEWEST_SPARE_ROWS = 5  # with fewer, the variances are those of the terms in every model
-# Variances and the splines' smoothness are fitted in turn. Each turn gains a digit or more.
-_MOST_TURNS, _SETTLED = 20, 1e-4
+# Variances and the splines' smoothness are fitted in turn. A few turns are usually enough.
+_MOST_TURNS, _SETTLED = 50, 1e-4
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,10 @@ def fit_variances(sums: LevelSums, working: WorkingDesign, census: Census) -> Co
         found = fit_components(MixedEquations(fitted, assumptions), EXACT, start)
         ratios = found.solution.ratios
         if not penalties.any() or (start is not None and _is_settled(found, start)):
-            break
+            return found
         explained = sums.by_level.T @ found.solution.solver.solve(sums.by_level)
         gram, start = working.coordinates.gram(sums.gram - explained), ratios
+    warn_of_no_convergence(found.solution.equations)
     return found
 
 

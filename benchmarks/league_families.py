@@ -184,7 +184,14 @@ def measure(name, most_splits, seed, cache):
     cells = f"{size:,} | {splits} | {errors['ours']:.4g} | {best} | {ratio:.3f}{mark} | {slope:.2f}"
     coverage = f"{hits.mean():.1%}" if entry.family == "poisson" else ""
     print(f"| {name} | {cells} | {coverage} |", flush=True)
-    return ratio, slope
+    return errors["ours"] / errors["ridge"], errors["ours"] / errors["lasso"], slope
+
+
+def averages(over_ridge, over_lasso, slopes):
+    """Geometric means against each rival and against each table's better, and the median slope."""
+    ratios = [over_ridge, over_lasso, np.maximum(over_ridge, over_lasso)]
+    ridge, lasso, better = np.exp(np.log(ratios).mean(axis=1))
+    return f"{ridge:.3f} of ridge, {lasso:.3f} of lasso | {better:.3f} | {np.median(slopes):.2f}"
 
 
 def main():
@@ -202,9 +209,7 @@ def main():
         for wanted in arguments.tables:
             found = [measure(name, *settings) for name in LEAGUES.get(wanted, [wanted])]
             if wanted in LEAGUES:
-                ratios, slopes = np.array(found).T
-                averages = f"{np.exp(np.log(ratios).mean()):.3f} | {np.median(slopes):.2f}"
-                print(f"| **{wanted}**: geometric mean, median | | | | | {averages} | |")
+                print(f"| **{wanted}** | | | | {averages(*np.array(found).T)} | |")
 
 
 if __name__ == "__main__":

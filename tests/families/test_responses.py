@@ -94,7 +94,7 @@ def test_the_exposure_of_new_rows(data):
     ("formula", "options", "message"),
     [
         ("died ~ x1", {"family": "logit"}, "binomial"),
-        ("g ~ x1", {}, "two labels, but column 'g' has 'a', 'b', 'c'"),
+        ("g ~ x1", {}, "not the two labels of a yes or no: 'a', 'b', 'c'"),
         ("claims ~ x1", {"family": "binomial"}, "'claims' has a value that is no probability at"),
         ("x2 ~ x1", {"family": "poisson"}, "'x2' has a negative count at rows"),
         ("n ~ x1", {"trials": "cured"}, "'n' has more successes than trials at rows"),

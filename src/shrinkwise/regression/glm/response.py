@@ -210,6 +210,7 @@ def _refuse(rows: Columns, where: Bools, values: Expression, problem: str, fix: 
 def _labels_error(response: Expression, labels: list[str]) -> ShrinkwiseError:
     shown = ", ".join(map(repr, labels)) + (", …" if len(labels) == _SHOWN_LEVELS else "")
     return ShrinkwiseError(
-        f"A yes/no response needs two labels, but column {response.label!r} has {shown}. Correct "
-        f'it, or name the event, as in "{response.code} == {labels[0]!r} ~ ...".'
+        f"Column {response.label!r} has text instead of numbers, and not the two labels of a yes "
+        f"or no: {shown}. Choose another column, correct this one, or name the event, as in "
+        f'"{response.code} == {labels[0]!r} ~ ...".'
     )

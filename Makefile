@@ -24,6 +24,7 @@ benchmark: .venv/.dev
 accuracy: .venv/.dev
 	$(BIN)/python -m benchmarks.league_means
 	$(BIN)/python -m benchmarks.league_regression
+	$(BIN)/python -m benchmarks.league_curves
 	$(BIN)/python -m benchmarks.league_families
 	$(BIN)/python -m benchmarks.accuracy_means
 	$(BIN)/python -m benchmarks.accuracy_covariates

@@ -315,15 +315,12 @@ class Design:
     @property
     def penalised_names(self) -> list[str]:
         """Those of them whose spline has a penalty."""
-        plain = [
-            one.label
-            for one in self.splines.values()
-            if isinstance(one, Spline) and not one.penalty
+        return [
+            self.names[column]
+            for term in range(len(self.terms))
+            if isinstance(one := self.spline_of(term), Smooth) or (one and one.penalty)
+            for column in self.columns_of(term)
         ]
-        splines = [
-            at for at, label in enumerate(self.labels) if self.spline_of(at) and label not in plain
-        ]
-        return [self.names[column] for term in splines for column in self.columns_of(term)]
 
     def every_level(self, term: int) -> list[dict[int, float]]:
         """The term's columns had no baseline been dropped, as sums of the design's columns.

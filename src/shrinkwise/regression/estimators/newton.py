@@ -33,11 +33,12 @@ class _NoMinimum(Exception):
         self.step = step
 
 
-def full_model(loss: CurvedLoss, held: Held, start: Floats | None) -> LeastSquares:
+def full_model(loss: CurvedLoss, held: Held, near: LeastSquares | None) -> LeastSquares:
     """The quadratic at the full model's minimum, or at that of the fixed columns if it is wide."""
+    start = near.expansion.point if near and near.expansion else None
     if start is None and (pilot := loss.pilot()) is not None:
         start = minimum(pilot, held, _full, None, penalties=None).full
-    return minimum(loss, held, _full, start, penalties=None)
+    return minimum(loss, held, _full, start, penalties=None, near=near)
 
 
 def _full(solver: LeastSquares) -> Floats:
@@ -55,6 +56,7 @@ def minimum(
     estimate: Estimate,
     start: Floats | None,
     penalties: Floats | None,
+    near: LeastSquares | None = None,
 ) -> LeastSquares:
     """The quadratic whose `estimate` is also that of the loss, on the rows outside `held`.
 
@@ -62,14 +64,14 @@ def minimum(
     is only ever scored, so it stops at the first step that the quadratic can be trusted for.
     """
     try:
-        return _descend(loss, held, estimate, start, penalties)
+        return _descend(loss, held, estimate, start, penalties, near)
     except _NoMinimum as found:
         if loss.has_prior:
             raise ShrinkwiseError(
                 f"The fit did not converge in {_MOST_STEPS} steps. Look for far-out values among "
                 "the predictors and the offsets, or use fewer terms."
             ) from None
-        solver = minimum(loss.with_prior, held, estimate, None, penalties)
+        solver = minimum(loss.with_prior, held, estimate, None, penalties, near)
         solver.endless_step = found.step
         return solver
 
@@ -80,8 +82,9 @@ def _descend(
     estimate: Estimate,
     start: Floats | None,
     penalties: Floats | None,
+    near: LeastSquares | None,
 ) -> LeastSquares:
-    working, solver = loss.working, None
+    working, solver = loss.working, near
     expansion = loss.quadratic(held, start, _reach(loss, held) if held else 0.0)
     for steps in range(_MOST_STEPS):
         if working.triangle is not None and not held:

@@ -35,7 +35,7 @@ class CrossValidation:
     def __init__(self, rows: TrainingRows, loss: Loss, may_thread: bool) -> None:
         self.rows, self.loss, self.working = rows, loss, rows.working
         if isinstance(loss, CurvedLoss):
-            self.whole = newton.full_model(loss, NONE_HELD, start=None)
+            self.whole = newton.full_model(loss, NONE_HELD, near=None)
             may_thread = may_thread and not loss.is_streamed
         else:
             self.whole = LeastSquares(self.working, loss.quadratic(NONE_HELD, None))
@@ -56,7 +56,7 @@ class CrossValidation:
         solver = self._solvers.get(held)
         if solver is None:
             if expansion := self.whole.expansion:
-                solver = newton.full_model(expansion.loss, held, expansion.point)
+                solver = newton.full_model(expansion.loss, held, near=self.whole)
             else:
                 solver = LeastSquares(
                     self.working, self.loss.quadratic(held, None), near=self.whole

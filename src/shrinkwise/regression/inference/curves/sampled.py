@@ -23,7 +23,7 @@ class SampledInputs:
     def numbers(self, term: int) -> Floats | None:
         """Those of a term of one column, or None if it is aliased or constant in the sample."""
         values = self._columns(term)[0]
-        if not np.ptp(values) > 0:
+        if not len(values) or not np.ptp(values) > 0:
             return None
         return values.min() + np.ptp(values) * ((values - values.min()) / np.ptp(values)).round(
             _DIGITS

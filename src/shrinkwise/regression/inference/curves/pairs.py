@@ -67,7 +67,9 @@ def _margin_of(term: int, inputs: SampledInputs) -> tuple[Margin, Floats, Floats
     basis = design.bases[design.terms[term][0].basis]
     if isinstance(basis, Factor) and 1 < len(basis.levels) <= _MOST_COLUMNS_OF_A_PAIR:
         places = inputs.levels(term)
-        return (*pair_margin(basis, places, weights), places) if len(np.unique(places)) > 1 else None
+        return (
+            (*pair_margin(basis, places, weights), places) if len(np.unique(places)) > 1 else None
+        )
     if isinstance(basis, Number) and (values := inputs.numbers(term)) is not None:
         spline = spread_spline(basis.argument, np.unique(values), _B_SPLINES)
         return *pair_margin(spline, values, weights), values

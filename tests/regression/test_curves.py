@@ -287,3 +287,12 @@ def test_each_run_of_columns_has_the_others_taken_out(rng):
     cross = gram[np.ix_(others, own)]
     expected = gram[np.ix_(own, own)] - cross.T @ np.linalg.solve(rest, cross)
     assert_allclose(each_alone(gram, [2, 3, 2], penalties)[1], expected)
+
+
+def test_several_splines_escape_a_skewed_columns_local_minimum():
+    rng = np.random.default_rng(2)
+    (a, b), skewed = rng.uniform(size=(2, 150)), rng.lognormal(0, 2.5, 150)
+    copy, mean = a + 0.02 * rng.normal(size=150), np.sin(30 * a) + b**2 + np.log1p(skewed)
+    rows = {"a": a, "b": b, "skewed": skewed, "copy": copy, "y": mean + rng.normal(size=150)}
+    fit = sw.regress("y ~ s(a) + s(b) + s(skewed) + s(copy)", rows, estimator="full")
+    assert np.std(fit.fitted - mean) < 0.8  # at the nearer minimum it is 0.96

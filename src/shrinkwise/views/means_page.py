@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Unpack
 
@@ -13,6 +13,7 @@ from shrinkwise.data.source import is_dask
 from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.excerpts import leading_rows, results_first
 from shrinkwise.views.fits import ViewedMeans
+from shrinkwise.views.highlights import Highlights
 from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
 from shrinkwise.views.means_plots import MeansPlotOptions, figure_size, plot
 from shrinkwise.views.summary import Summary
@@ -35,6 +36,8 @@ class MeansPage:
 
     fit: ViewedMeans
     ratio: bool | None = None  # for the forest plots
+    # Of the table that `write_report` is given, which then has the decisions' columns.
+    highlights: Highlights = field(default_factory=Highlights)
 
     heading = "Estimates"
     key = (

@@ -6,6 +6,7 @@ import html
 import json
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,38 @@ from shrinkwise.views.text import format_cell, format_table, printable
 _WIDTH = 96
 
 
+@dataclass(frozen=True)
+class Passage:
+    """One part of an answer.
+
+    Attributes
+    ----------
+    text : str
+        A sentence or a few.
+    table : DataFrame, optional
+        The units or terms that they speak of: a few rows of text, ready to show, names first.
+        Its index means nothing.
+    key : str
+        What the table's columns mean.
+    """
+
+    text: str
+    table: pd.DataFrame | None = None
+    key: str = ""
+
+
 class Summary(str):
     """The text of a summary, with its parts as attributes.
 
     Attributes
     ----------
-    heading, finding : str
-        What was fitted, and the result in plain words.
+    heading : str
+        What was fitted.
+    answer : tuple of Passage
+        What was found and how sure it is, in plain words. It comes first, and its first passage
+        is the headline. A saved model has none.
+    finding : str
+        What the method did and gained. It follows the answer.
     facts : dict of str to str
         The method, the rows used and left out, how the input was read.
     tables : dict of str to DataFrame
@@ -34,6 +60,7 @@ class Summary(str):
     """
 
     heading: str
+    answer: tuple[Passage, ...]
     finding: str
     facts: dict[str, str]
     tables: dict[str, pd.DataFrame]
@@ -48,10 +75,12 @@ class Summary(str):
         tables: Mapping[str, pd.DataFrame],
         notes: Sequence[str],
         values: Mapping[str, Any],
+        answer: Sequence[Passage] = (),
     ) -> Summary:
         margin = max(map(len, facts), default=0) + 2
         sections = [
             printable(heading),
+            *map(_as_text, answer),
             _wrap(finding),
             "\n".join(_wrap(text, label.ljust(margin)) for label, text in facts.items()),
             *(f"{printable(name)}\n{format_table(table)}" for name, table in tables.items()),
@@ -60,10 +89,12 @@ class Summary(str):
         self = super().__new__(cls, "\n\n".join(filter(None, sections)))
         self.heading, self.finding, self.facts = heading, finding, dict(facts)
         self.tables, self.notes, self.values = dict(tables), tuple(notes), dict(values)
+        self.answer = tuple(answer)
         return self
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.heading, self.finding, self.facts, self.tables, self.notes, self.values
+        parts = self.facts, self.tables, self.notes, self.values, self.answer
+        return self.heading, self.finding, *parts
 
     def __repr__(self) -> str:
         return str(self)
@@ -74,7 +105,8 @@ class Summary(str):
             name: table.reset_index(drop=isinstance(table.index, pd.RangeIndex)).to_dict("records")
             for name, table in self.tables.items()
         }
-        parts = {"heading": self.heading, "finding": self.finding, **self.values}
+        answer = [_as_dict(passage) for passage in self.answer]
+        parts = {"heading": self.heading, "answer": answer, "finding": self.finding, **self.values}
         parts |= {"facts": self.facts, "tables": tables, "notes": self.notes}
         text = json.dumps(parts, default=_as_json)
         return json.loads(text, parse_constant=lambda _: None)
@@ -90,11 +122,30 @@ class Summary(str):
             for name, table in self.tables.items()
         )
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        answer = "".join(map(_as_html, self.answer))
         # The classes keep MathJax away from dollar signs in users' text.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(self.heading)}</h4>'
+            f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(self.heading)}</h4>{answer}'
             f"<p>{escape(self.finding)}</p><table>{facts}</table>{tables}<ul>{notes}</ul></div>"
         )
+
+
+def _as_text(passage: Passage) -> str:
+    if passage.table is None:
+        return _wrap(passage.text)
+    rows = format_table(passage.table.reset_index(drop=True))
+    return "\n\n".join(filter(None, [_wrap(passage.text), rows, _wrap(passage.key)]))
+
+
+def _as_html(passage: Passage) -> str:
+    rows = "" if passage.table is None else passage.table.to_html(index=False)
+    key = f"<p><small>{html.escape(passage.key)}</small></p>" if passage.key else ""
+    return f"<p>{html.escape(passage.text)}</p>{rows}{key}"
+
+
+def _as_dict(passage: Passage) -> dict[str, object]:
+    rows = [] if passage.table is None else passage.table.to_dict("records")
+    return {"text": passage.text, "table": rows, "key": passage.key}
 
 
 def _as_json(value: object) -> object:

@@ -28,6 +28,8 @@ _LARGEST_EXCESS_RISK = 0.02  # in raw risks
 def normal_candidates(training: Training) -> list[Family]:
     """The families of the blend, the simplest first."""
     goal, d, spare = training.goal, training.d, training.spare_units
+    if goal.is_about_hierarchy:
+        return _hierarchy_candidates(spare)
     families: list[Family] = [Normal(diagonal=goal.diagonal)]
     if d > 1 and not goal.diagonal and spare >= _UNITS_FOR_VARIANTS:
         families.append(Normal(diagonal=True))
@@ -89,8 +91,18 @@ def contenders(families: list[Family], crossfit: CrossFit) -> list[Family]:
     return [each for each in families if not each.is_costly or could_win(each)]
 
 
+def _hierarchy_candidates(spare: int) -> list[Family]:
+    """Residuals that share errors make SURE noisier, and the criteria that need it are left out."""
+    families: list[Family] = [Normal()]
+    if spare >= UNITS_FOR_SHAPES:
+        families.append(ScaleMixture())
+    if spare >= _UNITS_FOR_SEPARATE_SHAPES:
+        families.append(Npmle())
+    return families
+
+
 def _mixtures(training: Training, diagonal: bool) -> list[Family]:
     mixtures: list[Family] = [ScaleMixture(diagonal)]
-    if training.goal.fits_centre or training.goal.is_about_hierarchy:
+    if training.goal.fits_centre:
         mixtures.append(Npmle(diagonal))
     return mixtures

@@ -98,12 +98,8 @@ class HierarchyModel:
 
     def fit_safely(self) -> ModelFit:
         """With the traits allowed for, as far as the data show them, and any overdispersion."""
-        if self.link:
-            marginal = _TYPICAL_LINK_VARIANCE
-        else:
-            units = self.sums.weights[self.sums.spans[0]]
-            marginal = moment_ratios(self.linear)[0] + 1 / units[units > 0].mean()
-        variances = np.array([marginal * each.share / _width(each) for each in self.traits])
+        spread = _TYPICAL_LINK_VARIANCE if self.link else moment_ratios(self.linear)[0]
+        variances = np.array([spread * each.share / _width(each) for each in self.traits])
         fit = self._refit(None, variances, np.zeros(len(variances), bool), 1.0, 0.0)
         for _ in range(_MOST_ROUNDS):
             if (dispersion := self._dispersion(fit)) != fit.dispersion:
@@ -205,7 +201,7 @@ def _dispersed(read: Any, dispersion: float, block: Any) -> Observations:
 
 
 def _added_variance(components: Components, trait: Trait) -> float:
-    """What its prior lacks, by a score test and then by moments. For case mix it is Hausman's."""
+    """What its prior needs, to pass a score test. For case mix that test is Hausman's."""
     solution, count = components.solution, _width(trait)
     precision = solution.equations.ridge[trait.columns]
     score, root = (
@@ -214,9 +210,7 @@ def _added_variance(components: Components, trait: Trait) -> float:
     )
     information = np.diag(precision) - precision[:, None] * (root @ root.T) * precision
     statistic = score @ np.linalg.lstsq(information, score, rcond=None)[0] / solution.scale
-    if statistic < chdtri(count, trait.significance):
-        return 0.0
-    return float((statistic - count) / np.trace(information))
+    return float(max(statistic - chdtri(count, trait.significance), 0) / np.trace(information))
 
 
 def _excess(components: Components, span: slice, before: Floats) -> Floats:

@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+import math
 import numpy as np
+from numpy.polynomial.hermite_e import hermeval
+from scipy.special import ndtr
 
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.data.table import Table
@@ -15,6 +18,7 @@ from shrinkwise.estimates.evidence.shared import CAVITY, SharedError, residual_u
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.crossfit import CrossFit
 from shrinkwise.estimates.fitting.options import MeansOptions
+from shrinkwise.estimates.fitting.weights import by_likelihood
 from shrinkwise.estimates.hierarchy.fitted import FittedHierarchy
 from shrinkwise.estimates.learning import fit_blend, rule_of
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
@@ -24,6 +28,10 @@ from shrinkwise.estimates.priors.tuning.criteria import Ml, Reml
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
 from shrinkwise.estimates.units import Census, Units
+
+# With fewer units, the other shapes are cheap to try. With more, their handicaps ask for about this
+# chi-square, or for a unit as far out as chance leaves one this seldom.
+_UNITS_TO_SCREEN, _LEAST_WINNING_STATISTIC, _CHANCE_OF_THE_FARTHEST = 1_000, 7.0, 0.01
 
 Starts = Mapping[int | None, int]  # by partition, the position of its first unit
 
@@ -110,8 +118,29 @@ def _fit_prior(
         is_about_hierarchy=True,
     )
     training = Training(InMemory(units), census, goal)
+    if method.is_blend and _is_plainly_normal(units, hierarchy.unit_variance):
+        simplest = likelihood.candidates(training)[:1]
+        return Blend(CrossFit(training, is_guarded=True), simplest, by_likelihood)
     if not method.is_likelihood:
-        return fit_blend(training, likelihood, method)
+        return replace(fit_blend(training, likelihood, method), weigh=by_likelihood)
     tuning = Ml if method.underestimates_variance else Reml
     family = likelihood.adapted(JointNormal(tuning, variance=hierarchy.unit_variance), 1)
     return Blend(CrossFit(training, is_guarded=False), [family], likelihood.weigh)
+
+
+def _is_plainly_normal(units: Units, variance: float) -> bool:
+    """Whether many units show too little skew and kurtosis for another shape to earn any weight.
+
+    These are score tests, in which a unit counts for its share of signal.
+    """
+    units = units.take(units.seen[:, 0])
+    if len(units) < _UNITS_TO_SCREEN:
+        return False
+    marginal = variance + units.se[:, 0] ** 2
+    z, signal = units.y[:, 0] / np.sqrt(marginal), np.sqrt(marginal.min() / marginal)
+    statistic = 0.0
+    for degree in (3, 4):
+        weight, polynomial = signal**degree, hermeval(z, np.eye(degree + 1)[degree])
+        statistic += (weight @ polynomial) ** 2 / (math.factorial(degree) * weight @ weight)
+    is_within_reach = len(z) * ndtr(-np.abs(z).max()) > _CHANCE_OF_THE_FARTHEST
+    return bool(statistic < _LEAST_WINNING_STATISTIC and is_within_reach)

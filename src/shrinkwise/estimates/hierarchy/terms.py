@@ -21,7 +21,7 @@ from shrinkwise.mixed.sums import LevelSums, OuterTerms, indicators
 
 _CONSTANT = 1e-9  # a column with less of its variance within the units, or between them, has none
 # Case mix may explain this share of the spread with no evidence, so that intervals allow for it.
-_CASE_MIX_SHARE, _CASE_MIX_SIGNIFICANCE = 0.1, 0.03
+_CASE_MIX_SHARE, _CASE_MIX_SIGNIFICANCE = 0.04, 0.05
 # Size is allowed next to none, and needs firm evidence, since skewed noise mimics a trend.
 _SIZE_SHARE, _SIZE_SIGNIFICANCE = 1e-6, 0.002
 

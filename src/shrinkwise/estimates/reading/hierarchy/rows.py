@@ -181,7 +181,9 @@ def describe_units(
             is_missing = table.series(name).isna().to_numpy()
             table.refuse(is_missing, name, "no id", "Fill it in, or remove the row.")
     for name in [name for name in carried if name not in by]:
-        own = number_rows(table, [name])[0]
+        column = table.series(name)
+        is_plain = column.dtype in (np.int64, np.int32)  # these need no numbering to be compared
+        own = column.to_numpy() if is_plain else number_rows(table, [name])[0]
         fix = (
             "It must describe the whole group. If it describes the rows, move it to adjust=; if "
             f"the ids in {by[-1]!r} start again within it, add it to by=."

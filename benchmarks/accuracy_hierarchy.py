@@ -38,7 +38,9 @@ class Scenario:
         sizes = np.maximum(rng.poisson(self.rows * rng.lognormal(-0.125, 0.5, self.units)), 1)
         unit, own = np.repeat(np.arange(self.units), sizes), rng.normal(size=self.units)
         mix = self.sorting * own + np.sqrt(1 - self.sorting**2) * rng.normal(size=self.units)
-        own[: self.outliers] = rng.choice([-1, 1], self.outliers) * rng.uniform(7, 11, self.outliers)
+        own[: self.outliers] = rng.choice([-1, 1], self.outliers) * rng.uniform(
+            7, 11, self.outliers
+        )
         x = rng.normal(size=(len(unit), 3))
         x[:, 0] += mix[unit] * (1 if self.sorting else 0.3)
         rows = pd.DataFrame(x, columns=["a", "b", "c"]).assign(unit=unit)
@@ -61,7 +63,11 @@ class Scenario:
             rows["y"] = rng.poisson(rows.t * np.exp(effect[unit] + risk) * frailty)
             truth = np.exp(effect) * np.average(np.exp(risk), weights=rows.t)
             return rows, given | {"exposure": "t"}, truth
-        noise = rng.gamma(0.5, 2**0.5, len(unit)) - 0.5**0.5 if self.skewed else rng.normal(size=len(unit))
+        noise = (
+            rng.gamma(0.5, 2**0.5, len(unit)) - 0.5**0.5
+            if self.skewed
+            else rng.normal(size=len(unit))
+        )
         rows["y"] = effect[unit] + risk + noise
         return rows, given, effect + risk.mean()
 

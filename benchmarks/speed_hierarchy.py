@@ -49,7 +49,12 @@ class Problem:
         adjust = " + ".join(self.covariates + ([] if self.outer else others))
         centre = " + ".join(others) if self.outer else None
         return sw.groups(
-            self.data, value="y", by=self.factors[0], adjust=adjust, covariates=centre, method=method
+            self.data,
+            value="y",
+            by=self.factors[0],
+            adjust=adjust,
+            covariates=centre,
+            method=method,
         )
 
     def mixedlm(self) -> np.ndarray:
@@ -76,7 +81,9 @@ def _simulated(rows: int, sizes: dict[str, int], nested: bool = False, binary: b
     data = pd.DataFrame(rng.normal(size=(rows, len(COVARIATES))), columns=COVARIATES)
     signal = data.to_numpy() @ [0.5, -0.3, 0.2, 0.1, 0.0]
     for name, size in sizes.items():
-        data[name] = data.unit % size if nested and "unit" in data else rng.integers(size, size=rows)
+        data[name] = (
+            data.unit % size if nested and "unit" in data else rng.integers(size, size=rows)
+        )
         signal += rng.normal(0, 0.5, size)[data[name]]
     return data.assign(y=rng.binomial(1, expit(signal - 1)) if binary else rng.normal(signal))
 
@@ -111,7 +118,9 @@ def _peers(problem: Problem, with_lme4: bool) -> dict[str, tuple[float, np.ndarr
     peers["mixedlm"] = _once(problem.mixedlm)
     if with_lme4:
         data, binary = problem.data, np.array([float(problem.binary)])
-        found = run_r(_LME4, y=data.y, x=data[problem.covariates], g=data[problem.factors], binary=binary)
+        found = run_r(
+            _LME4, y=data.y, x=data[problem.covariates], g=data[problem.factors], binary=binary
+        )
         peers["lme4"] = found["seconds"], np.ravel(found["variances"])
     return peers
 

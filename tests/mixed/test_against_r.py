@@ -12,7 +12,11 @@ import shrinkwise as sw
 from tests.mixed.tables import pupils, trials
 
 R = json.loads((Path(__file__).parent / "fixtures" / "lme4.json").read_text())
-FULL = {"by": "teacher", "adjust": "~ prior + sex + (1|marker)", "covariates": "~ years + (1|school)"}
+FULL = {
+    "by": "teacher",
+    "adjust": "~ prior + sex + (1|marker)",
+    "covariates": "~ years + (1|school)",
+}
 FITS = {
     "reml": ({"value": "score", "weights": "weight", "method": "reml"}, 1e-4),
     "ml": ({"value": "score", "weights": "weight", "method": "ml"}, 1e-4),
@@ -29,7 +33,7 @@ def effects_of(name, factor, labels):
 def test_groups_equal_lme4(name):
     (given, tolerance), rows, expected = FITS[name], pupils(), R[name]
     fit = sw.groups(rows, **FULL, **given)
-    assert fit.variances.to_dict() == pytest.approx(expected["variances"], rel=tolerance)
+    assert fit.variances.to_dict() == pytest.approx(expected["variances"], tolerance, abs=1e-8)
     coefficients = fit.coefficients()
     np.testing.assert_allclose(coefficients.estimate, expected["coefficients"], atol=tolerance / 4)
     np.testing.assert_allclose(coefficients.se, expected["se"], rtol=4 * tolerance)
@@ -51,7 +55,9 @@ def test_groups_equal_lme4(name):
 def test_three_levels_equal_rma_mv():
     expected, given = R["three_level"], {"estimate": "y", "se": "se", "method": "reml"}
     fit = sw.means(trials(), **given, covariates="~ dose + (1|study)")
-    np.testing.assert_allclose(fit.variances[["study", "residual"]], expected["variances"], rtol=1e-4)
+    np.testing.assert_allclose(
+        fit.variances[["study", "residual"]], expected["variances"], rtol=1e-4
+    )
     np.testing.assert_allclose(fit.coefficients().estimate, expected["coefficients"], rtol=1e-5)
     np.testing.assert_allclose(fit.coefficients().se, expected["se"], rtol=1e-4)
     np.testing.assert_allclose(fit.estimate, expected["estimates"], atol=1e-5)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-import math
 import numpy as np
 from numpy.polynomial.hermite_e import hermeval
 from scipy.special import ndtr

@@ -33,6 +33,7 @@ from shrinkwise.data.files.cells.numerals import (
     with_leading_signs,
 )
 from shrinkwise.data.files.request import ColumnKind, ReadRequest
+from shrinkwise.data.levels import is_top_coded
 from shrinkwise.data.table import Table
 
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
@@ -157,6 +158,8 @@ def _holds_numbers(column: pd.Series, text: Numerals, kind: ColumnKind) -> bool:
     if text.are_bands:
         return False
     counts = Numerals(column.astype("str")).tidy.value_counts()
+    if is_top_coded(counts.index.tolist()):
+        return False
     numeric = matches(counts.index, _MEANT_AS_NUMBER)
     if numeric.all() and _has_codes(text.cells):
         return False

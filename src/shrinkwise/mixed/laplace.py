@@ -38,20 +38,28 @@ _MOST_LEVERAGE_WORK = 2**29  # multiplications; past this, a row's effects count
 Leverage = Callable[[Observations], Floats]  # the variance of each row's Zu
 
 
+class Residuals(NamedTuple):
+    """Sums over the rows, which show whether they vary more than their family does."""
+
+    pearson: float  # of each squared residual over its variance
+    squares: float
+    variances: float
+
+
 class _Linearised(NamedTuple):
     """The sums of one pass."""
 
     sums: BlockSums
     tilt: Effects
     deviance: float  # up to a constant
-    pearson: float
+    residuals: Residuals
 
 
 class LaplaceFit(NamedTuple):
-    """The last linear model, and its rows' sum of squared Pearson residuals."""
+    """The last linear model, and the rows' residuals."""
 
     components: Components
-    pearson: float
+    residuals: Residuals
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class LaplaceModel:
         assert found is not None
         if not has_converged:
             warn_of_no_convergence(equations)
-        return LaplaceFit(found, linear.pearson)
+        return LaplaceFit(found, linear.residuals)
 
     def _pooled(self, expansion: sparse.csr_array) -> Effects:
         width = self.rows.width + self.outer.columns.shape[1]
@@ -138,13 +146,14 @@ def _linearise(
     weight, residual = rows.weights * variance, rows.response - mean
     working = residual / variance
     deviance = 2 * rows.weights @ (link.cumulant(predictor) - rows.response * predictor)
-    pearson = rows.weights @ (residual * working)
+    scores = rows.weights * residual
+    residuals = Residuals(float(scores @ working), float(scores @ scores), float(weight.sum()))
     slope = weight * link.skew(mean) * leverage(rows) if leverage else np.zeros(len(mean))
     by_level = np.concatenate(list(map(np.bincount, rows.codes, [slope] * len(sizes), sizes)))
     tilt = Effects(by_level, rows.columns[:-1] @ slope)
     rows.columns[-1] = predictor - rows.offset + working
     sums = BlockSums.of(rows.columns, weight, rows.codes, sizes)
-    return _Linearised(sums, tilt, float(deviance), float(pearson))
+    return _Linearised(sums, tilt, float(deviance), residuals)
 
 
 def _is_worse(

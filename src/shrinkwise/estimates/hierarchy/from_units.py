@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from functools import partial
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
@@ -128,14 +130,13 @@ def _without_offset(units: Units) -> Units:
     return replace(units, statistics=statistics)
 
 
-def _as_rows(response: np.ndarray, weight: np.ndarray, units: Units) -> MixedRows:
-    """One row for each unit, all in one block."""
+def _as_rows(response: Floats, weight: Floats, units: Units) -> MixedRows:
+    """One row for each unit, in one block that has no rows to cut."""
     count = len(units)
     offset = units.statistics[OFFSET][:, 0] if OFFSET in units.statistics else 0.0
+    rows = Observations(np.array([np.ones(count), response]), weight, offset, [np.arange(count)])
+    return MixedRows(InMemory(()), partial(_copy_of, rows), (count,), 1)
 
-    def read(_: object) -> Observations:
-        return Observations(
-            np.array([np.ones(count), response]), weight, offset, [np.arange(count)]
-        )
 
-    return MixedRows(InMemory(()), read, (count,), 1)
+def _copy_of(rows: Observations, block: object) -> Observations:
+    return rows._replace(columns=rows.columns.copy())

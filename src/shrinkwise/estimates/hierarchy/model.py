@@ -23,7 +23,7 @@ from shrinkwise.mixed.components import (
     moment_ratios,
 )
 from shrinkwise.mixed.equations import Assumptions, MixedEquations
-from shrinkwise.mixed.laplace import LaplaceModel
+from shrinkwise.mixed.laplace import LaplaceModel, Residuals
 from shrinkwise.mixed.links import CanonicalLink
 from shrinkwise.mixed.rows import MixedRows, Observations
 from shrinkwise.mixed.sums import LevelSums, OuterTerms
@@ -61,7 +61,7 @@ class ModelFit:
     trait_variances: Floats  # of each coefficient of each trait, as ratios
     evident: Bools  # the traits that the data showed
     dispersion: float = 1.0
-    pearson: float = 0.0
+    residuals: Residuals | None = None  # of counts
 
     @property
     def excess(self) -> Floats | float:
@@ -159,8 +159,8 @@ class HierarchyModel:
         rows = replace(self.rows, read=partial(_dispersed, self.rows.read, dispersion))
         assumptions = replace(assumptions, ridge=assumptions.ridge + self._weak_ridge)
         model = LaplaceModel(rows, self.outer, self.link, self.overall)
-        found, pearson = model.fit(assumptions, tolerance, start)
-        return ModelFit(found, variances, evident, dispersion, pearson)
+        found, residuals = model.fit(assumptions, tolerance, start)
+        return ModelFit(found, variances, evident, dispersion, residuals)
 
     def _ridge(self, variances: Floats, width: int) -> Floats:
         ridge = np.zeros(width)
@@ -176,19 +176,21 @@ class HierarchyModel:
         return ridge
 
     def _dispersion(self, fit: ModelFit) -> float:
-        """That of Pearson's residuals, if it clearly differs. Yes/no rows cannot show any."""
-        solution, gram = fit.components.solution, self.sums.gram
-        used = len(solution.effects.coef) + np.sum(1 - solution.precision * solution.variances)
-        spare = min(self.sums.rows - used, self.sums.rows - self.sums.sizes[0])
-        is_yes_no = self.link and not self.link.is_collapsible and gram[0, 0] <= self.sums.rows
-        if self.link is None or is_yes_no or spare < _FEWEST_SPARE_ROWS:
+        """Pearson's residuals show whether there is any. Yes/no rows cannot."""
+        solution, rows = fit.components.solution, self.sums.rows
+        freedom = rows - len(solution.effects.coef) - np.sum(1 - solution.precision * solution.variances)
+        spare = min(freedom, rows - self.sums.sizes[0])
+        is_yes_no = self.link and not self.link.is_collapsible and self.sums.gram[0, 0] <= rows
+        if fit.residuals is None or is_yes_no or spare < _FEWEST_SPARE_ROWS:
             return fit.dispersion
-        ratio = fit.pearson / (self.sums.rows - used)
-        limit = _LEAST_DISPERSION + _DISPERSION_ERRORS * np.sqrt(2 / spare)
-        is_settled = (
-            1 / _LEAST_DISPERSION < ratio < (limit if fit.dispersion == 1 else _LEAST_DISPERSION)
-        )
-        return fit.dispersion if is_settled else max(fit.dispersion * ratio, 1.0)
+        pearson, squares, variances = fit.residuals
+        by_chance = _LEAST_DISPERSION + _DISPERSION_ERRORS * np.sqrt(2 / spare)
+        if fit.dispersion == 1 and pearson / freedom < by_chance:
+            return 1.0
+        # Large counts are often the more dispersed, and they own a unit's total.
+        ratio = max(pearson, rows * squares / variances) / freedom
+        is_settled = 1 / _LEAST_DISPERSION < ratio < _LEAST_DISPERSION
+        return fit.dispersion if is_settled else max(float(fit.dispersion * ratio), 1.0)
 
 
 def _width(trait: Trait) -> int:

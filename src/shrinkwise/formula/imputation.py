@@ -9,9 +9,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import Source
+from shrinkwise.formula.atoms import Atom
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.design import Design
-from shrinkwise.formula.parse import Atom, Formula, Term
+from shrinkwise.formula.parse import Formula, Term
 
 
 def count_missing(rows: Columns, names: Sequence[str], among: Bools) -> Ints:

@@ -24,6 +24,7 @@ from shrinkwise.data.levels import (
     level_label,
 )
 from shrinkwise.data.table import FIX_CELLS
+from shrinkwise.formula.atoms import Atom
 from shrinkwise.formula.bases import (
     MAX_POWER,
     Basis,
@@ -37,7 +38,7 @@ from shrinkwise.formula.bases import (
 )
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings, quote
-from shrinkwise.formula.parse import Atom, Formula
+from shrinkwise.formula.parse import Formula
 from shrinkwise.formula.smooths import (
     FEWEST_TO_BEND,
     bend,

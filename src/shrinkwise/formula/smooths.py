@@ -15,9 +15,9 @@ from numpy.polynomial.legendre import legvander
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.formula.atoms import Atom
 from shrinkwise.formula.bases import Component, Factor, Margin, Smooth, SmoothKind
 from shrinkwise.formula.expressions import Expression
-from shrinkwise.formula.parse import Atom
 from shrinkwise.formula.splines import Spline, spread_spline
 
 FEWEST_TO_BEND = 3  # distinct values

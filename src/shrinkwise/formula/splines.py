@@ -13,9 +13,9 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.jit import kernel
 from shrinkwise.core.limits import MAX_SPLINE_COLUMNS
+from shrinkwise.formula.atoms import Atom
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
-from shrinkwise.formula.parse import Atom
 
 MAX_DEGREE = 10
 CUBIC = 3  # the default degree, and that of every penalised spline

@@ -16,10 +16,11 @@ from shrinkwise.data.arguments import Arguments, ColumnArgument
 from shrinkwise.data.frames import is_list_of_batches
 from shrinkwise.data.source import Data, open_source
 from shrinkwise.data.table import Table
+from shrinkwise.formula.atoms import Atom
 from shrinkwise.formula.columns import Columns, open_columns
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
-from shrinkwise.formula.parse import Atom, Formula, Term, parse, parse_part, response_of, term_label
+from shrinkwise.formula.parse import Formula, Term, parse, parse_part, response_of, term_label
 from shrinkwise.regression.sums.rows import read_weights
 
 TableOrMatrix: TypeAlias = Data | ArrayLike

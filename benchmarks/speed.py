@@ -8,6 +8,7 @@ from importlib import import_module
 
 PARTS = (
     "means",
+    "hierarchy",
     "regression",
     "families",
     "curves",

@@ -1,6 +1,7 @@
 """The default on top of a mixed model: its safeguards, its decisions, and its interfaces."""
 
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -153,6 +154,7 @@ def test_every_result_is_available(case, tmp_path):
     assert spread.tau_lower < spread.tau < spread.tau_upper and spread.new_lower < spread.new_upper
     assert 0.6 < fit.standardised_residuals().std() < 1.4
     assert fit.score(table).units == fit.n_units
+    assert pickle.loads(pickle.dumps(fit)).total() == fit.total()
 
 
 @pytest.mark.parametrize("kind", ["numbers", "yes-no"])

@@ -178,7 +178,9 @@ class HierarchyModel:
     def _dispersion(self, fit: ModelFit) -> float:
         """Pearson's residuals show whether there is any. Yes/no rows cannot."""
         solution, rows = fit.components.solution, self.sums.rows
-        freedom = rows - len(solution.effects.coef) - np.sum(1 - solution.precision * solution.variances)
+        freedom = (
+            rows - len(solution.effects.coef) - np.sum(1 - solution.precision * solution.variances)
+        )
         spare = min(freedom, rows - self.sums.sizes[0])
         is_yes_no = self.link and not self.link.is_collapsible and self.sums.gram[0, 0] <= rows
         if fit.residuals is None or is_yes_no or spare < _FEWEST_SPARE_ROWS:

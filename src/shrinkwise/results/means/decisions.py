@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 
 import numpy as np
@@ -19,6 +19,7 @@ from shrinkwise.data.arguments import ColumnArgument, ColumnsArgument
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.evidence.shared import JOINT_ERRORS
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
 from shrinkwise.estimates.posterior.totals import Total, TotalSums, benchmarked
@@ -27,6 +28,7 @@ from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Units
+from shrinkwise.mixed.equations import Effects
 from shrinkwise.results.means.regions import Totals, regions
 from shrinkwise.results.means.table import by_row
 from shrinkwise.results.means.thresholds import Threshold
@@ -56,16 +58,10 @@ class Decisions(ABC):
     @cached_property
     def _joint_errors(self) -> Callable[[Batch], Floats] | None:
         """In a hierarchy, draws of the errors that units share. These are those of new units."""
-        centre, estimate = self._layout.centre, self._drawn.ensemble.working_estimate
-        if not (centre and (root := centre.root)):
+        centre = self._layout.centre
+        if not (centre and centre.root):
             return None
-
-        def of_batch(batch: Batch) -> Floats:
-            assert batch.placement is not None
-            errors = batch.placement.design.of(root) * np.sqrt(root.coef.shape[1])
-            return predicted_joint_errors(estimate, batch.units, np.hstack([errors, -errors]))
-
-        return of_batch
+        return partial(_predicted_errors, self._drawn.ensemble, centre.root)
 
     @single_blas_thread()
     def prob_above(self, threshold: ColumnsArgument = 0.0) -> Floats:
@@ -280,6 +276,13 @@ def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:
             f"threshold. Say what makes a discovery with {thresholds}, such as the overall "
             f"{likelihood.noun}, or 'target' for each unit's own."
         )
+
+
+def _predicted_errors(ensemble: Ensemble, root: Effects, batch: Batch) -> Floats:
+    assert batch.placement is not None
+    errors = batch.placement.design.of(root) * np.sqrt(root.coef.shape[1])
+    both_ways = np.hstack([errors, -errors])
+    return predicted_joint_errors(ensemble.working_estimate, batch.units, both_ways)
 
 
 def _jointly(batch: Batch, joint_errors: Callable[[Batch], Floats] | None) -> Units:

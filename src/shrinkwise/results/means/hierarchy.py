@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -81,13 +81,7 @@ class HierarchyFit(MeansFit):
         levels = len(self._hierarchy.solution.precision)
         count = int(np.clip(_JOINT_NUMBERS // levels, _FEWEST_JOINT_DRAWS, _MOST_JOINT_DRAWS))
         rng = np.random.default_rng([self._rule.seed, _JOINT_STREAM])
-        errors = self._hierarchy.sharing.joint_errors(count, rng)
-
-        def of_batch(batch: Batch) -> Floats:
-            assert batch.placement is not None
-            return errors[batch.placement.first :][: len(batch.units)]
-
-        return of_batch
+        return partial(_rows_of, self._hierarchy.sharing.joint_errors(count, rng))
 
     @property
     def _factor_effects(self) -> dict[str, FactorEffects]:
@@ -113,3 +107,8 @@ class HierarchyFit(MeansFit):
             Levels(self._whole("effects()").ids), effects, errors, variance, variance
         )
         return {self._hierarchy.model.names[0]: own, **super()._factor_effects}
+
+
+def _rows_of(errors: Floats, batch: Batch) -> Floats:
+    assert batch.placement is not None
+    return errors[batch.placement.first :][: len(batch.units)]

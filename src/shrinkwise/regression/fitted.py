@@ -31,10 +31,10 @@ from shrinkwise.regression.inference.calibration import (
 )
 from shrinkwise.regression.inference.covariance import CLASSICAL, Covariance
 from shrinkwise.regression.inference.curves.nonlinearity import nonlinearity_p_values
+from shrinkwise.regression.inference.families.link_error import link_error, working_noise
 from shrinkwise.regression.inference.levels.covariances import covariances_for
 from shrinkwise.regression.inference.levels.effects import fit_effects
 from shrinkwise.regression.inference.levels.held_out import leave_one_out
-from shrinkwise.regression.inference.link_error import link_error, working_noise
 from shrinkwise.regression.inference.prediction import (
     PredictionError,
     Predictor,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.regression.estimators import newton
-from shrinkwise.regression.estimators.curved_paths import follow_path
+from shrinkwise.regression.estimators.curved import newton
+from shrinkwise.regression.estimators.curved.chains import follow_path
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
 from shrinkwise.regression.estimators.validation import CrossValidation

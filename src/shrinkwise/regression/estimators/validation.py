@@ -14,7 +14,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import in_threads
-from shrinkwise.regression.estimators import newton
+from shrinkwise.regression.estimators.curved import newton
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.loss import NONE_HELD, CurvedLoss, Held, Loss
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS

@@ -13,7 +13,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.covariance import CLASSICAL
-from shrinkwise.regression.inference.reliability import (
+from shrinkwise.regression.inference.families.reliability import (
     calibration_bands,
     calibration_slope,
     held_out_rows,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.regression.estimators.curved.newton import advance
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.estimators.newton import advance
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
 from shrinkwise.regression.loss import TRUSTED_STEP, Held
 

@@ -1,0 +1,1 @@
+"""The intervals and the calibration of yes/no and count models."""

@@ -6,11 +6,14 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from shrinkwise.core.arrays import Floats
 
-_LARGEST_PREDICTOR = 300.0  # its exponential can still be squared
+AUTO, GAUSSIAN = "auto", "gaussian"  # the other values of family=
+
+# Odds and means stop growing at about 1e87, so that sums of their squares stay finite.
+LARGEST_LOG = 200.0
 _LARGEST_LOG_ODDS = 30.0  # beyond this a probability rounds to 1
 
 
@@ -52,10 +55,11 @@ class Logit(CanonicalLink):
     name, scale, support = "binomial", "log odds", (0.0, 1.0)
 
     def cumulant(self, predictor: Floats) -> Floats:
-        return np.maximum(predictor, 0) + np.log1p(np.exp(-np.abs(predictor)))
+        return np.maximum(np.log1p(bounded_exp(predictor)), predictor)
 
     def mean(self, predictor: Floats) -> Floats:
-        return expit(np.minimum(predictor, _LARGEST_LOG_ODDS))
+        odds = np.exp(np.minimum(predictor, _LARGEST_LOG_ODDS))
+        return odds / (1 + odds)
 
     def predictor(self, mean: Floats) -> Floats:
         return logit(np.clip(mean, 0, 1))
@@ -80,7 +84,7 @@ class Log(CanonicalLink):
         return self.mean(predictor)
 
     def mean(self, predictor: Floats) -> Floats:
-        return np.exp(np.minimum(predictor, _LARGEST_PREDICTOR))
+        return bounded_exp(predictor)
 
     def predictor(self, mean: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -94,6 +98,11 @@ class Log(CanonicalLink):
 
     def smoothed(self, mean: Floats, weight: Floats) -> Floats:
         return mean + 0.5 / weight
+
+
+def bounded_exp(predictor: Floats) -> Floats:
+    """The odds, or the mean count."""
+    return np.exp(np.minimum(predictor, LARGEST_LOG))
 
 
 LINKS: dict[str, CanonicalLink] = {link.name: link for link in (Logit(), Log())}

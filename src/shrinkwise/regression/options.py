@@ -11,10 +11,11 @@ from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction
 from shrinkwise.data.arguments import ColumnArgument
 from shrinkwise.data.dates import DATE_ORDERS
 from shrinkwise.formula.equations import Equations
+from shrinkwise.mixed.links import GAUSSIAN
 from shrinkwise.regression.estimators.catalogue import BLEND, ESTIMATORS, POSITIVE_PART, Estimator
 from shrinkwise.regression.estimators.penalties import Penalty
 from shrinkwise.regression.estimators.selectors import AIC, BIC, SELECTORS, Selector
-from shrinkwise.regression.glm.families import FAMILIES, GAUSSIAN
+from shrinkwise.regression.glm.families import FAMILIES
 from shrinkwise.regression.inference.covariance import STANDARD_ERRORS, ErrorKind
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS, MOST_FOLDS, FoldPlan
 from shrinkwise.theory.stein import F_TEST, ROBUST_TEST, TESTS, SubModelTest

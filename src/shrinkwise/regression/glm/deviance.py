@@ -151,7 +151,7 @@ class Deviance(CurvedLoss):
         mean = working.design_gram[0, -1] / working.total_weight
         if not family.rarer(mean) > 0:
             raise ShrinkwiseError(self.outcome.why_constant(mean, working.count))
-        intercept = float(family.link(mean))
+        intercept = float(family.predictor(mean))
         if not (working.design.offsets or self.outcome.exposure):
             return intercept
 

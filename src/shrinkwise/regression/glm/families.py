@@ -1,34 +1,19 @@
-"""The binomial and Poisson families, with their canonical links."""
+"""The binomial and Poisson families, as a regression uses them."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-
-# Odds and means stop growing at about 1e87, so that sums of their squares stay finite.
-_LARGEST_LOG = 200.0
+from shrinkwise.mixed.links import LARGEST_LOG, CanonicalLink, Log, Logit, bounded_exp
 
 
-class Family(ABC):
-    """The law of a row's response, given its linear predictor η.
+class Family(CanonicalLink):
+    """What a regression needs of a response's law, beyond its link."""
 
-    A row of weight 1 has the log-likelihood yη − cumulant(η), but for a constant.
-    """
-
-    name: str
-    link_name: str  # what η is
     ratio_name: str  # what the exponential of a coefficient is
-
-    @abstractmethod
-    def link(self, means: Floats) -> Floats:
-        """The η of each mean."""
-
-    @abstractmethod
-    def mean(self, predictors: Floats) -> Floats:
-        """The mean at each η."""
 
     @abstractmethod
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
@@ -51,18 +36,11 @@ class Family(ABC):
         """The two means μ at which (observed − μ)² is `reach` times the variance."""
 
 
-class _Binomial(Family):
-    name, link_name, ratio_name = "binomial", "log odds", "odds ratio"
-
-    def link(self, means: Floats) -> Floats:
-        return np.log(means) - np.log1p(-means)
-
-    def mean(self, predictors: Floats) -> Floats:
-        odds = _bounded_exp(predictors)
-        return odds / (1 + odds)
+class _Binomial(Logit, Family):
+    ratio_name = "odds ratio"
 
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
-        odds = _bounded_exp(predictors)
+        odds = bounded_exp(predictors)
         totals = 1 + odds
         means = odds / totals
         return np.maximum(np.log(totals), predictors), means, means / totals
@@ -85,18 +63,12 @@ class _Binomial(Family):
         return (centre - half) / (1 + reach), (centre + half) / (1 + reach)
 
 
-class _Poisson(Family):
-    name, link_name, ratio_name = "poisson", "log rate", "rate ratio"
-
-    def link(self, means: Floats) -> Floats:
-        return np.log(means)
-
-    def mean(self, predictors: Floats) -> Floats:
-        return _bounded_exp(predictors)
+class _Poisson(Log, Family):
+    ratio_name = "rate ratio"
 
     def moments(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
         means = self.mean(predictors)
-        return means * np.maximum(predictors - _LARGEST_LOG + 1, 1), means, means
+        return means * np.maximum(predictors - LARGEST_LOG + 1, 1), means, means
 
     def saturated(self, responses: Floats) -> Floats:
         return _x_log_x(responses) - responses
@@ -114,10 +86,6 @@ class _Poisson(Family):
         return centre - half, centre + half
 
 
-def _bounded_exp(predictors: Floats) -> Floats:
-    return np.exp(np.minimum(predictors, _LARGEST_LOG))
-
-
 def _x_log_x(values: Floats) -> Floats:
     if not ((values > 0) & (values != 1)).any():
         return np.zeros(values.shape)
@@ -126,4 +94,3 @@ def _x_log_x(values: Floats) -> Floats:
 
 BINOMIAL, POISSON = _Binomial(), _Poisson()
 FAMILIES: dict[str, Family] = {family.name: family for family in (BINOMIAL, POISSON)}
-AUTO, GAUSSIAN = "auto", "gaussian"

@@ -57,6 +57,6 @@ class Outcome:
         elif self.family is BINOMIAL and mean > 0:
             value = "all successes"
         return (
-            f"{self.label!r} is {value} in all {count:,} rows used, so its {self.family.link_name} "
+            f"{self.label!r} is {value} in all {count:,} rows used, so its {self.family.scale} "
             "cannot be estimated. Add rows with another outcome."
         )

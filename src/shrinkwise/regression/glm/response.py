@@ -12,16 +12,17 @@ from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.levels import SeenLevels, as_number, factorize, level_label
 from shrinkwise.data.table import FIX_CELLS
+from shrinkwise.data.yes_no import no_then_yes
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression
-from shrinkwise.regression.glm.families import AUTO, BINOMIAL, GAUSSIAN, POISSON, Family
+from shrinkwise.mixed.links import AUTO, GAUSSIAN
+from shrinkwise.regression.glm.families import BINOMIAL, POISSON, Family
 from shrinkwise.regression.glm.outcome import Outcome
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import Roles, read_weights
 
 _GLANCED_ROWS = 1_000  # nearly every response that has three values shows them within these
 _ZERO_AND_ONE = ("0", "1")
-_YES = ("yes", "y", "true", "t")
 _SUMS_RESOLUTION = 1e-9  # of the squared range: less is rounding error
 _SHOWN_LEVELS = 6
 _WHOLE_TOLERANCE = 1e-6  # a share times its trials is whole only to rounding
@@ -44,7 +45,7 @@ def find_outcome(source: Source[Columns], roles: Roles, asked: str) -> tuple[Rol
         )
         return replace(roles, has_link=True), outcome
 
-    levels = seen.two_levels()
+    levels = no_then_yes(seen.levels)
     if levels is not None and _is_yes_or_no(levels, seen, response, family):
         event = levels[1] if seen.is_text or levels != _ZERO_AND_ONE else None
         outcome = Outcome(BINOMIAL, response.label, levels, is_counted=roles.weights is None)
@@ -127,16 +128,6 @@ class _Survey:
             self.is_text or other.is_text,
             self.is_whole and other.is_whole,
         )
-
-    def two_levels(self) -> tuple[str, str] | None:
-        """The other value and then the event: a yes, or else the later one, as in R."""
-        levels = self.levels.in_order()
-        if len(levels) != 2:
-            return None
-        if self.is_text and not self.levels.declared and None in map(as_number, levels):
-            levels.sort(key=str.casefold)
-        first, second = sorted(levels, key=lambda level: level.casefold() in _YES)
-        return first, second
 
 
 def _seen_levels(rows: Columns, response: Expression) -> SeenLevels:

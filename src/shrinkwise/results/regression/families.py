@@ -71,7 +71,7 @@ def describe_family(fitted: FittedRegression) -> str:
         text += f" ({outcome.trials} trials)"
     if outcome.exposure:
         text += f", in proportion to {outcome.exposure}"
-    return f"{text}; coefficients are on the scale of the {outcome.family.link_name}"
+    return f"{text}; coefficients are on the scale of the {outcome.family.scale}"
 
 
 def family_notes(fitted: FittedRegression) -> list[str]:

@@ -21,8 +21,8 @@ from shrinkwise.formula.expressions import Expression
 from shrinkwise.formula.grouping import split_grouping
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.formula.parse import response_of
+from shrinkwise.mixed.links import GAUSSIAN
 from shrinkwise.regression.fitted import FittedRegression
-from shrinkwise.regression.glm.families import GAUSSIAN
 from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.effects import effect_table, variance_series

@@ -55,13 +55,13 @@ class MeansJob:
 
         The result has the input's rows, unless `shrink` `makes_groups` of them.
         """
-        from shrinkwise.cli.result_table import as_typed, with_decisions
+        from shrinkwise.cli.result_table import as_typed
         from shrinkwise.results.pooling.words import coefficients_caption, for_display
 
         source, outputs, decisions = self.source, self.outputs, self.decisions
         streams_out = source.is_streamed and not makes_groups
         outputs.check([source.file, self.score], self.save, streams_out)
-        decisions.check(streams_out)
+        question = decisions.question(streams_out)
         if self.ratio and outputs.report is None:
             raise ShrinkwiseError("--ratio is for the forest plot of a report. Add --report.")
         kinds = {**request.if_present, **request.columns}
@@ -72,24 +72,25 @@ class MeansJob:
         with source.open(wanted, repeats_input) as table:
             with console.progress("Fitting"):
                 fit = shrink(table.data)
-                decided = decisions.decide(fit)
+                answer, tables = fit.answering(question), {}
                 if self.compare:
-                    decided.tables["Estimated error by method"] = fit.compare()
+                    tables["Estimated error by method"] = fit.compare()
                 if self.coefficients:
-                    caption = coefficients_caption(fit.model)
-                    decided.tables[caption] = for_display(fit.coefficients())
-                summary = for_command_line(
-                    fit.summary(), decided.facts, decided.tables, decided.values
-                )
+                    tables[coefficients_caption(fit.model)] = for_display(fit.coefficients())
+                summary = for_command_line(answer.summary(), tables=tables)
             if self.score is not None:
                 summary = self._scored(summary, fit, request)
 
             @functools.cache
             def rows() -> "pd.DataFrame":
-                results = with_decisions(fit, decisions, decided)
+                results = answer.table()
                 return results if makes_groups else as_typed(results, table)
 
-            page = functools.partial(_page, fit, self.ratio)
+            def page() -> "Page":
+                from shrinkwise.views.means_page import MeansPage
+
+                return MeansPage(fit, self.ratio or None, answer.highlights(rows()))
+
             result = CommandResult(summary, rows, table, fit.save, page, labels)
             outputs.deliver(result, command, self.save)
 
@@ -104,9 +105,3 @@ class MeansJob:
         if score["raw_tse"] > 0:
             text += f" (ratio {score['ratio']:.3f})"
         return for_command_line(summary, {"Score": text}, values={"score": score.to_dict()})
-
-
-def _page(fit: "MeansFit", is_ratio: bool) -> "Page":
-    from shrinkwise.views.means_page import MeansPage
-
-    return MeansPage(fit, ratio=True if is_ratio else None)

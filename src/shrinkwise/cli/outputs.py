@@ -163,14 +163,5 @@ def for_command_line(
     values: dict[str, object] | None = None,
 ) -> "Summary":
     """The summary with more parts, and with options in place of the library's keywords."""
-    from shrinkwise.views.summary import Summary
-
-    respelt = console.with_option_names
-    return Summary(
-        summary.heading,
-        respelt(summary.finding),
-        summary.facts | (facts or {}),  # these name the user's columns, and no keywords
-        summary.tables | (tables or {}),
-        [respelt(note) for note in summary.notes],
-        summary.values | (values or {}),
-    )
+    # The answer and the facts name the user's columns and units, and no keywords.
+    return summary.extended(facts, tables, values=values).reworded(console.with_option_names)

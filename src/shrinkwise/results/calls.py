@@ -30,6 +30,12 @@ def call_text(
     return f"sw.{function.__name__}({', '.join(parts)})"
 
 
+def report_text(fitting: str, decisions: Mapping[str, object], per_row: Sequence[str]) -> str:
+    """The call that made a fit, followed by that of its report if that has `decisions`."""
+    parts = [f"{name}={_as_code(name, each, name in per_row)}" for name, each in decisions.items()]
+    return f"{fitting}.report(path, {', '.join(parts)})" if parts else fitting
+
+
 def _as_code(name: str, value: object, is_per_row: bool) -> str:
     if (names := names_in(value)) is not None:
         return repr(value) if len(names) <= _MOST_NAMES else name

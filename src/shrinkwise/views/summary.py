@@ -5,13 +5,14 @@ from __future__ import annotations
 import html
 import json
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shrinkwise.views.legends import legend_of, with_p_values_as_text
 from shrinkwise.views.text import format_cell, format_table, printable
 
 _WIDTH = 96
@@ -83,7 +84,7 @@ class Summary(str):
             *map(_as_text, answer),
             _wrap(finding),
             "\n".join(_wrap(text, label.ljust(margin)) for label, text in facts.items()),
-            *(f"{printable(name)}\n{format_table(table)}" for name, table in tables.items()),
+            *(_with_legend(name, table) for name, table in tables.items()),
             "\n".join(_wrap(note, "- ") for note in notes),
         ]
         self = super().__new__(cls, "\n\n".join(filter(None, sections)))
@@ -98,6 +99,31 @@ class Summary(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def extended(
+        self,
+        facts: Mapping[str, str] | None = None,
+        tables: Mapping[str, pd.DataFrame] | None = None,
+        values: Mapping[str, Any] | None = None,
+        answer: Sequence[Passage] = (),
+    ) -> Summary:
+        """With more of these parts after its own."""
+        return Summary(
+            self.heading,
+            self.finding,
+            {**self.facts, **(facts or {})},
+            {**self.tables, **(tables or {})},
+            self.notes,
+            {**self.values, **(values or {})},
+            [*self.answer, *answer],
+        )
+
+    def reworded(self, reword: Callable[[str], str]) -> Summary:
+        """With its finding and its notes put in other words."""
+        finding, notes = reword(self.finding), [reword(note) for note in self.notes]
+        return Summary(
+            self.heading, finding, self.facts, self.tables, notes, self.values, self.answer
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain JSON values; numbers that are not finite become None."""
@@ -118,7 +144,9 @@ class Summary(str):
             for label, text in self.facts.items()
         )
         tables = "".join(
-            f"<h5>{escape(name)}</h5>{table.to_html(float_format=format_cell, na_rep='')}"
+            f"<h5>{escape(name)}</h5>"
+            + with_p_values_as_text(table).to_html(float_format=format_cell, na_rep="")
+            + _small(legend_of(table))
             for name, table in self.tables.items()
         )
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
@@ -130,17 +158,37 @@ class Summary(str):
         )
 
 
+def _with_legend(caption: str, table: pd.DataFrame) -> str:
+    parts = (
+        printable(caption),
+        format_table(with_p_values_as_text(table)),
+        _wrap(legend_of(table), "  "),
+    )
+    return "\n".join(filter(None, parts))
+
+
 def _as_text(passage: Passage) -> str:
     if passage.table is None:
         return _wrap(passage.text)
-    rows = format_table(passage.table.reset_index(drop=True))
+    rows = _aligned(passage.table)
     return "\n\n".join(filter(None, [_wrap(passage.text), rows, _wrap(passage.key)]))
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    """Names to the left, and all else to the right."""
+    names, *others = ([printable(cell) for cell in (name, *cells)] for name, cells in table.items())
+    columns = [[name.ljust(max(map(len, names))) for name in names]]
+    columns += [[cell.rjust(max(map(len, cells))) for cell in cells] for cells in others]
+    return "\n".join("  " + "  ".join(row) for row in zip(*columns, strict=True))
 
 
 def _as_html(passage: Passage) -> str:
     rows = "" if passage.table is None else passage.table.to_html(index=False)
-    key = f"<p><small>{html.escape(passage.key)}</small></p>" if passage.key else ""
-    return f"<p>{html.escape(passage.text)}</p>{rows}{key}"
+    return f"<p>{html.escape(passage.text)}</p>{rows}{_small(passage.key)}"
+
+
+def _small(text: str) -> str:
+    return f"<p><small>{html.escape(text)}</small></p>" if text else ""
 
 
 def _as_dict(passage: Passage) -> dict[str, object]:

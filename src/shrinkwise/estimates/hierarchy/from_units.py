@@ -6,13 +6,12 @@ import itertools
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from functools import partial
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError

@@ -76,9 +76,7 @@ class Decisions(ABC):
             question becomes whether it is above what was expected of it.
         """
         ensemble, layout = self._drawn.ensemble, self._layout
-        limits = Threshold("threshold", threshold, len(layout.outcomes))
-        if limits.is_array_of_units:
-            self._whole("An array of thresholds")
+        limits = self._threshold("threshold", threshold)
 
         def above(batch: Batch) -> Floats:
             return by_row(layout, batch, ensemble.sides(batch.units, limits.of(batch, ensemble))[1])
@@ -88,13 +86,7 @@ class Decisions(ABC):
     @single_blas_thread()
     def prob_wrong_sign(self) -> Floats:
         """The probability that each true value is zero or has the other sign than its estimate."""
-        ensemble, zero = self._drawn.ensemble, np.zeros(len(self._layout.outcomes))
-
-        def wrong(units: Units) -> Floats:
-            below, above = ensemble.sides(units, zero)
-            return 1 - np.where(ensemble.estimates(units) > 0, above, below)
-
-        return self._per_row(wrong)
+        return self._per_row(partial(wrong_sign_chances, self._drawn.ensemble))
 
     @single_blas_thread()
     def ranks(
@@ -252,6 +244,12 @@ class Decisions(ABC):
             )
         return self._batches.whole
 
+    def _threshold(self, option: str, given: ColumnsArgument) -> Threshold:
+        threshold = Threshold(option, given, len(self._layout.outcomes))
+        if threshold.is_array_of_units:
+            self._whole("An array of thresholds")
+        return threshold
+
     def _per_row(self, function: Callable[[Units], Floats]) -> Floats:
         layout = self._layout
         return self._batches.array(lambda batch: by_row(layout, batch, function(batch.units)))
@@ -265,6 +263,12 @@ class Decisions(ABC):
 
     def _position(self, outcome: str | int | None) -> int:
         return find_outcome(outcome, self._layout.outcomes)
+
+
+def wrong_sign_chances(ensemble: Ensemble, units: Units) -> Floats:
+    """(n, d): see `Decisions.prob_wrong_sign`."""
+    below, above = ensemble.sides(units, np.zeros(units.d))
+    return 1 - np.where(ensemble.estimates(units) > 0, above, below)
 
 
 def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:

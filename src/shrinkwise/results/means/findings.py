@@ -8,6 +8,7 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import METHODS
+from shrinkwise.estimates.pooling.inference import PooledInference
 from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Shape
 from shrinkwise.estimates.priors.normal import Normal
@@ -29,13 +30,13 @@ _EQUAL_LOG_ERRORS = 1e-6
 _ROUNDING = 1e-12
 
 
-def findings(rule: ShrinkageRule, blend: Blend) -> list[str]:
+def findings(rule: ShrinkageRule, blend: Blend, pooled: PooledInference | None) -> list[str]:
     """Those that apply, the most pressing first."""
     sentences = [
         _only_significant(rule, blend),
         _outliers(rule, blend),
         _seldom_together(rule, blend),
-        _no_spread(rule, blend),
+        _no_spread(rule, blend, pooled),
         _shape(rule, blend),
         _zeros(rule, blend),
         _followed(rule, blend) if rule.layout.follow else _should_follow(rule, blend),
@@ -104,15 +105,19 @@ def _seldom_together(rule: ShrinkageRule, blend: Blend) -> str | None:
     )
 
 
-def _no_spread(rule: ShrinkageRule, blend: Blend) -> str | None:
+def _no_spread(rule: ShrinkageRule, blend: Blend, pooled: PooledInference | None) -> str | None:
     noise, variance = rule.likelihood.typical_noise(blend.training), np.diag(rule.prior.cov)
-    if not (flat := variance < _NEAR_ZERO * noise).any():
+    flat = variance < _NEAR_ZERO * noise
+    if pooled:  # a few noisy units can make a spread that the precise ones establish look small
+        flat &= [not each.heterogeneity.tau_lower > 0 for each in pooled.outcomes]
+    if not flat.any():
         return None
     exactly = "is 0" if variance[flat].max() < _ZERO * noise.min() else "is near 0"
+    left = " that the model leaves" if rule.layout.design or rule.layout.centre else ""
     return (
         f"No real spread was found in {_named(rule, flat)}: the fitted prior variance {exactly}, "
-        "so noise alone explains the differences and the estimates sit at their targets. The "
-        "intervals still allow for the spread that the data cannot rule out."
+        f"so noise alone explains the differences{left} and the estimates sit at their targets. "
+        "The intervals still allow for the spread that the data cannot rule out."
     )
 
 

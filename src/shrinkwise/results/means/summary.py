@@ -18,11 +18,24 @@ from shrinkwise.estimates.units import Census
 from shrinkwise.results.means.components import variance_table
 from shrinkwise.results.means.findings import findings
 from shrinkwise.results.pooling.words import hidden_terms, with_pooled
+from shrinkwise.results.wording import counted
+from shrinkwise.views.legends import explained
 from shrinkwise.views.summary import Summary
 
 _MOST_CORRELATIONS, _MOST_COLUMNS = 8, 20
+_PRIOR = "A prior is the distribution of true values that is learned from all units"
+_PRIOR_LEGEND = (
+    "A column for each outcome. The centre is the Intercept plus each covariate times its row; "
+    "prior sd is the standard deviation of the true values about it."
+)
+_CORRELATION_LEGEND = "From -1 to 1: how far a unit that is high on one outcome is high on another."
+_BLEND_LEGEND = (
+    "Each row is a shape for the prior, or a way to tune one. weight: its share in the estimates, "
+    "earned by predicting held-out units."
+)
 _HALF_A_PERCENT = 0.005  # which prints as 0%
 _VAGUE_GAIN = 0.1  # with a larger standard error, a gain near 100% is given as a range
+_ENOUGH_UNITS = 2 / _VAGUE_GAIN**2  # so many with equal errors would give a smaller one
 
 
 def describe_model(rule: ShrinkageRule, pooled: PooledInference | None) -> Summary:
@@ -50,12 +63,14 @@ def describe_fit(
         finding = f"A prior fitted to {rule.fitted_units:,} {noun} was applied to {census.units:,}."
     else:
         risk = risks.of_blend
-        finding, notes = _gain(risk, f"{census.used:,} {noun}"), findings(rule, risks.blend) + notes
+        finding = _gain(risk, rule, census.used, noun.removesuffix("s"))
+        notes = findings(rule, risks.blend, pooled) + notes
         values["risk"] = vars(risk) | {"removed": risk.removed, "relative": risk.relative}
         if not risk.impossible and not math.isnan(risk.shrunk):
             size = f"{risk.shrunk:.3g} ± {risk.se:.2g}"
             size = size if risk.shrunk > 0 else f"at most about {2 * risk.se:.2g}"
-            facts["Risk"] = f"{size}, against {risk.raw:.3g} raw ({risks.evidence})"
+            meaning = "the expected squared error, on one scale for both"
+            facts["Risk"] = f"{size}, against {risk.raw:.3g} raw: {meaning} ({risks.evidence})"
     heading = f"Shrunk {rule.likelihood.noun}s: {listing(list(layout.columns.values))}"
     summary = Summary(heading, finding, facts, _tables(rule), notes, values)
     return with_pooled(summary, rule, pooled, ratio)
@@ -88,15 +103,24 @@ def _notes_on_input(layout: Layout) -> list[str]:
     return [*notes, *layout.design.notes] if layout.design else notes
 
 
-def _gain(risk: Risk, units: str) -> str:
-    removed, se = 1 - risk.relative, risk.se / risk.raw
+def _gain(risk: Risk, rule: ShrinkageRule, count: int, noun: str) -> str:
+    removed, se, units = 1 - risk.relative, risk.se / risk.raw, counted(count, noun)
     if math.isnan(removed):
         return f"With {units} there are too few to measure what shrinking gained."
-    if risk.impossible:
+    has_stated_errors = rule.likelihood.is_untransformed and not rule.layout.grouping
+    has_correlations = has_stated_errors and len(rule.layout.outcomes) > 1
+    if risk.impossible and has_stated_errors:
+        causes = "too large, or computed from the estimates"
+        if has_correlations:
+            causes += ", or more correlated than corr= says"
         return (
             "The estimates agree more closely than their stated errors allow, so the stated "
-            "errors are wrong: too large, computed from the estimates or, for several outcomes, "
-            "more correlated than corr= says. No gain can be measured until they are corrected."
+            f"errors are wrong: {causes}. No gain can be measured until they are corrected."
+        )
+    if risk.impossible:
+        return (
+            f"The {units} agree more closely than chance allows, as they would if their data were "
+            "smoothed, shared or not independent. So no gain can be measured."
         )
     if abs(removed) < _HALF_A_PERCENT and se < _HALF_A_PERCENT:
         return (
@@ -107,11 +131,16 @@ def _gain(risk: Risk, units: str) -> str:
     if se > _VAGUE_GAIN and removed + 2 * se > 1:
         floor = min(removed, 1) - 2 * se
         least = f"{floor:.0%}" if floor > 0 else "none"
-        return (
-            f"Shrinking {units} removes somewhere from {least} to nearly all of their squared "
-            "error. The units are too few, or too unequal in precision, to say more exactly. The "
-            "figure is only as good as the stated errors and their correlations."
-        )
+        share = f"somewhere from {least} to nearly all"
+        text = f"Shrinking {units} removes {share} of their squared error. "
+        if count < _ENOUGH_UNITS:
+            text += f"The {noun}s are too few to say more exactly."
+        else:
+            text += "The noisiest of them carry most of that error, so no more can be said."
+        if has_stated_errors:
+            correlations = " and their correlations" if has_correlations else ""
+            text += f" The figure is only as good as the stated errors{correlations}."
+        return text
     share = "nearly all" if removed >= 1 - _HALF_A_PERCENT else f"an estimated {removed:.0%}"
     error = "under 1%" if se < _HALF_A_PERCENT else f"{se:.0%}"
     return f"Shrinking {units} removes {share} of their squared error (standard error {error})."
@@ -120,7 +149,7 @@ def _gain(risk: Risk, units: str) -> str:
 def _facts(rule: ShrinkageRule) -> dict[str, str]:
     layout, likelihood = rule.layout, rule.likelihood
     facts = {
-        "Method": f"{rule.method}: {METHODS[rule.method].description}",
+        "Method": f"{rule.method}: {METHODS[rule.method].description}. {_PRIOR}",
         "Input": layout.describe(likelihood.describe_input(len(layout.outcomes))),
         **likelihood.facts(),
     }
@@ -128,9 +157,13 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
         levels = [f"{each.label!r} ({len(each.levels):,} levels)" for each in layout.centre.factors]
         facts["Hierarchy"] = f"each is shrunk toward its {listing(levels)}"
     if layout.basis.follow_range:
-        facts["Follows"] = f"the prior may depend on {layout.follow!r}"
+        facts["Follows"] = (
+            f"the prior may depend on {layout.follow!r}, so that large and small differ"
+        )
     kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"
-    facts["Intervals"] = f"{100 * rule.level:g}% {kind}; coverage is an average over units"
+    facts["Intervals"] = (
+        f"{100 * rule.level:g}% {kind}; that share hold their true value, on average over units"
+    )
     return facts
 
 
@@ -143,16 +176,23 @@ def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
             caption.replace("Prior", "Variances"): variances.to_frame().assign(sd=variances**0.5)
         }
     else:
-        tables = {caption: prior.table().drop(index=list(hidden_terms(rule)))}
+        tables = {
+            caption: explained(prior.table().drop(index=list(hidden_terms(rule))), _PRIOR_LEGEND)
+        }
     sd = np.sqrt(np.diag(prior.cov))
     if 1 < len(sd) <= _MOST_CORRELATIONS and sd.all() and np.triu(prior.cov, 1).any():
         names = pd.Index(prior.outcomes, name="outcome")
         corr = (prior.cov / np.outer(sd, sd)).round(3)
-        tables["Correlation of the true values"] = pd.DataFrame(corr, names, prior.outcomes)
+        tables["Correlation of the true values"] = explained(
+            pd.DataFrame(corr, names, prior.outcomes), _CORRELATION_LEGEND
+        )
     if METHODS[rule.method].is_blend:
         names = pd.Index(rule.families, name="prior")
         weights = pd.DataFrame({"weight": rule.ensemble.weights.round(3)}, names)
-        tables["Blend"] = weights.sort_values("weight", ascending=False)
+        legend = _BLEND_LEGEND
+        if any("following" in name for name in names):
+            legend += f" Following means that it depends on {rule.layout.follow!r}."
+        tables["Blend"] = explained(weights.sort_values("weight", ascending=False), legend)
     return tables
 
 

@@ -16,7 +16,7 @@ _OK, _PARTLY_OBSERVED = "ok", "some outcomes missing: those are predicted"
 
 def by_row(layout: Layout, batch: Batch, values: np.ndarray) -> np.ndarray:
     """Values (units, outcomes) in the shape and row order of the input."""
-    rows = _result_columns(layout, batch).by_row(values)
+    rows = result_columns(layout, batch).by_row(values)
     return rows[:, 0] if layout.flat or layout.long else rows
 
 
@@ -37,11 +37,12 @@ def results_table(rule: ShrinkageRule, batch: Batch, results: UnitResults) -> pd
         frame = pd.concat([batch.ids, given], axis=1)
     if layout.grouping:
         frame = layout.grouping.shown(frame, se)
-    added = _result_columns(layout, batch).of_units(parts)
+    added = result_columns(layout, batch).of_units(parts)
     return with_results(frame, {**added, "status": _statuses(rule, batch)})
 
 
-def _result_columns(layout: Layout, batch: Batch) -> ResultColumns:
+def result_columns(layout: Layout, batch: Batch) -> ResultColumns:
+    """How results for the units are named, and placed in the rows."""
     long = LongRows(batch.cells.unit, batch.cells.outcome) if batch.cells else None
     return ResultColumns(layout.columns.values, long)
 

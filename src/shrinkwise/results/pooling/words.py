@@ -11,12 +11,12 @@ import pandas as pd
 from shrinkwise.estimates.pooling.inference import OutcomeInference, PooledInference
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.pooling.tables import NOT_SAVED, coefficient_table, heterogeneity_table
+from shrinkwise.views.legends import format_p_value
 from shrinkwise.views.summary import Summary
 from shrinkwise.views.text import format_apart, format_cell
 
 _MOST_TERMS = 12  # a summary should fit a screen
 _MOST_COEFFICIENTS = 36  # of all outcomes together, likewise
-_LEAST_P_VALUE = 1e-4  # smaller ones rest on tails that no approximation gets right
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,9 @@ def _ratios(logarithms: tuple[float, ...]) -> list[str]:
 def _spread(rule: ShrinkageRule, only: OutcomeInference) -> str:
     found = only.heterogeneity
     tau = "τ = {} ({} to {})".format(*format_apart([found.tau, found.tau_lower, found.tau_upper]))
-    p = f"< {_LEAST_P_VALUE:g}" if found.p_value < _LEAST_P_VALUE else f"= {found.p_value:.2g}"
+    p = format_p_value(found.p_value, "= ")
     q = f"Q = {format_cell(found.q)} on {only.freedom:,} df, p {p}"
-    return f"{_on_scale(tau, rule)}; I² = {found.i2:.0%}; {q}"
+    return (
+        f"{_on_scale(tau, rule)}, the standard deviation of the true values; I² = {found.i2:.0%}, "
+        f"the real share of a typical unit's variance; {q}, which tests for no real spread"
+    )

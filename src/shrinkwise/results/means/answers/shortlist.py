@@ -1,0 +1,101 @@
+"""How many units are clearly above and below something, and the first few of each."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.estimates.reading.layout import Batch
+from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.results.means.answers.subject import largest, unit_rows
+
+BELOW, ABOVE = SIDES = 0, 1  # as `Ensemble.sides` has them
+SIDE_NAMES = "below", "above"
+MOST_NAMED = 20  # on each side of each outcome
+MOST_NAMED_OUTCOMES = 8
+MOST_EXAMINED = 20_000  # of more units, so many are sampled to count those that stand out
+
+_CANDIDATES = 10 * MOST_NAMED  # the extremes on each side whose intervals are looked at besides
+
+
+class Shortlist(NamedTuple):
+    """Those of separate batches merge."""
+
+    examined: int
+    counts: Ints  # (2, outcomes): the units examined that are clearly on each side
+    expected: Floats  # (outcomes,): how many are expected to be above, if that was worked out
+    rows: pd.DataFrame  # `unit_rows` with `side`, `reference`, `chance` and `gap`, largest first
+
+    def merged(self, other: Shortlist) -> Shortlist:
+        """Those of both batches."""
+        rows = pd.concat([self.rows, other.rows]).sort_values("gap", ascending=False, kind="stable")
+        return Shortlist(
+            self.examined + other.examined,
+            self.counts + other.counts,
+            self.expected + other.expected,
+            rows.groupby(["outcome", "side"]).head(MOST_NAMED).reset_index(drop=True),
+        )
+
+    def of(self, outcome: int, side: int) -> pd.DataFrame:
+        """The rows of one side of one outcome."""
+        return self.rows[(self.rows["outcome"] == outcome) & (self.rows["side"] == side)]
+
+
+def passing(rule: ShrinkageRule, batch: Batch, limits: Floats, sides: Floats) -> Shortlist:
+    """Those whose probability (2, n, d) of lying on one side of `limits` reaches the level."""
+    is_clear, positions = sides >= rule.level, np.arange(len(batch.units))
+    gaps = rule.ensemble.estimates(batch.units) - limits
+    rows = _leaders(rule, batch, positions, is_clear, gaps, sides)
+    return Shortlist(len(positions), is_clear.sum(axis=1), sides[ABOVE].sum(axis=0), rows)
+
+
+def standing_out(
+    rule: ShrinkageRule, batch: Batch, typical: Floats | None, doubt: Floats, all_units: int
+) -> Shortlist:
+    """Those whose intervals exclude the `typical` values (d,), or else their own targets.
+
+    `doubt` (d,) is the half-width of those values' own intervals, which widens the units'.
+    """
+    units, ensemble = batch.units, rule.ensemble
+    estimates = ensemble.estimates(units)
+    gaps = estimates - (ensemble.targets(units) if typical is None else typical)
+    positions = sample = np.arange(len(units))
+    if all_units > MOST_EXAMINED:
+        size = math.ceil(len(units) * MOST_EXAMINED / all_units)
+        sample = np.random.default_rng(rule.seed).choice(len(units), size, replace=False)
+        named = gaps.T[:MOST_NAMED_OUTCOMES]
+        extremes = [largest(sign * own, _CANDIDATES) for own in named for sign in (-1, 1)]
+        positions = np.unique(np.concatenate([sample, *extremes]))
+    estimates, gaps, examined = estimates[positions], gaps[positions], units.take(positions)
+    _, lower, upper = rule.spreads(examined, estimates)
+    margins = np.hypot([upper - estimates, estimates - lower], doubt)
+    is_clear = (np.array([-gaps, gaps]) > margins) & examined.seen
+    if ensemble.zeros:  # which probabilities allow for, and intervals do not
+        is_clear &= ensemble.sides(examined, estimates - gaps) >= rule.level
+    counts = is_clear[:, np.isin(positions, sample)].sum(axis=1)
+    rows = _leaders(rule, batch, positions, is_clear, gaps, np.full(is_clear.shape, np.nan))
+    return Shortlist(len(sample), counts, np.full(units.d, np.nan), rows)
+
+
+def _leaders(
+    rule: ShrinkageRule,
+    batch: Batch,
+    positions: Ints,
+    is_clear: Bools,
+    gaps: Floats,
+    chances: Floats,
+) -> pd.DataFrame:
+    """The clear units with the largest gaps. The arrays cover the units at `positions`."""
+    parts = []
+    for outcome in range(min(batch.units.d, MOST_NAMED_OUTCOMES)):
+        for side in SIDES:
+            clear = np.flatnonzero(is_clear[side, :, outcome])
+            first = clear[largest(np.abs(gaps[clear, outcome]), MOST_NAMED)]
+            rows, gap = unit_rows(rule, batch, outcome, positions[first]), gaps[first, outcome]
+            added = {"reference": rows["estimate"] - gap, "chance": chances[side, first, outcome]}
+            parts.append(rows.assign(side=side, gap=np.abs(gap), **added))
+    return pd.concat(parts, ignore_index=True)

@@ -29,8 +29,8 @@ def test_no_option_is_offered_that_would_change_or_lose_a_number(load, cell):
 
 
 def test_a_column_that_may_be_text_is_left_as_text_with_a_warning(load):
-    with pytest.warns(ShrinkwiseWarning, match=r"'y' is read as text: it has '3\+'"):
-        assert load(column([1, 2, "3+"])).y.tolist() == ["1", "2", "3+"]
+    with pytest.warns(ShrinkwiseWarning, match=r"'y' is read as text: it has '9\+'"):
+        assert load(column([1, 2, "9+"])).y.tolist() == ["1", "2", "9+"]
 
 
 def test_ids_keep_every_digit(load):

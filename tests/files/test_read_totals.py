@@ -9,7 +9,7 @@ import pytest
 
 import shrinkwise as sw
 from shrinkwise.data.table import Table
-from shrinkwise.data.totals import find_totals
+from shrinkwise.data.totals.search import find_totals
 
 COUNTS = ["poor", "people"]
 
@@ -107,3 +107,72 @@ def test_chance_sums_are_rarely_taken_for_totals(rng):
         table = Table(pd.DataFrame({"k": rng.binomial(trials, 0.3), "n": trials}))
         alarms += find_totals(table, ["k", "n"]) is not None
     assert alarms <= 1
+
+
+def studies(rng, rows=12):
+    names = [f"Study {at}" for at in range(rows)]
+    errors = rng.uniform(0.3, 0.6, rows).round(2)
+    return pd.DataFrame({"study": names, "y": rng.normal(3, 1, rows).round(2), "se": errors})
+
+
+@pytest.mark.parametrize("layout", ["above", "below", "together"])
+@pytest.mark.parametrize("has_nation", [False, True])
+def test_subtotals_without_a_label(load, rng, layout, has_nation):
+    table = areas(rng)
+    runs = [table[at : at + 6] for at in range(0, 24, 6)]
+    regions = [total_of(run, f"Region {at}") for at, run in enumerate(runs)]
+    pairs = (
+        zip(regions, runs, strict=True) if layout == "above" else zip(runs, regions, strict=True)
+    )
+    parts = regions + runs if layout == "together" else [part for pair in pairs for part in pair]
+    nation = [total_of(table, "Nation")] if has_nation else []
+    content, where = pd.concat(nation + parts).to_csv(index=False), None
+    for _ in range(1 + len(nation)):
+        with pytest.raises(sw.ShrinkwiseError, match="totals row") as refusal:
+            load(content, where=where)
+        where = ast.literal_eval(str(refusal.value).split("where=")[1].split("; if")[0])
+    pd.testing.assert_frame_equal(load(content, where=where), table)
+
+
+def test_many_subtotals_are_left_out_by_their_level(follow_advice, rng):
+    table = areas(rng, 25)  # the last state has one county
+    runs = [table[at : at + 4] for at in range(0, 25, 4)]
+    parts = [
+        part
+        for at, run in enumerate(runs)
+        for part in (total_of(run, f"State {at}").assign(level="040"), run.assign(level="050"))
+    ]
+    read = follow_advice(pd.concat(parts).to_csv(index=False), "where", columns=["area", *COUNTS])
+    pd.testing.assert_frame_equal(read, table)
+
+
+def test_a_design_whose_levels_add_up_has_no_subtotals():
+    table = pd.DataFrame({"dose": [50, 201, 251] * 30, "days": [7, 14, 21] * 30})
+    assert find_totals(Table(table), ["dose", "days"]) is None
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        ["Insgesamt"],
+        ["Total général"],
+        ["合计"],
+        ["Итого"],
+        ["League Average"],
+        ["Total / Average"],
+        ["Mean", "Std. Dev.", "Max"],
+    ],
+)
+def test_summaries_under_other_names(follow_advice, rng, foot):
+    table = studies(rng)
+    content = table.to_csv(index=False) + "".join(f"{label},3.1,0.4\n" for label in foot)
+    pd.testing.assert_frame_equal(follow_advice(content, "where"), table)
+
+
+def test_a_pooled_estimate_under_any_name(load, follow_advice, rng):
+    table = studies(rng)
+    content, weights = table.to_csv(index=False), table.se**-2
+    mean, error = np.average(table.y, weights=weights), weights.sum() ** -0.5
+    for row in (f"England,{mean:.2f},{error:.2f}", f"All schools,{table.y.median():.3f},0.2"):
+        pd.testing.assert_frame_equal(follow_advice(content + row, "where"), table)
+    assert len(load(content + f"Large trial,{mean + 1:.2f},{error:.2f}")) == 13

@@ -11,11 +11,15 @@ _SERIAL_OF_EPOCH = 25_569  # 1970-01-01
 # 1980 to 2059. R counts days from 1970, and SAS and Stata from 1960, so theirs are smaller.
 _FIRST, _LAST = 29_221, 58_440
 _NAME = re.compile(r"(?<![a-z])(?:[dD]ate|DATE|[dD]atum|[fF]echa)(?![a-z])|(?<=[a-z])Date(?![a-z])")
+_AMOUNT = re.compile(r"[^\W_](?:[\W_]+(?i:to|per|by|on)|To|Per|By|On)[\W_]*(?i:date)")
 
 
 def is_named_as_date(name: str) -> bool:
-    """Whether a heading says that the column holds dates, as order_date or StartDate does."""
-    return _NAME.search(name) is not None
+    """Whether a heading says that the column holds dates, as order_date or StartDate does.
+
+    One such as sales_to_date does not.
+    """
+    return _NAME.search(name) is not None and _AMOUNT.search(name) is None
 
 
 def are_serials(values: pd.Series) -> bool:

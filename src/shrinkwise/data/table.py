@@ -15,7 +15,7 @@ from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data import frames
 from shrinkwise.data.fingerprints import SharedColumns
-from shrinkwise.data.totals import KEEP_TOTALS, find_totals
+from shrinkwise.data.totals.search import KEEP_TOTALS, find_totals
 
 FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 

@@ -10,8 +10,8 @@ from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 
 HEADER_SEARCH_ROWS = 200  # longer than any preamble, and still quick to score
 NUMERAL = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
+YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
-_YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _FULL_SHARE = 0.75  # of a usual row's cells: a title or a row of group names has fewer
 _HYPHEN = re.compile(r"-(?<=\w-)")  # within a name, and so not a minus sign
 _GAPS = r"[\s_-]*"
@@ -62,12 +62,12 @@ def _width(row: Sequence[str]) -> int:
 
 def _has_data(cells: Sequence[str]) -> bool:
     """Whether a row has a number other than a year, which may be a heading."""
-    return any(NUMERAL.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in cells)
+    return any(NUMERAL.fullmatch(cell) and not YEAR.fullmatch(cell) for cell in cells)
 
 
-def is_all_data(row: Sequence[str]) -> bool:
-    """Whether a row is nothing but such numbers."""
-    return all(_has_data([cell]) for cell in row)
+def share_of_data(row: Sequence[str]) -> float:
+    """The share of a row's cells that are such numbers."""
+    return len([cell for cell in row if _has_data([cell])]) / max(len(row), 1)
 
 
 def names_found(row: Sequence[str], names: Collection[str]) -> int:

@@ -52,7 +52,7 @@ class Body:
 
 def find_body(cells: FileCells, request: ReadRequest) -> Body:
     """The rows of data. Empty rows go unremarked, as do columns with no name and no value."""
-    frame = cells.frame.rename(columns=str.strip)
+    frame = cells.frame.set_axis([name.strip() for name in cells.frame.columns.tolist()], axis=1)
     if cells.layout is not None and len(frame):
         body = _body_of_page(Page(frame, cells.layout, request), cells, request)
     else:
@@ -79,6 +79,7 @@ def _body_of_page(page: Page, cells: FileCells, request: ReadRequest) -> Body:
     is_heading[second] = True
     end = _end_of_table(page, is_heading, request)
     is_own = (positions < end) & (page.filled > 0)
+    _refuse_reordered_header(page, is_own & ~is_heading, request)
     is_note = _notes(page, is_own & ~is_heading)
     is_data = is_own & ~is_heading & ~is_note
     if (is_uneven := is_data & page.is_uneven).any():
@@ -148,6 +149,16 @@ def _end_of_table(page: Page, is_heading: Bools, request: ReadRequest) -> int:
         elif position < end and (starts_alike[position] or _is_header(page, position, has_title)):
             end = gap
     return end
+
+
+def _refuse_reordered_header(page: Page, is_own: Bools, request: ReadRequest) -> None:
+    """Files that were joined may have their columns in different orders."""
+    wordy = np.flatnonzero(is_own & ~page.has_number & (page.filled > 1))
+    if len(wordy):
+        header = sorted(page.frame.columns)
+        for position in wordy[page.frame.iloc[wordy, 0].isin(header)].tolist():
+            if sorted(page.cells(position)) == header:
+                _refuse_twin(page, position, position, request)
 
 
 def _start_of_gap(page: Page, position: int) -> int:

@@ -21,8 +21,9 @@ UNCALCULATED = "#UNCALCULATED!"  # stands for a workbook's formula that has no s
 _MISSING_WORD = re.compile(
     r"\W*(?:supp(?:r\w*)?|withheld|masked|redacted|confidential|unreliable|too few.*|missing.*"
     r"|unknown|unavailable|refus\w+|(?:don.?t|do not) know.*|no (?:answer|data|response)"
-    r"|not (?:a(?:vailable|pplicable|sked|scertained)|reported|stated|published)"
-    r"|inapplicable|n\.? ?[adrs]|[dnsx])?\W*",
+    r"|not (?:a(?:vailable|pplicable|sked|scertained)|reported|stated|published|est(?:imable)?)"
+    r"|not (?:calculated|collected|measured|recorded|tested)|insufficient.*|pending|withdrawn"
+    r"|inapplicable|n\.? ?[acdersp]|[dnsx])?\W*",
     re.IGNORECASE,
 )
 # A number or a mark for none, and then a few letters, signs or a note in brackets.
@@ -33,12 +34,14 @@ _MULTIPLIED = re.compile(r".*\d(?:[kKmM]| ?(?:K|M|B|[bm]n))")  # 3k is not 3
 _NUMBER_IN_WORDS = re.compile(r"(?![<>≤≥#]|\d+ ?[-–] ?\d+%?$).*\d")
 _MOST_OFFERED = 12  # any more different words, and the column is hardly one of numbers
 
-_CODE = re.compile(r"-(?:[789]|(\d)\1\1+|77|88|9+[6-9])|9+[7-9]|(?:7777+|8888+)")
-_NINES = re.compile(r"-9+\.9+|99+\.9+")
+_CODE = re.compile(r"-(?:[1789]|(\d)\1\1+|9+[6-9])|-?(?:66+|77+|88+)|9[6-9]|99+[1-9]")
+_NINES = re.compile(r"-9+\.9+|99+\.9+|-999+\.25")
 # The distance from all other values, in multiples of their range, at which a value is suspect.
 _FAR_IF_REPEATED, _FAR_IF_ALONE = 2, 10
 _LEAST_OTHERS = 4  # values: fewer say nothing about their range
 _LONG_CODE = 999  # from here on, a value is seldom met by chance
+_LEAST_AMOUNTS = 10  # distinct ones: beside fewer, -1 may be a level or a contrast
+_LEAST_AFTER_GAP = 2  # the value after -1, if that stands apart
 _MOST_CODES = 4  # on one side of a column
 
 
@@ -197,14 +200,18 @@ def _sentinels(values: Floats) -> list[float]:
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     # Several codes may lie side by side, as 997, 998 and 999 do, and at both ends.
     low, high = _codes_at_start(distinct), _codes_at_start(distinct[::-1])
+    if low and distinct[low - 1] == -1 and low < len(distinct) and distinct[low] < _LEAST_AFTER_GAP:
+        low -= 1  # it is the end of a scale
     stop = len(distinct) - high
-    if stop - low < 2 or counts[low:stop].sum() < _LEAST_OTHERS:
+    if stop <= low or counts[low:stop].sum() < _LEAST_OTHERS:
         return []
     least, most = distinct[low], distinct[stop - 1]
     codes = []
     for at in [*range(low), *range(stop, len(distinct))]:
         code, is_repeated = float(distinct[at]), counts[at] > 1
-        distance = max(least - code, code - most) / (most - least)
+        if code == -1 and stop - low < _LEAST_AMOUNTS:
+            continue
+        distance = max(least - code, code - most) / (most - least) if most > least else 0
         is_far = distance >= (_FAR_IF_REPEATED if is_repeated else _FAR_IF_ALONE)
         is_the_only_negative = code < 0 <= least and (is_repeated or -code >= _LONG_CODE)
         if is_far or is_the_only_negative:

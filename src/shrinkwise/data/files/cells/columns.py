@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.random import default_rng
 
 from shrinkwise.core.errors import listing, warn
 from shrinkwise.data.dates import spells_dates
@@ -39,7 +40,7 @@ from shrinkwise.data.table import Table
 # One numeral with any signs around it, such as "(0.5)" or "<3": meant as a number, valid or not.
 _MEANT_AS_NUMBER = r"^[^\pL0-9]*[0-9][0-9.,\pZ'’]*(?:e[-+]?[0-9]+)?[^\pL0-9]*$"
 _WITH_FLAG = r"^[-+]?[0-9.,]+ \pL{1,3}$"
-_FLAGGED_OR_SIGNED = r"^(?:[-+]?[0-9.,]+|:)(?: [a-z]{1,3}|\*+|-)$|^.?\(.?[0-9.,]+.?\).?$"
+_FLAGGED_OR_SIGNED = r"^(?:[-+]?[0-9.,]+|:)(?: [a-z]{1,3}|\*+|-)$|^.? ?\(.?[0-9.,]+.?\).?$"
 _CODE = "0[0-9]+"
 _LONG_ID = "[0-9]{16,}"  # more digits than a float keeps
 # With this share of numbers, a column's other text is more likely a slip than a category.
@@ -221,7 +222,7 @@ def _labels(column: pd.Series, kind: ColumnKind) -> pd.Series:
 def _warn_of_lookalikes(labels: pd.Series) -> None:
     # If labels typically recur, so many rows at random almost surely show a repeat.
     size = min(len(labels), _SAMPLE_PER_ROOT * math.isqrt(len(labels)) + _FIRST_LOOK_ROWS)
-    sample = labels.iloc[np.random.default_rng(0).choice(len(labels), size, replace=False)]
+    sample = labels if size == len(labels) else labels.sample(size, random_state=default_rng(0))
     if sample.dropna().is_unique:  # ids, where "a" and "A" may well be two things
         return
     distinct = pd.Series(labels.dropna().unique())

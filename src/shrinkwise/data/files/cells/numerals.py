@@ -31,7 +31,8 @@ _TRAILING_MINUS = rf"^\s*({_AMOUNT})[-−]\s*$"
 
 def _numeral(decimal: str) -> str:
     thousands = f"[{_OTHER_MARK[decimal]}{_SPACERS}]"
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+)"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""  # as in India
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+{lakhs})"
     plain = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?"
     return f"[-+]?(?:{plain}|inf|infinity)"
 
@@ -52,13 +53,15 @@ class Numerals:
     @cached_property
     def tidy(self) -> pd.Series:
         """The cells that are not missing, in lower case and with ordinary minus signs."""
-        text = self.cells.dropna().str.strip().str.lower().str.replace("−", "-")
+        text = self.cells.dropna().str.strip().str.lower().str.replace("[−–]", "-", regex=True)
         return text[~text.isin(MISSING)]
 
     @cached_property
     def bare(self) -> pd.Series:
-        """`tidy` without a percent sign or a currency sign."""
-        text = self.tidy.str.replace(f"^([-+]?){_CURRENCY} ?", r"\1", regex=True)
+        """`tidy` without a percent sign, a currency sign or the ± of a margin of error."""
+        text = self.tidy.str.replace(
+            f"^(?:(?:±|[+]/?-) ?{_CURRENCY}?|([-+]?){_CURRENCY} ?)", r"\1", regex=True
+        )
         return text.str.replace(f"[{_SPACERS}]?(?:%|{_CURRENCY})$", "", regex=True)
 
     @cached_property

@@ -10,12 +10,15 @@ from shrinkwise.core.arrays import Bools, Ints
 from shrinkwise.data.files.cells.codes import is_missing_word
 from shrinkwise.data.files.cells.kinds import has_text, is_blank, matches
 from shrinkwise.data.files.cells.numerals import MISSING, Numerals
+from shrinkwise.data.files.header import YEAR
 from shrinkwise.data.files.request import PageLayout, ReadRequest
 
 _SAMPLE_ROWS = 30  # enough to see which columns hold numbers
 _FOOT_ROWS = 100
+# Roughly the letters of all scripts. Arrow takes milliseconds to prepare the exact class.
+_LETTER = r"A-Za-z\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}"
 # A number or a date, with any signs around it and perhaps a flag.
-_NUMERAL = r"^[^\pL0-9]{0,4}[0-9][^\pL]*(?:\pL{1,3}[^\pL]*)?$"
+_NUMERAL = rf"^[^{_LETTER}0-9]{{0,4}}[0-9][^{_LETTER}]*(?:[{_LETTER}]{{1,3}}[^{_LETTER}]*)?$"
 _CREDIT = r"(?i)^\W*(?:(?:data )?sources?|(?:foot)?notes?)\s*(?:\d*\s*:|$)"
 # Each marks a note only if the labels of the rows of data do not show it too.
 _SIGNS_OF_A_NOTE = (
@@ -27,6 +30,7 @@ _SIGNS_OF_A_NOTE = (
     r"(?:\S+\s+){3}\S+\.$|(?:\S+\s+){7}",  # a sentence
 )
 _RULE = re.compile(r"[-=]+|[-:]*---[-:]*")
+_FIELD_TYPE = re.compile(r"\d+[sdn]")  # under the header of an RDB file, as the USGS writes
 _UNIT = re.compile(r"%|[(\[].{2,}[)\]]")
 
 
@@ -65,7 +69,8 @@ class Page:
         column = self.frame.iloc[:, at]
         if not has_text(column):
             return np.empty(0, np.int64)
-        return np.flatnonzero(column.astype("str").isin([row[at], f"\ufeff{row[at]}"]))
+        texts = column.astype("str").array
+        return np.flatnonzero((texts == row[at]) | (texts == f"\ufeff{row[at]}"))
 
     def heading_words(self, position: int) -> list[str]:
         """A row's words in the columns of numbers, unless any might stand for a missing number."""
@@ -78,12 +83,42 @@ class Page:
             twins = np.flatnonzero(self.frame.iloc[:, at].astype("str") == word)
             if any(self.cells(twin) != cells for twin in twins.tolist()):
                 return []
-        return list(words.values())
+        return [] if self._has_label_of_data(position) else list(words.values())
+
+    def _has_label_of_data(self, position: int) -> bool:
+        """Whether a row's text recurs in the rows of numbers near it, or has the form of theirs."""
+        near = np.arange(max(position - _SAMPLE_ROWS, 0), min(position + _SAMPLE_ROWS, len(self)))
+        rows = near[self.has_number[near] & ~self.is_uneven[near]]
+        for at, cell in enumerate(self.cells(position)[: self.width]):
+            if cell and at not in self.number_columns:
+                forms = [_form(label) for label in self._texts(at, rows)]
+                if forms.count(_form(cell)) > 1:
+                    return True
+        return False
+
+    def _is_heading_of_numerals(self, position: int) -> bool:
+        """Whether a row numbers the columns, or gives their types or their years."""
+        cells = self.cells(position)
+        places = [str(at + 1) for at in range(self.width)]
+        if cells == [f"({place})" for place in places] or all(map(_FIELD_TYPE.fullmatch, cells)):
+            return True
+        filled = [at for at, cell in enumerate(cells) if cell]
+        are_years = 1 < len(filled) < self.width and all(YEAR.fullmatch(cells[at]) for at in filled)
+        if not (are_years or cells == places) or 0 in self.number_columns:
+            return False
+        below = self._sample[self._sample > position]
+        if are_years:
+            return not cells[0] and not any(
+                YEAR.fullmatch(text) for at in filled for text in self._texts(at, below)[:1]
+            )
+        return not any(map(str.isdigit, self._texts(0, below)))
 
     def is_second_header(self, position: int) -> bool:
         """Whether a row at the top has descriptions or units, and cannot be taken for data."""
-        if self.has_number[position] or self.is_uneven[position]:
+        if self.is_uneven[position]:
             return False
+        if self.has_number[position]:
+            return self._is_heading_of_numerals(position)
         cells = self.cells(position)
         if _RULE.fullmatch("".join(cells)):  # or the units of columns that have none
             return True
@@ -120,6 +155,10 @@ class Page:
         column = self.frame.iloc[:, at]
         return column if len(positions) == len(column) else column.iloc[positions]
 
+    def _texts(self, at: int, positions: Ints) -> list[str]:
+        cells = self.frame.iloc[:, at].array[positions].tolist()
+        return ["" if pd.isna(cell) else str(cell).strip() for cell in cells]
+
     @cached_property
     def number_columns(self) -> list[int]:
         """The positions of the columns whose first values are mostly numbers or dates."""
@@ -130,8 +169,9 @@ class Page:
         return np.flatnonzero(~self.is_uneven)[:_SAMPLE_ROWS]
 
     def _holds_numbers(self, at: int) -> bool:
-        cells = self._column(at, self._sample).to_numpy(object, na_value="")
-        texts = np.array([str(cell).strip().lower() for cell in cells], object)
+        texts = np.array([text.lower() for text in self._texts(at, self._sample)], object)
+        if not any(map(str.isdigit, "".join(texts))):
+            return False
         is_number = matches(texts, _NUMERAL)
         words = [t for t in texts[~is_number] if not (t in self._missing or is_missing_word(t))]
         return bool(np.count_nonzero(is_number) >= max(len(words), 1))
@@ -156,6 +196,13 @@ class Page:
             filled[sparse[~is_blank(self._column(at, sparse))]] += 1
             sparse = sparse[filled[sparse] < 2]
         return filled
+
+
+def _form(label: str) -> str:
+    """What "Smith 2004" shares with "Lee 1999", and "Ward A" with "Ward B"."""
+    if any(map(str.isdigit, label)):
+        return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", label))
+    return re.sub(r"\b[A-Z]$", "A", label)
 
 
 def _are_numbers(column: pd.Series) -> Bools:

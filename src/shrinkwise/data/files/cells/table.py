@@ -6,18 +6,19 @@ from collections.abc import Mapping
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools
-from shrinkwise.core.errors import ShrinkwiseError, warn
+from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.data.files.cells.body import Body, find_body
 from shrinkwise.data.files.cells.codes import refuse_sentinels
 from shrinkwise.data.files.cells.columns import convert, with_decimal_points
 from shrinkwise.data.files.cells.kinds import has_text
-from shrinkwise.data.files.header import is_all_data, locate, stand_in
+from shrinkwise.data.files.header import locate, share_of_data, stand_in
 from shrinkwise.data.files.request import ColumnKind, FileCells, InputTable, ReadRequest, RowFilter
 from shrinkwise.data.files.spelling import excluding, quoted
 from shrinkwise.data.margins import refuse_margin_as_error
 from shrinkwise.data.table import Table
-from shrinkwise.data.totals import KEEP_TOTALS, Totals, find_totals
+from shrinkwise.data.totals.search import KEEP_TOTALS, Totals, find_totals
 
+_SHARE_UNSEEN = 0.2  # of a table's subtotals: those that its sums may fail to show
 _MOST_LABELS_LISTED = 4  # beyond it, a condition names the word that they share
 
 
@@ -25,8 +26,8 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
     """Convert the requested columns, with errors that name the line."""
     body = find_body(cells, request)
     header = list(body.frame.columns)
-    if cells.layout is not None and not request.names and is_all_data(header):
-        raise ShrinkwiseError("The file has no header row. Put the column names on its first line.")
+    if cells.layout is not None and not request.names:
+        _refuse_data_as_header(header)
     kinds = request.kinds(header)
     positions = locate(kinds, header, body.other_headers)
     for name in request.standard_errors:
@@ -52,6 +53,8 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
         kinds = dict.fromkeys(others, request.other_kind) | kinds
     columns = convert(data, kinds, body, request)
     data, notes = columns.frame, [*cells.notes, *columns.notes]
+    if request.lines is not None:
+        notes.append(f"only {data.index.name}s {request.lines}")
 
     if request.keep_totals:
         data.attrs[KEEP_TOTALS] = True
@@ -68,10 +71,20 @@ def interpret(cells: FileCells, request: ReadRequest) -> InputTable:
     return InputTable(data, as_typed, tuple(notes), left_out)
 
 
+def _refuse_data_as_header(header: list[str]) -> None:
+    """Beside a label, numbers may also be headings, such as ages or doses."""
+    fix = "Put the column names on its first line."
+    if (share := share_of_data(header)) == 1:
+        raise ShrinkwiseError(f"The file has no header row. {fix}")
+    if 2 * share >= 1:
+        warn(f"{listing(header)} are read as column names. Is that a row of data? {fix}")
+
+
 def _renamed(frame: pd.DataFrame, positions: Mapping[str, int]) -> pd.DataFrame:
     """Rename columns by position, since a file's names may repeat."""
-    names = {at: name for name, at in positions.items()}
-    return frame.set_axis([names.get(at, name) for at, name in enumerate(frame.columns)], axis=1)
+    header, names = frame.columns.tolist(), {at: name for name, at in positions.items()}
+    renamed = [names.get(at, name) for at, name in enumerate(header)]
+    return frame if renamed == header else frame.set_axis(renamed, axis=1)
 
 
 def _rows_kept(body: Body, where: RowFilter, request: ReadRequest) -> Bools:
@@ -100,10 +113,22 @@ def _refuse_totals(data: pd.DataFrame, totals: Totals, request: ReadRequest) -> 
     warn(message)
 
 
+def _condition_on_level(texts: pd.DataFrame, rows: Bools) -> str | None:
+    """Many subtotals may share a code for their level, as do the few that have a single term."""
+    for name, column in texts.items() if rows.sum() > _MOST_LABELS_LISTED else ():
+        labels = column.astype("str").str.strip().fillna("")
+        own = labels[rows].unique().tolist()
+        if len(own) == 1 and (labels[~rows] == own[0]).sum() <= _SHARE_UNSEEN * rows.sum():
+            return excluding(name, own)
+    return None
+
+
 def _condition_without(data: pd.DataFrame, totals: Totals) -> str:
     """A condition that the totals fail and all other rows meet, by their labels if possible."""
     unique = data.loc[:, ~data.columns.duplicated(keep=False)]
     texts = [name for name, column in unique.items() if has_text(column)]
+    if not totals.labelled_in and (condition := _condition_on_level(unique[texts], totals.rows)):
+        return condition
     for name in dict.fromkeys([*totals.labelled_in, *texts, *totals.summed_in]):
         column = unique[name]
         if name in texts and name not in totals.summed_in:

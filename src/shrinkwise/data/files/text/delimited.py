@@ -14,6 +14,7 @@ from pyarrow.csv import InvalidRow
 from shrinkwise.core.arrays import Ints
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.files.guard import may_be_guarded, unguarded
+from shrinkwise.data.files.header import names_found
 from shrinkwise.data.files.lines import only_lines
 from shrinkwise.data.files.request import FileCells, PageLayout, ReadRequest
 from shrinkwise.data.files.text.header_row import LINE, SEPARATORS, HeaderRow, find_header
@@ -43,6 +44,12 @@ def read_delimited(content: bytes, request: ReadRequest) -> FileCells:
         raise ShrinkwiseError(
             "The file is not a table of text. Save it as CSV UTF-8, xlsx or Parquet, or name its "
             f"encoding, as in {request.spell('encoding', 'utf-16-le')}."
+        )
+    if len(header.cells) == 1 and names_found(header.cells[0].split(), request.names) > 1:
+        raise ShrinkwiseError(
+            f"Spaces separate the names on line {header.first_line}, but the rows under it do not "
+            "have one word for each. Put quotes around labels that have a space in them and write "
+            "NA in empty cells, or save the table as CSV."
         )
     table, lines, uneven = _split(text, header, request)
     names = header.cells

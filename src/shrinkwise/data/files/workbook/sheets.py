@@ -27,7 +27,14 @@ from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, best_head
 from shrinkwise.data.files.lines import only_lines
 from shrinkwise.data.files.packing import ZIP, refuse_unpacked_size
 from shrinkwise.data.files.request import FileCells, PageLayout, ReadRequest
-from shrinkwise.data.files.workbook.survey import BOOK, OPEN_DOCUMENT, survey, survey_open_document
+from shrinkwise.data.files.workbook.survey import (
+    BOOK,
+    OPEN_DOCUMENT,
+    Merged,
+    merged_in_open_document,
+    survey,
+    survey_open_document,
+)
 
 _BINARY_BOOK = "xl/workbook.bin"
 
@@ -38,7 +45,7 @@ Rows = list[list[Any]]
 class _Sheet:
     cells: CalamineSheet
     uncalculated: list[tuple[int, int]]
-    merged: list[tuple[tuple[int, int], tuple[int, int]]]
+    merged: list[Merged]
 
     @property
     def corner(self) -> tuple[int, int]:
@@ -120,10 +127,10 @@ def _sheet_names(book: CalamineWorkbook, wanted: str | None) -> list[str]:
 
 def _load(book: CalamineWorkbook, name: str, archive: ZipFile | None) -> _Sheet:
     parts = archive.namelist() if archive else []
-    if archive and BOOK in parts:
-        uncalculated, has_merges = survey(archive, name)
-    else:
-        uncalculated, has_merges = [], OPEN_DOCUMENT not in parts  # calamine cannot list those
+    if archive and OPEN_DOCUMENT in parts:
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
+        return _Sheet(cells, [], merged_in_open_document(archive, name))
+    uncalculated, has_merges = survey(archive, name) if archive and BOOK in parts else ([], True)
     cells = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     return _Sheet(cells, uncalculated, cells.merged_cell_ranges if has_merges else [])
 

@@ -16,8 +16,11 @@ from shrinkwise.core.limits import MAX_EMPTY_CELLS
 BOOK = "xl/workbook.xml"
 OPEN_DOCUMENT = "content.xml"
 
+Merged = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
+
 _LINKS = "xl/_rels/workbook.xml.rels"
 _HAS_VALUE = b"office:value-type"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _LETTERS = 26
 _CELL = rb"""<%bc\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)>"""
 _FORMULA = rb"\s*<%bf\b(?:[^>]*/>|[^<]*</[^>]*>)\s*(?:<%bv>([^<]*))?"
@@ -86,6 +89,29 @@ def survey_open_document(archive: ZipFile) -> None:
         width = max(_extent(row, b"table-cell", b"columns") for row in rows)
         empty = height * width - sheet.count(_HAS_VALUE)
         _refuse_empty_space(empty, f"A sheet reaches to row {height:,} and column {width:,}")
+
+
+def merged_in_open_document(archive: ZipFile, sheet: str) -> list[Merged]:
+    """The merged ranges of an ods sheet, which calamine cannot list."""
+    xml = archive.read(OPEN_DOCUMENT)
+    if b"-spanned=" not in xml:
+        return []
+
+    def number(element: ElementTree.Element, of: str) -> int:
+        return int(element.get(f"{_TABLE}number-{of}", 1))
+
+    tables = ElementTree.fromstring(xml).iter(f"{_TABLE}table")
+    table = {each.get(f"{_TABLE}name"): each for each in tables}[sheet]
+    merged, top = [], 0
+    for row in table.iter(f"{_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+            if height * width > 1:
+                merged.append(((top, left), (top + height - 1, left + width - 1)))
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
+    return merged
 
 
 def _extent(xml: bytes, tag: bytes, direction: bytes) -> int:

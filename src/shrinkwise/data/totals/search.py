@@ -6,10 +6,10 @@ So each finding is weighed by the chance that it is a coincidence.
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,21 +19,31 @@ import pyarrow.compute as pc
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import listing
-from shrinkwise.data.sums_of_rows import Amounts, columns_summed_by, is_pooled, row_that_sums
+from shrinkwise.data.totals.labels import (
+    HAS_TOTAL,
+    STATISTIC,
+    SUBTOTAL,
+    SUMMARY,
+    TOTAL,
+    any_marked,
+    marked,
+)
+from shrinkwise.data.totals.subtotals import find_subtotals
+from shrinkwise.data.totals.sums_of_rows import (
+    Amounts,
+    columns_summed_by,
+    is_pooled,
+    looks_pooled,
+    row_that_pools,
+    row_that_sums,
+)
 
 KEEP_TOTALS = "keep_totals"  # in a pandas frame's attrs, it says that every row is data
 
 _LEAST_ROWS = 3  # two rows and their total
 _END_ROWS = 2_000  # a longer table is searched only in the columns whose ends show a sign
+_FOOT_ROWS = 20  # more than any block of statistics under a table
 _MOST_COLUMNS = 50  # of those that a fit does not use
-
-_NAME = r"\W*(?:{})(?:\s*\(.*\))?\W*"
-_TOTAL = re.compile(_NAME.format("totals?|overall|all"), re.IGNORECASE)
-_SUBTOTAL = re.compile(r".*\b(?:grand|sub|overall)[ -]?totals?\b.*", re.IGNORECASE)
-_SUMMARY = re.compile(_NAME.format("sum|average|mean"), re.IGNORECASE)
-_HAS_TOTAL = re.compile(r"\b(?:sub)?totals?\b|\boverall\b", re.IGNORECASE)
-_WORDS = ("total", "all", "overall", "sum", "average", "mean", "both sexes")
-_ANY_LABEL = rf"(?i)\b(?:sub)?totals?\b|^\W*(?:{'|'.join(_WORDS)})\b"
 
 
 class Rows(Protocol):
@@ -83,11 +93,25 @@ def find_totals(table: Rows, used: Sequence[Hashable], outcome: Hashable = None)
     found = [_labelled(name, texts, amounts, used) for name, texts in labels.items()]
     if certain := [each for each in found if each is not None and each.is_certain]:
         return certain[0]
-    if unlabelled := row_that_sums(amounts, used):
-        position, summed = unlabelled
-        reason = f"it is the sum of the other rows in {_listed(summed)}"
-        return Totals(np.arange(len(table)) == position, reason, summed_in=tuple(summed))
-    return next(filter(None, found), None)
+    return _unlabelled(amounts, used, len(table)) or next(filter(None, found), None)
+
+
+def _unlabelled(amounts: Amounts, used: Sequence[Hashable], length: int) -> Totals | None:
+    """The totals that the numbers show by themselves."""
+
+    def totals(rows: Bools, reason: str, columns: list[Any]) -> Totals:
+        return Totals(rows, f"{reason} in {_listed(columns)}", summed_in=tuple(columns))
+
+    if found := row_that_sums(amounts, used):
+        return totals(np.arange(length) == found[0], "it is the sum of the other rows", found[1])
+    if length > 2 * _END_ROWS:
+        return None
+    fitted = {name: amounts[name] for name in used}
+    if found := row_that_pools(fitted):
+        return totals(np.arange(length) == found[0], "it pools the other rows", found[1])
+    if subtotals := find_subtotals(fitted):
+        return totals(subtotals.rows, "other rows add up to exactly that", subtotals.columns)
+    return None
 
 
 def _read_columns(
@@ -104,10 +128,10 @@ def _read_columns(
             amounts |= {name: table.numbers(name)} if is_short else {}
         elif is_short and (numbers := _spelt_numbers(table.series(name))) is not None:
             amounts[name] = numbers
-        elif any(_may_have_label(end.series(name)) for end in ends):
+        elif any(any_marked(end.series(name)) for end in ends):
             labels[name] = table.series(name)
     is_pandas = isinstance(table.frame, pd.DataFrame)
-    if is_pandas and any(_may_have_label(end.frame.index) for end in ends):
+    if is_pandas and any(any_marked(end.frame.index) for end in ends):
         labels[None] = table.frame.index.to_series()
     for name in used:
         if is_short or labels or _stands_out(np.hstack([end.numbers(name) for end in ends])):
@@ -125,21 +149,6 @@ def _spelt_numbers(column: pd.Series) -> Floats | None:
         return None
 
 
-def _may_have_label(column: pd.Series | pd.Index) -> bool:
-    if column.dtype.kind not in "OU":
-        return False
-    text = "\n".join([cell for cell in column.tolist() if isinstance(cell, str)]).lower()
-    # Plain searches first: the pattern takes longer to prepare than a small table does to fit.
-    return any(word in text for word in _WORDS) and bool(_has_label(column).any())
-
-
-def _has_label(column: pd.Series | pd.Index) -> Bools:
-    if not isinstance(column.dtype, pd.StringDtype):
-        cells = column.tolist()
-        column = pd.Index([cell if isinstance(cell, str) else "" for cell in cells], dtype="str")
-    return np.asarray(pc.match_substring_regex(pa.array(column), _ANY_LABEL).fill_null(False))
-
-
 def _stands_out(values: Floats) -> bool:
     """Whether one value is twice the size of any other, as the total of a long column is."""
     second, first = np.partition(np.nan_to_num(np.abs(values)), -2)[-2:]
@@ -150,11 +159,11 @@ def _labelled(
     name: Any, column: pd.Series, amounts: Amounts, used: Sequence[Hashable]
 ) -> Totals | None:
     """The totals that a column's labels point to, if the numbers or their place bear them out."""
-    is_marked = _has_label(column)
+    is_marked = marked(column)
     texts = pd.Series(column[is_marked].astype("str").to_numpy(), np.flatnonzero(is_marked))
 
     def rows_with(labels: list[str]) -> Bools:
-        return np.isin(np.arange(len(column)), texts.index[texts.isin(labels)])
+        return column.isin(labels).to_numpy(bool)
 
     def totals(labels: list[str], evidence: str = "", is_certain: bool = True) -> Totals:
         where = "the index" if name is None else f"column {name!r}"
@@ -162,23 +171,35 @@ def _labelled(
         return Totals(rows_with(labels), reason, (name,), is_certain=is_certain)
 
     counts = texts.value_counts(sort=False)
-    worded = [label for label in counts.index if _HAS_TOTAL.search(label)]
+    worded = [label for label in counts.index if HAS_TOTAL.search(label)]
     for labels in [worded, *([label] for label in counts.index[:_MOST_COLUMNS])]:
         rows = rows_with(labels)
         # A subtotal adds up a run of rows, but a run may also add up to a row by chance.
         if labels and (summed := columns_summed_by(rows, amounts, in_runs=labels is worded)):
             return totals(labels, f", and other rows add up to it in {_listed(summed)}")
-    if subtotals := [label for label in worded if _SUBTOTAL.fullmatch(label)]:
+    if subtotals := [label for label in worded if SUBTOTAL.search(label)]:
         return totals(subtotals)
     # A word that recurs in its column may be a category, so these take a lone one.
+    foot, fitted = _foot_of_statistics(column), {each: amounts[each] for each in used}
     for position, label in texts[texts.map(counts) == 1].items():
-        is_last, is_total = position == len(column) - 1, _TOTAL.fullmatch(label)
-        if (is_last and _SUMMARY.fullmatch(label)) or (is_total and (is_last or position == 0)):
+        is_at_end, is_total = position in (0, len(column) - 1), TOTAL.fullmatch(label)
+        if label in foot and (is_total or SUMMARY.fullmatch(label)):
+            return totals(foot)
+        if is_total and is_at_end:
             return totals([label])
-        if is_total and any(is_pooled(amounts[each], position) for each in used):
+        if (is_total and any(is_pooled(values, position) for values in fitted.values())) or (
+            is_at_end and looks_pooled(fitted, position)
+        ):
             return totals([label], ", and its numbers pool the others")
-    bare = [label for label in worded if _TOTAL.fullmatch(label)]
+    bare = [label for label in worded if TOTAL.fullmatch(label)]
     return totals(bare, is_certain=False) if bare else None
+
+
+def _foot_of_statistics(column: pd.Series) -> list[str]:
+    """The labels at the end that are like Mean, SD and Max, unless most of the table is so."""
+    last = column.iloc[::-1].iloc[:_FOOT_ROWS].tolist()
+    foot = list(takewhile(lambda cell: STATISTIC.fullmatch(str(cell)), last))
+    return foot[::-1] if 2 * len(foot) < len(column) else []
 
 
 def _listed(names: Sequence[Any]) -> str:

@@ -9,16 +9,18 @@ from shrinkwise.core.arrays import Bools, Floats
 
 Amounts = Mapping[Any, Floats]  # a table's columns of numbers, by name
 
-_LEAST_ROWS = 5  # with fewer, chance alone would often give a sum
-_LEAST_TERMS = 2
+LEAST_ROWS = 5  # with fewer, chance alone would often give a sum
+LEAST_TERMS = 2
 _FIRST_VALUES = 1_000  # enough to show a column's decimal places
 # The greatest chance of a coincidence: for any row, the first or the last, and a labelled one.
-_CHANCE_ANYWHERE, _CHANCE_AT_END, _CHANCE_IF_LABELLED = 1e-5, 1e-4, 5e-3
+_CHANCE_ANYWHERE, CHANCE_AT_END, _CHANCE_IF_LABELLED = 1e-5, 1e-4, 5e-3
 _CHANCE_IF_SIGNED = 1e-3  # the least: terms that cancel hide how coarse the numbers are
 _NEAR = 0.1  # of a total: rounded or suppressed terms explain no larger gap
 _UNLISTED = 1e-3  # of a total: the share that may belong to no row, such as "address unknown"
+_MOST_UNEVEN = 3  # values on one side of a middling one, for each on the other
 _DECIMALS = 9  # beyond them, a gap is the rounding of floats
 _POOLED_ERROR = 0.75  # of the least standard error: one that pools several rows is below it
+_ROUNDED_ERROR, _ROUNDED_MEAN = 0.05, 0.1  # of a pooled standard error: what rounding explains
 
 
 def columns_summed_by(rows: Bools, amounts: Amounts, in_runs: bool) -> list[Any]:
@@ -51,10 +53,12 @@ def _totals_and_sums(values: Floats, rows: Bools, in_runs: bool) -> Iterator[tup
 def row_that_sums(amounts: Amounts, used: Sequence[Hashable]) -> tuple[int, list[Any]] | None:
     """The position of the one row that is the sum of all others, and the columns that show it."""
     length = len(next(iter(amounts.values()), ()))
-    if length < _LEAST_ROWS:
+    if length < LEAST_ROWS:
         return None
     candidates: dict[int, dict[Any, float]] = {}
     for name, given in amounts.items():
+        if 2 * max(given.max(), -given.min()) < (1 - _NEAR) * abs(given.sum()):
+            continue  # the usual case, and quick
         is_known = np.isfinite(given)
         values = np.where(is_known, given, 0)
         total = values.sum()
@@ -65,9 +69,9 @@ def row_that_sums(amounts: Amounts, used: Sequence[Hashable]) -> tuple[int, list
                 chance = max(chance * length, _CHANCE_IF_SIGNED)
             # Even under a heavy tail, the largest value is k times the next one time in k.
             lead = abs(values[at]) / np.abs(np.delete(values, at)).max()
-            candidates.setdefault(at, {})[name] = chance / max(lead / _LEAST_TERMS, 1)
+            candidates.setdefault(at, {})[name] = chance / max(lead / LEAST_TERMS, 1)
     for at, chances in candidates.items():
-        limit = _CHANCE_AT_END if at in (0, length - 1) else _CHANCE_ANYWHERE
+        limit = CHANCE_AT_END if at in (0, length - 1) else _CHANCE_ANYWHERE
         if summed := _convincing(chances, limit):
             return at, summed
         # However small the counts, a last row that is exact in every column is suspect.
@@ -81,7 +85,7 @@ def _may_be_total(values: Floats, at: int, has_gaps: bool) -> bool:
     """Whether a value is the sum of the others, but for what rounding or gaps would explain."""
     total = values[at]
     excess = 2 * total - values.sum()
-    if abs(excess) >= _NEAR * abs(total) or np.count_nonzero(values) <= _LEAST_TERMS:
+    if abs(excess) >= _NEAR * abs(total) or np.count_nonzero(values) <= LEAST_TERMS:
         return False
     unit = _resolution(values)
     if unit == 1 and np.abs(values).max() < 10.0**_DECIMALS:
@@ -102,7 +106,44 @@ def is_pooled(values: Floats, at: int) -> bool:
         return False
     gap = abs(values[at] - others.mean())
     is_mean = gap <= _resolution(others) / 2 and gap < _CHANCE_IF_LABELLED * others.std()
-    return bool(is_mean or 0 < values[at] < _POOLED_ERROR * others.min())
+    return bool(is_mean or _is_pooled_error(values[at], others))
+
+
+def row_that_pools(amounts: Amounts) -> tuple[int, list[Any]] | None:
+    """The first or last row, if in two columns it is the others' weighted mean and its error."""
+    for at in (-1, 0):
+        others = slice(None, -1) if at else slice(1, None)
+        for name, errors in amounts.items():
+            if len(errors) < LEAST_ROWS or not _is_pooled_error(errors[at], errors[others]):
+                continue
+            weights = np.nan_to_num((errors[at] / errors[others]) ** 2)
+            if abs(np.sqrt(weights.sum()) - 1) > _ROUNDED_ERROR:
+                continue
+            for other, values in amounts.items():
+                if not _is_central(values, at) or np.isinf(values).any():
+                    continue
+                gap = np.nansum(weights * (values[others] - values[at])) / weights.sum()
+                if abs(gap) <= _ROUNDED_MEAN * errors[at]:
+                    return at % len(errors), [other, name]
+    return None
+
+
+def looks_pooled(amounts: Amounts, at: int) -> bool:
+    """Whether a row has a middling value, and a standard error far below those of the others."""
+    return any(_is_central(values, at) for values in amounts.values()) and any(
+        values[at] % 1 > 0 and _is_pooled_error(values[at], np.delete(values, at))
+        for values in amounts.values()
+    )
+
+
+def _is_central(values: Floats, at: int) -> bool:
+    """Whether at least a quarter of the other values lie on each side of one."""
+    below, above = np.count_nonzero(values < values[at]), np.count_nonzero(values > values[at])
+    return bool(0 < max(below, above) <= _MOST_UNEVEN * min(below, above))
+
+
+def _is_pooled_error(error: float, others: Floats) -> bool:
+    return bool(0 < error < _POOLED_ERROR * np.fmin.reduce(others))
 
 
 def _resolution(values: Floats) -> float:

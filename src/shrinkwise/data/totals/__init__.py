@@ -1,0 +1,1 @@
+"""Rows that summarise other rows, found by their labels and their numbers."""

@@ -18,6 +18,11 @@ def chance(probability: float) -> str:
     return "<1%" if probability <= 1 - _SURE else f"{probability:.0%}"
 
 
+def share_in_words(share: float) -> str:
+    """The same, for a sentence."""
+    return chance(share).replace("<", "under ").replace(">", "over ")
+
+
 def percent(level: float) -> str:
     """A level or a rate, as the user gave it."""
     return f"{100 * level:g}%"

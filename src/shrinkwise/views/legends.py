@@ -51,7 +51,7 @@ _MEANINGS = {
 }
 
 
-def explained(table: pd.DataFrame, legend: str) -> pd.DataFrame:
+def with_legend(table: pd.DataFrame, legend: str) -> pd.DataFrame:
     """The table with a legend of its own, as one needs whose labels are the user's."""
     table = table.copy(deep=False)
     table.attrs["legend"] = legend

@@ -84,7 +84,7 @@ class Summary(str):
             *map(_as_text, answer),
             _wrap(finding),
             "\n".join(_wrap(text, label.ljust(margin)) for label, text in facts.items()),
-            *(_with_legend(name, table) for name, table in tables.items()),
+            *(_captioned(name, table) for name, table in tables.items()),
             "\n".join(_wrap(note, "- ") for note in notes),
         ]
         self = super().__new__(cls, "\n\n".join(filter(None, sections)))
@@ -158,7 +158,7 @@ class Summary(str):
         )
 
 
-def _with_legend(caption: str, table: pd.DataFrame) -> str:
+def _captioned(caption: str, table: pd.DataFrame) -> str:
     parts = (
         printable(caption),
         format_table(with_p_values_as_text(table)),

@@ -122,6 +122,7 @@ def regress(
     from shrinkwise.formula.parse import uses_all_columns
     from shrinkwise.results.regression import regress as fit_regression
     from shrinkwise.results.regression.levels import combined_columns
+    from shrinkwise.views.legends import with_legend
 
     outputs.check([source.file], save, streamed=False)
     columns = {
@@ -152,7 +153,8 @@ def regress(
                     tests, pd.Index(hypothesis, name="hypothesis")
                 )
             if vcov:
-                tables["Covariance of the full model"] = fit.vcov
+                legend = "Each pair of coefficients' covariance; the diagonal has their variances."
+                tables["Covariance of the full model"] = with_legend(fit.vcov, legend)
             rows, labels = _with_labels(fit.table() if effects is None else fit.effects(effects))
             if effects is not None:
                 shown = rows.head(_SHOWN_EFFECTS).astype(dict.fromkeys(labels, str))

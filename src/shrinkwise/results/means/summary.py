@@ -19,7 +19,7 @@ from shrinkwise.results.means.components import variance_table
 from shrinkwise.results.means.findings import findings
 from shrinkwise.results.pooling.words import hidden_terms, with_pooled
 from shrinkwise.results.wording import counted
-from shrinkwise.views.legends import explained
+from shrinkwise.views.legends import with_legend
 from shrinkwise.views.summary import Summary
 
 _MOST_CORRELATIONS, _MOST_COLUMNS = 8, 20
@@ -177,13 +177,13 @@ def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
         }
     else:
         tables = {
-            caption: explained(prior.table().drop(index=list(hidden_terms(rule))), _PRIOR_LEGEND)
+            caption: with_legend(prior.table().drop(index=list(hidden_terms(rule))), _PRIOR_LEGEND)
         }
     sd = np.sqrt(np.diag(prior.cov))
     if 1 < len(sd) <= _MOST_CORRELATIONS and sd.all() and np.triu(prior.cov, 1).any():
         names = pd.Index(prior.outcomes, name="outcome")
         corr = (prior.cov / np.outer(sd, sd)).round(3)
-        tables["Correlation of the true values"] = explained(
+        tables["Correlation of the true values"] = with_legend(
             pd.DataFrame(corr, names, prior.outcomes), _CORRELATION_LEGEND
         )
     if METHODS[rule.method].is_blend:
@@ -192,7 +192,7 @@ def _tables(rule: ShrinkageRule) -> dict[str, pd.DataFrame]:
         legend = _BLEND_LEGEND
         if any("following" in name for name in names):
             legend += f" Following means that it depends on {rule.layout.follow!r}."
-        tables["Blend"] = explained(weights.sort_values("weight", ascending=False), legend)
+        tables["Blend"] = with_legend(weights.sort_values("weight", ascending=False), legend)
     return tables
 
 

@@ -69,15 +69,18 @@ def spline_curves(fitted: FittedRegression, points: int) -> dict[str, Curve]:
         )
     design = fitted.working.design
     pairs = {term for term, one in design.smooth_terms.items() if one.kind is SmoothKind.PAIR}
-    return _curves(fitted, points, left_out=pairs - earned_terms(fitted, SmoothKind.PAIR))
+    return curves_without(fitted, points, left_out=pairs - earned_terms(fitted, SmoothKind.PAIR))
 
 
 def named_curves(fitted: FittedRegression) -> dict[str, Curve]:
     """Those that the formula names one by one, with only the ends of their tables."""
-    return _curves(fitted, points=2, left_out=fitted.working.design.optional_terms)
+    return curves_without(fitted, points=2, left_out=fitted.working.design.optional_terms)
 
 
-def _curves(fitted: FittedRegression, points: int, left_out: Collection[int]) -> dict[str, Curve]:
+def curves_without(
+    fitted: FittedRegression, points: int, left_out: Collection[int]
+) -> dict[str, Curve]:
+    """Those of all splines but these terms."""
     design = fitted.working.design
     return {
         spline.label: _curve(fitted, term, spline, points)

@@ -13,6 +13,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.levels.folds import LevelFolds
 from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.results.regression.answers.answer import answer
 from shrinkwise.results.regression.curves import Curve, named_curves
 from shrinkwise.results.regression.families import describe_family, family_notes, ratio_table
 from shrinkwise.results.regression.level_notes import level_facts, level_notes, variance_tables
@@ -26,6 +27,7 @@ from shrinkwise.results.regression.notes import (
 from shrinkwise.results.regression.shapes import pair_labels, shape_facts, shape_notes, shape_table
 from shrinkwise.results.regression.tables import blend_weights, coefficient_table
 from shrinkwise.theory.stein import FEWEST_TO_SHRINK
+from shrinkwise.views.legends import format_p_value, with_legend
 from shrinkwise.views.summary import Summary
 
 _METHODS = {
@@ -39,6 +41,11 @@ _METHODS = {
     "ridge": "an L2 penalty on the standardised coefficients",
     "blend": "an average of estimators, weighted by cross-validation",
 }
+_BLEND_LEGEND = (
+    "weight: each estimator's share in the fit. full has every term; sub has a sub-model's few, "
+    "and positive lies between the two; lasso and ridge pull coefficients toward 0; straight has "
+    "no curves. In brackets is the rule that chose the sub-model."
+)
 _SHOWN_COEFFICIENTS = 60
 _LEAST_NAMED_WEIGHT, _LEAST_TABLED_WEIGHT = 0.005, 0.0005  # less would be printed as 0
 # A spline that uses this share of its columns may be held back by them, unless they are so few
@@ -74,10 +81,11 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
     notes += [*level_notes(fitted, model), *shape_notes(fitted, shapes)]
     notes += [*family_notes(fitted), *missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
-        tables["Blend weights"] = weights.round(3).to_frame()
+        tables["Blend weights"] = with_legend(weights.round(3).to_frame(), _BLEND_LEGEND)
         if weights.get(MinimalModel.label, 0) >= _LEAST_TABLED_WEIGHT:
             notes.append("The minimal model has only the intercept, any splines and keep= terms.")
-    tables |= _coefficients(fitted, model, notes)
+    coefficients = coefficient_table(fitted, model)
+    tables |= _coefficients(fitted, model, coefficients, notes)
     tables |= variance_tables(model)
     if len(shapes):
         tables["Shapes"] = shapes
@@ -119,7 +127,8 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         )
     else:
         finding = f"{model.response} does not vary {rows_used}, so there is nothing to explain."
-    return Summary(f"Regression: {model.formula}", finding, facts, tables, notes, values)
+    passages = answer(fitted, model, coefficients, shapes["shape"]) if total else []
+    return Summary(f"Regression: {model.formula}", finding, facts, tables, notes, values, passages)
 
 
 def _sub_models(fitted: FittedRegression, restriction: str | None) -> list[str]:
@@ -230,8 +239,11 @@ def _test(fitted: FittedRegression, line: Line) -> str:
     name = "likelihood-ratio" if fitted.outcome and not rule.test.is_robust else rule.test.name
     text = f"{name} test, ψ = {line.statistic:.4g} on {rule.restrictions} column(s)"
     if fitted.p_value is not None:
-        text += f", p = {fitted.p_value:.3g}"
-    return f"{text}; weight on the full model {fitted.weight:.4g}"
+        text += f", p {format_p_value(fitted.p_value, '= ')}"
+    return (
+        f"{text}; weight on the full model {fitted.weight:.4g}. The larger ψ is, the more the "
+        "sub-model leaves out"
+    )
 
 
 def _guarantee(fitted: FittedRegression) -> tuple[bool, str]:
@@ -268,10 +280,10 @@ def _guarantee(fitted: FittedRegression) -> tuple[bool, str]:
 
 
 def _coefficients(
-    fitted: FittedRegression, model: RegressionModel, notes: list[str]
+    fitted: FittedRegression, model: RegressionModel, table: pd.DataFrame, notes: list[str]
 ) -> dict[str, pd.DataFrame]:
     options, caption = fitted.options, "Coefficients"
-    table = coefficient_table(fitted, model).drop(model.design.spline_names, errors="ignore")
+    table = table.drop(model.design.spline_names, errors="ignore")
     if covariance := fitted.covariance:
         errors = describe_errors(covariance)
         caption += f" (the {100 * options.level:g}% intervals are the full model's; {errors})"

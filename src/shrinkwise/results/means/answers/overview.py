@@ -19,8 +19,8 @@ from shrinkwise.results.means.answers.shortlist import (
     Shortlist,
     standing_out,
 )
-from shrinkwise.results.means.answers.subject import Subject, places_for
-from shrinkwise.results.wording import counted, percent, series, span, with_interval
+from shrinkwise.results.means.answers.subject import Subject
+from shrinkwise.results.wording import counted, percent, series, share_in_words, span, with_interval
 from shrinkwise.views.summary import Passage
 from shrinkwise.views.text import format_apart
 
@@ -81,12 +81,12 @@ class Overview:
 
     @property
     def _has_covariates(self) -> bool:
-        layout = self.subject.rule.layout
-        return bool(layout.design or (layout.centre and layout.centre.factors))
+        return self.subject.rule.layout.design is not None
 
     @property
     def _has_one_centre(self) -> bool:
-        return self.pooled is not None and not self._has_covariates
+        centre = self.subject.rule.layout.centre
+        return self.pooled is not None and not (self._has_covariates or (centre and centre.factors))
 
     @property
     def _another(self) -> str:
@@ -176,8 +176,8 @@ class Overview:
         count = int(found.counts[side, outcome])
         if found.examined == self.subject.count:
             return f"{count:,}" if count else "none"
-        share = count / found.examined
-        return f"about {share:.0%}" if round(share, 2) else "under 1%"
+        share = share_in_words(count / found.examined)
+        return f"about {share}" if share[0].isdigit() else share
 
     def _side(self, side: int, reference: str) -> str:
         found, count = self._shortlist, self._count(0, side)
@@ -196,13 +196,8 @@ class Overview:
         rows = found.rows.groupby(["outcome", "side"]).head(each)
         rows = rows.assign(lead=rows["estimate"] - rows["reference"])
         rows = rows.sort_values(["outcome", "lead"], ascending=[True, False], kind="stable")
-        table, key = subject.shown(rows), subject.key
+        table, key = subject.shown(rows, "" if self._has_one_centre else "Expected"), subject.key
         if not self._has_one_centre:
-            expected = [
-                pd.Series(format_apart(own["reference"].tolist(), places_for(own)), own.index)
-                for _, own in rows.groupby("outcome")
-            ]
-            table.insert(table.columns.get_loc("Estimate") + 1, "Expected", pd.concat(expected))
             key += " Expected is what the model predicts without those data."
         clearly = f"allowing for the doubt in both numbers, at {percent(subject.rule.level)}"
         return table, f"The furthest are shown. Clearly means still apart after {clearly}. {key}"

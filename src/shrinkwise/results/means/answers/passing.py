@@ -88,7 +88,7 @@ class Passing:
         )
         if winners.empty:
             return Passage(text)
-        table = subject.shown(winners)
+        table = subject.shown(winners, _own_threshold(subject, self.threshold))
         table.insert(1, "Chance", winners["chance"].map(chance))
         key = f"Those clearly above, the furthest first. {first_rows(above)}"
         return Passage(text, table, key + _chance_key(subject, "above"))
@@ -159,7 +159,9 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
         f"{subject.measure(at)}, at a false discovery rate of {percent(rate)}"
     )
     shown = chosen[:MOST_NAMED] if len(chosen) else np.argmax(chances, keepdims=True)
-    table = subject.shown(unit_rows(rule, batch, at, shown))
+    rows = unit_rows(rule, batch, at, shown)
+    rows["reference"] = np.broadcast_to(limits, batch.units.y.shape)[shown, at]
+    table = subject.shown(rows, _own_threshold(subject, threshold))
     table.insert(1, "Chance", [chance(each) for each in chances[shown]])
     names, best = table["Name"].tolist(), table["Chance"].iloc[0]
     if not len(chosen):
@@ -192,6 +194,11 @@ def _sides(rule: ShrinkageRule, threshold: Threshold, batch: Batch) -> tuple[Flo
     ensemble = rule.ensemble
     limits = threshold.of(batch, ensemble)
     return limits, ensemble.sides(batch.units, limits)
+
+
+def _own_threshold(subject: Subject, threshold: Threshold) -> str:
+    """The heading of the units' thresholds, unless they share one."""
+    return "" if _shared(subject, threshold) else "Threshold"
 
 
 def _shared(subject: Subject, threshold: Threshold) -> dict[int, float]:

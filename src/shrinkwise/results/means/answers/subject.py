@@ -79,20 +79,23 @@ class Subject:
         """One pass, which takes each batch whole."""
         return self.batches.map(lambda batch: [of_batch(batch)]).reduce(itemgetter(0), merge)
 
-    def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The `unit_rows` as text. Any `chance` or `reference` is left to the caller."""
-        cells = []
-        for _, own in rows.groupby("outcome", sort=False):
-            places = places_for(own)
-            for row in own.itertuples():
-                values = [row.estimate, row.lower, row.upper, row.raw]
-                estimate, lower, upper, raw = format_apart(values, places)
-                raw = "none" if np.isnan(row.raw) else raw
-                cells.append((row.Index, row.name, estimate, f"{lower} to {upper}", raw))
-        columns = ["row", "Name", "Estimate", self._interval, self._raw]
-        table = pd.DataFrame(cells, columns=columns).set_index("row").loc[rows.index]
+    def shown(self, rows: pd.DataFrame, reference: str = "") -> pd.DataFrame:
+        """The `unit_rows` as text, with their `reference` under that heading if one is given."""
+        numbers = rows.reindex(columns=["estimate", "lower", "upper", "raw", "reference"])
+        cells = numbers.astype(object)
+        for _, own in numbers.groupby(rows["outcome"]):
+            values = own.to_numpy()
+            # To the decimals that the narrowest interval needs.
+            places = places_apart(values[np.argmin(values[:, 2] - values[:, 1]), :3])
+            cells.loc[own.index] = [format_apart(each, places) for each in values.tolist()]
+        table = pd.DataFrame({"Name": rows["name"]})
         if rows["outcome"].nunique() > 1:
-            table.insert(1, "Outcome", rows["outcome"].map(self.outcome_name))
+            table["Outcome"] = rows["outcome"].map(self.outcome_name)
+        table["Estimate"] = cells["estimate"]
+        if reference:
+            table[reference] = cells["reference"]
+        table[self._interval] = cells["lower"] + " to " + cells["upper"]
+        table[self._raw] = cells["raw"].where(rows["raw"].notna(), "none")
         return table
 
     @property
@@ -116,12 +119,6 @@ class Subject:
     def _is_adjusted(self) -> bool:
         adjusted = self.rule.layout.adjusted
         return bool(adjusted and adjusted.adjusted_for)
-
-
-def places_for(rows: pd.DataFrame) -> int | None:
-    """The decimals of some `unit_rows` of one outcome: those that the narrowest interval needs."""
-    limits = rows[["estimate", "lower", "upper"]].to_numpy()
-    return places_apart(limits[np.argmin(limits[:, 2] - limits[:, 1])])
 
 
 def unit_rows(rule: ShrinkageRule, batch: Batch, outcome: int, positions: Ints) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""What a regression's summary says first: which terms matter, and how well it predicts."""

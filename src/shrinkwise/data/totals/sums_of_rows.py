@@ -57,7 +57,7 @@ def row_that_sums(amounts: Amounts, used: Sequence[Hashable]) -> tuple[int, list
         return None
     candidates: dict[int, dict[Any, float]] = {}
     for name, given in amounts.items():
-        if 2 * max(given.max(), -given.min()) < (1 - _NEAR) * abs(given.sum()):
+        if (2 + _NEAR) * np.abs(given).max() < abs(given.sum()):
             continue  # the usual case, and quick
         is_known = np.isfinite(given)
         values = np.where(is_known, given, 0)

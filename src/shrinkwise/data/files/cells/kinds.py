@@ -49,7 +49,9 @@ def with_whole_numbers(column: pd.Series) -> pd.Series:
     """Integers, if a column of floats has nothing else. Many formats store the id 7 as 7.0."""
     if column.dtype.kind != "f":
         return column
-    present = column.dropna()
-    if present.empty or not ((present % 1 == 0) & (abs(present) < LARGEST_EXACT_WHOLE)).all():
+    values = column.to_numpy(float, na_value=np.nan)
+    present = values[~np.isnan(values)]
+    is_whole = (present.round() == present) & (abs(present) < LARGEST_EXACT_WHOLE)
+    if not len(present) or not is_whole.all():
         return column
     return column.astype("Int64" if column.hasnans else "int64")

@@ -53,8 +53,8 @@ def test_the_error_that_is_stated_is_that_of_new_rows(rows, options):
 
 def test_estimators_differ_only_where_they_do(rows):
     assert "do not clearly differ" in said(sw.regress("y ~ idle + kind + income", rows))
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 25))).add_prefix("x")
-    text = said(sw.regress("x0 ~ .", noise))
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 60))).add_prefix("x")
+    text = said(sw.regress("x0 ~ .", noise, estimator="lasso"))
     assert "really differ: the unshrunk full model has" in text
     assert "not predict clearly better than guessing" in text
 

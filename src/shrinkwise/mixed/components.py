@@ -14,6 +14,9 @@ from shrinkwise.mixed.equations import Effects, MixedEquations, Solution
 
 # A variance lies between these multiples of a typical level's noise. The first stands for 0.
 _LEAST_SIGNAL, _MOST_SIGNAL = 1e-7, 1e10
+# Where other factors add much to that noise, 0 is this share of the whole: a smaller one is rounding.
+_LEAST_SHARE = 1e-10
+_NEAR_BOUND = 10.0  # the bound moves during a search, so a variance within this multiple is at it
 _MOST_STEPS = 100
 _MOST_GROWTH = 0.9  # a step multiplies a level's marginal variance by at most 1 / (1 − this)
 _SECANT_FROM = 0.3  # after a shorter step, the gradient's change corrects the information
@@ -43,8 +46,13 @@ class Components:
     def ratios(self) -> Floats:
         """Each factor's variance over `scale`, and exactly 0 at its bound."""
         ratios = self.solution.ratios
-        at_bound = np.isclose(ratios, _limits(self.solution.equations)[0], atol=0)
-        return np.where(at_bound, 0.0, ratios)
+        return np.where(ratios < _NEAR_BOUND * self.least_ratios, 0.0, ratios)
+
+    @property
+    def least_ratios(self) -> Floats:
+        """Those that stand for 0."""
+        noise = _typical_noise(self.solution.equations)
+        return np.maximum(_LEAST_SIGNAL * noise, _LEAST_SHARE * self.marginals)
 
     @property
     def variances(self) -> Floats:
@@ -130,12 +138,13 @@ def search_components(
 
     The deviance itself is never needed, since with many crossed levels it cannot be had.
     """
-    low, high = _limits(equations)
+    noise = _typical_noise(equations)
+    low, high = _LEAST_SIGNAL * noise, _MOST_SIGNAL * noise
     ratios = np.clip(moment_ratios(equations) if start is None else start, low, high)
     last, length = None, 1.0
     for _ in range(_MOST_STEPS):
         here = _checked(Components(equations.solved(ratios)))
-        curvature = here.curvature
+        curvature, low = here.curvature, here.least_ratios
         if last:
             move, change = ratios - last.solution.ratios, here.gradient - last.gradient
             if np.abs(move / here.marginals).max() < _SECANT_FROM:
@@ -147,7 +156,7 @@ def search_components(
             tolerance = ROUGH
         is_small = np.abs(step / here.marginals).max() < tolerance.relative
         if is_small or abs(step @ here.gradient) < 2 * tolerance.errors**2:
-            return here, True
+            return here, bool((ratios < high).all())
         last, ratios = here, np.clip(ratios + length * step, low, high)
     return here, False
 
@@ -157,14 +166,17 @@ def _newton_step(here: Components, curvature: Floats, low: Floats, high: Floats)
     ratios, gradient, size = here.solution.ratios, here.gradient, here.marginals
     # With no spread among the levels the average information is 0, and the expected one is not.
     scaled = curvature * np.outer(size, size) + np.diag(_LEAST_FREEDOM * here.freedom)
-    step = np.zeros(len(ratios))
     free = ~(((ratios <= low) & (gradient > 0)) | ((ratios >= high) & (gradient < 0)))
+    step, to_zero = np.zeros(len(ratios)), np.minimum(low - ratios, 0) / size
+    stopped = np.zeros(len(ratios), bool)
     while free.any():
-        step[free] = np.linalg.solve(scaled[np.ix_(free, free)], -(size * gradient)[free])
-        if not (stuck := free & (ratios <= low) & (step < 0)).any():
+        pull = size * gradient + scaled[:, stopped] @ to_zero[stopped]
+        step[free] = np.linalg.solve(scaled[np.ix_(free, free)], -pull[free])
+        step = np.minimum(step, _MOST_GROWTH)
+        # Two factors that are nearly one trade variance. What one cannot give, the other cannot get.
+        if not (beyond := free & (step / (1 - step) < to_zero)).any():
             break
-        free[stuck], step[stuck] = False, 0
-    step = np.minimum(step, _MOST_GROWTH)
+        free, stopped = free & ~beyond, stopped | beyond
     return np.clip(ratios + size * step / (1 - step), low, high) - ratios
 
 
@@ -177,10 +189,10 @@ def _with_secant(curvature: Floats, move: Floats, change: Floats) -> Floats:
     return curvature + learned - np.outer(image, image) / (move @ image)
 
 
-def _limits(equations: MixedEquations) -> tuple[Floats, Floats]:
+def _typical_noise(equations: MixedEquations) -> Floats:
+    """For each factor, that of a level of average weight."""
     weights = [equations.sums.weights[span] for span in equations.sums.spans]
-    noise = np.array([np.count_nonzero(each) / each.sum() for each in weights])
-    return _LEAST_SIGNAL * noise, _MOST_SIGNAL * noise
+    return np.array([np.count_nonzero(each) / each.sum() for each in weights])
 
 
 def moment_ratios(equations: MixedEquations) -> Floats:
@@ -213,11 +225,23 @@ def _checked(here: Components) -> Components:
             "The factors and terms explain the values exactly, so no noise is left to measure. "
             "Check that no term is a copy of the values, or leave one out."
         )
-    shares = here.informations * (1 / solution.precision + 1 / (solution.sums.weights + TINY))
-    for name, span in zip(equations.assumptions.names, solution.sums.spans, strict=True):
-        if shares[span][solution.sums.weights[span] > 0].sum() < _LEAST_FREEDOM:
-            raise ShrinkwiseError(
-                f"The other terms have a coefficient for every level of {name!r}, so its variance "
-                "cannot be measured. Leave out the term that repeats it, or use fewer."
-            )
+    # A vast variance can swamp another factor's, so a suspicion is checked at ordinary ones.
+    if _unmeasured(here) and (
+        names := _unmeasured(Components(equations.solved(_typical_noise(equations))))
+    ):
+        raise ShrinkwiseError(
+            f"The other terms have a coefficient for every level of {names[0]!r}, so its variance "
+            "cannot be measured. Leave out the term that repeats it, or use fewer."
+        )
     return here
+
+
+def _unmeasured(here: Components) -> list[str]:
+    """The factors whose levels have no information left."""
+    solution, sums = here.solution, here.solution.sums
+    shares = here.informations * (1 / solution.precision + 1 / (sums.weights + TINY))
+    return [
+        name
+        for name, span in zip(solution.equations.assumptions.names, sums.spans, strict=True)
+        if shares[span][sums.weights[span] > 0].sum() < _LEAST_FREEDOM
+    ]

@@ -33,6 +33,10 @@ _LEAST_MOVE = 1e-3  # in standard errors; a smaller one is the last, whatever th
 # A step that leaves the deviance worse by this share, and this much more, went too far. The tilt
 # alone can cost it a little.
 _WORSE_SHARE, _WORSE = 0.05, 10.0
+_LONGEST_STEP = 3.0  # of a level's effect: the linear model of a far count overshoots it vastly
+# With rare events the variances and the tilt chase each other. So a step that takes back more than
+# this share of the last one halves the length of the next, which then recovers at this rate.
+_MOST_TAKEN_BACK, _RECOVERY = 0.5, 1.1
 _MOST_LEVERAGE_WORK = 2**29  # multiplications; past this, a row's effects count as uncorrelated
 
 Leverage = Callable[[Observations], Floats]  # the variance of each row's Zu
@@ -76,7 +80,7 @@ class LaplaceModel:
     ) -> LaplaceFit:
         """Failure to converge gives a warning."""
         expansion = self.outer.expansion(sum(self.rows.sizes))
-        found, last = start, None
+        found, last, tilt, last_step, length = start, None, None, None, 1.0
         effects = start.solution.effects if start else self._pooled(expansion)
         for _ in range(_MOST_PASSES):
             leverage = self._leverage(found.solution.solver, expansion) if found else None
@@ -85,16 +89,22 @@ class LaplaceModel:
                 partial(_linearise, self.link, self.rows.sizes, point, leverage)
             )
             if found and last and _is_worse(found.solution, effects, linear.deviance, *last):
-                effects = Effects(*((a + b) / 2 for a, b in zip(effects, last[0], strict=True)))
+                effects = _part_way(last[0], effects, 1 / 2)
                 continue
             sums = self.outer.extended(linear.sums.finished())
-            equations = MixedEquations(sums, assumptions, self._for_all(linear.tilt, expansion))
+            tilt = _part_way(tilt or linear.tilt, linear.tilt, length)
+            equations = MixedEquations(sums, assumptions, self._for_all(tilt, expansion))
             ratios = found.solution.ratios if found else None
             inner = tolerance if last and tolerance.errors < _LEAST_MOVE else ROUGH
             found, has_converged = search_components(equations, inner, ratios)
-            last, effects = (effects, linear.deviance), found.solution.effects
-            if leverage and _move(found.solution, last[0]) < max(tolerance.errors, _LEAST_MOVE):
+            step, goal = _standardised_step(effects, found.solution), found.solution.effects
+            if leverage and np.abs(step).max() < length * max(tolerance.errors, _LEAST_MOVE):
                 break
+            turns_back = last_step is not None and _turns_back(step, last_step)
+            length = length / 2 if turns_back else min(length * _RECOVERY, 1.0)
+            last, last_step = (effects, linear.deviance), step if leverage else None
+            farthest = np.abs(goal.levels - effects.levels).max()
+            effects = _part_way(effects, goal, min(length, _LONGEST_STEP / (farthest + TINY)))
         else:
             has_converged = False
         assert found is not None
@@ -166,8 +176,15 @@ def _is_worse(
     return not deviance + penalty(effects) < last_deviance + penalty(last) + allowed
 
 
-def _move(solution: Solution, before: Effects) -> float:
-    """The longest step of any effect, in its standard errors."""
+def _part_way(start: Effects, goal: Effects, share: float) -> Effects:
+    return Effects(*(a + share * (b - a) for a, b in zip(start, goal, strict=True)))
+
+
+def _standardised_step(before: Effects, solution: Solution) -> Floats:
+    """That of each effect, in its standard errors."""
     variances = np.append(solution.variances, (solution.coef_root**2).sum(axis=1))
-    steps = np.concatenate([a - b for a, b in zip(solution.effects, before, strict=True)])
-    return float(np.sqrt(np.max(steps**2 / (variances + TINY))))
+    return (np.concatenate(solution.effects) - np.concatenate(before)) / np.sqrt(variances + TINY)
+
+
+def _turns_back(step: Floats, last: Floats) -> bool:
+    return bool(-step @ last > _MOST_TAKEN_BACK * last @ last)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -11,8 +12,9 @@ from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data import dates
 from shrinkwise.data.serial_dates import are_serials, is_named_as_date
+from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import Columns
-from shrinkwise.formula.design import Design
+from shrinkwise.formula.design import Design, learn_unpenalised, open_covariates
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula
 
@@ -86,13 +88,23 @@ def _has_numbers(values: pd.Series) -> bool:
 
 
 def with_days(source: Source[Columns], columns: DateColumns) -> Source[Columns]:
+    """`as_days` of every block."""
+    return source.map(partial(as_days, columns)) if columns else source
+
+
+def as_days(columns: DateColumns, rows: Columns) -> Columns:
     """The same rows, in which those columns read as days since 1970-01-01."""
+    days = {name: dates.read_days(rows.whole, name, how) for name, how in columns.items()}
+    return replace(rows, views=rows.views | days)
 
-    def convert(rows: Columns) -> Columns:
-        days = {name: dates.read_days(rows.whole, name, how) for name, how in columns.items()}
-        return replace(rows, views=rows.views | days)
 
-    return source.map(convert) if columns else source
+def learn_dated_covariates(text: str, source: Source[Table]) -> Design:
+    """As `learn_covariates`, for rows that will be read through `as_days`."""
+    formula, rows = open_covariates(text, source)
+    found = find_dates(formula, None, rows, None)
+    design = replace(learn_unpenalised(formula, with_days(rows, found)), dates=found)
+    refuse_dates_as_levels(design)
+    return design
 
 
 def refuse_dates_as_levels(design: Design) -> None:

@@ -388,14 +388,23 @@ def learn_covariates(text: str, source: Source[Table]) -> Design:
 
     A spline with no size is a small unpenalised one, of four columns.
     """
+    return learn_unpenalised(*open_covariates(text, source))
+
+
+def open_covariates(text: str, source: Source[Table]) -> tuple[Formula, Source[Columns]]:
+    """A right-hand side, and the columns that it names."""
     formula = parse(text)
     if formula.response is not None or uses_all_columns(text):
         raise ShrinkwiseError(
             f"Covariates are named one by one after a '~', as in '~ size + region', not {text!r}."
         )
-    names = formula.columns
     for name in columns_named(text):
         header(source).require(name)
-    rows = source.map(lambda table: Columns.of(table, names))
+    return formula, source.map(lambda table: Columns.of(table, formula.columns))
+
+
+def learn_unpenalised(formula: Formula, rows: Source[Columns]) -> Design:
+    """From the rows that have all of its columns."""
+    names = formula.columns
     learned = learn_bases(formula, rows, lambda block: block.missing(names), penalise=False)
     return Design.of(formula, learned)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import MAXYEAR
 from typing import TypeVar
 
 import numpy as np
 
 from shrinkwise.core.schema import Field, Json, SchemaError
+from shrinkwise.data.centuries import CENTURY
+from shrinkwise.data.dates import DATE_ORDERS, DateReading
 from shrinkwise.formula.bases import (
     MAX_POWER,
     Basis,
@@ -107,6 +111,35 @@ def read_design(saved: Field) -> Design:
     except ValueError as error:
         raise _unusable(saved, error) from error
     return design
+
+
+def write_dates(design: Design) -> Json:
+    """How its columns of dates are read."""
+    return {name: _write_date_reading(how) for name, how in design.dates.items()}
+
+
+def with_saved_dates(saved: Field, design: Design) -> Design:
+    """The inverse of `write_dates`."""
+    dates = {name: _read_date_reading(each) for name, each in saved.fields().items()}
+    saved.require(set(dates) <= set(design.variables), "name columns of the design")
+    return replace(design, dates=dates)
+
+
+def _write_date_reading(reading: DateReading) -> Json:
+    return {
+        "order": reading.order,
+        "first_year": reading.first_year,
+        "short_months": reading.short_months,
+    }
+
+
+def _read_date_reading(saved: Field) -> DateReading:
+    order, first_year = saved.optional("order"), saved["first_year"].whole(-CENTURY, MAXYEAR)
+    return DateReading(
+        None if order is None else order.choice(DATE_ORDERS),
+        first_year,
+        saved["short_months"].flag(),
+    )
 
 
 def _read_offset(saved: Field) -> Expression:

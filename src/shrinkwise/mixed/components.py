@@ -14,9 +14,9 @@ from shrinkwise.mixed.equations import Effects, MixedEquations, Solution
 
 # A variance lies between these multiples of a typical level's noise. The first stands for 0.
 _LEAST_SIGNAL, _MOST_SIGNAL = 1e-7, 1e10
-# Where other factors add much to that noise, 0 is this share of the whole: a smaller one is rounding.
+# Where other factors add much to that noise, 0 is this share of the whole. Less would be rounding.
 _LEAST_SHARE = 1e-10
-_NEAR_BOUND = 10.0  # the bound moves during a search, so a variance within this multiple is at it
+_NEAR_BOUND = 10.0  # bounds move during a search, so a variance within this multiple is at one
 _MOST_STEPS = 100
 _MOST_GROWTH = 0.9  # a step multiplies a level's marginal variance by at most 1 / (1 − this)
 _SECANT_FROM = 0.3  # after a shorter step, the gradient's change corrects the information
@@ -141,6 +141,7 @@ def search_components(
     noise = _typical_noise(equations)
     low, high = _LEAST_SIGNAL * noise, _MOST_SIGNAL * noise
     ratios = np.clip(moment_ratios(equations) if start is None else start, low, high)
+    ratios = np.maximum(ratios, _LEAST_SHARE * ratios.max())
     last, length = None, 1.0
     for _ in range(_MOST_STEPS):
         here = _checked(Components(equations.solved(ratios)))
@@ -156,7 +157,7 @@ def search_components(
             tolerance = ROUGH
         is_small = np.abs(step / here.marginals).max() < tolerance.relative
         if is_small or abs(step @ here.gradient) < 2 * tolerance.errors**2:
-            return here, bool((ratios < high).all())
+            return here, bool((ratios < high / _NEAR_BOUND).all())
         last, ratios = here, np.clip(ratios + length * step, low, high)
     return here, False
 
@@ -173,7 +174,7 @@ def _newton_step(here: Components, curvature: Floats, low: Floats, high: Floats)
         pull = size * gradient + scaled[:, stopped] @ to_zero[stopped]
         step[free] = np.linalg.solve(scaled[np.ix_(free, free)], -pull[free])
         step = np.minimum(step, _MOST_GROWTH)
-        # Two factors that are nearly one trade variance. What one cannot give, the other cannot get.
+        # Nearly equal factors trade variance, and one cannot take more than the other has.
         if not (beyond := free & (step / (1 - step) < to_zero)).any():
             break
         free, stopped = free & ~beyond, stopped | beyond

@@ -33,7 +33,7 @@ _LEAST_MOVE = 1e-3  # in standard errors; a smaller one is the last, whatever th
 # A step that leaves the deviance worse by this share, and this much more, went too far. The tilt
 # alone can cost it a little.
 _WORSE_SHARE, _WORSE = 0.05, 10.0
-_LONGEST_STEP = 3.0  # of a level's effect: the linear model of a far count overshoots it vastly
+_LONGEST_STEP = 3.0  # of a level or the intercept: the linear model of a far count overshoots
 # With rare events the variances and the tilt chase each other. So a step that takes back more than
 # this share of the last one halves the length of the next, which then recovers at this rate.
 _MOST_TAKEN_BACK, _RECOVERY = 0.5, 1.1
@@ -74,6 +74,7 @@ class LaplaceModel:
     outer: OuterTerms
     link: CanonicalLink
     overall: float  # the linear predictor of all rows pooled, at which the search starts
+    most_leverage: float = np.inf  # that a row is taken to have, in the tilt
 
     def fit(
         self, assumptions: Assumptions, tolerance: Tolerance, start: Components | None = None
@@ -86,7 +87,7 @@ class LaplaceModel:
             leverage = self._leverage(found.solution.solver, expansion) if found else None
             point = self._for_rows(effects, expansion)
             linear = self.rows.reduce(
-                partial(_linearise, self.link, self.rows.sizes, point, leverage)
+                partial(_linearise, self.link, self.rows.sizes, point, leverage, self.most_leverage)
             )
             if found and last and _is_worse(found.solution, effects, linear.deviance, *last):
                 effects = _part_way(last[0], effects, 1 / 2)
@@ -103,7 +104,9 @@ class LaplaceModel:
             turns_back = last_step is not None and _turns_back(step, last_step)
             length = length / 2 if turns_back else min(length * _RECOVERY, 1.0)
             last, last_step = (effects, linear.deviance), step if leverage else None
-            farthest = np.abs(goal.levels - effects.levels).max()
+            farthest = np.abs(
+                np.append(goal.levels - effects.levels, goal.coef[0] - effects.coef[0])
+            ).max()
             effects = _part_way(effects, goal, min(length, _LONGEST_STEP / (farthest + TINY)))
         else:
             has_converged = False
@@ -148,6 +151,7 @@ def _linearise(
     sizes: tuple[int, ...],
     effects: Effects,
     leverage: Leverage | None,
+    most_leverage: float,
     rows: Observations,
 ) -> _Linearised:
     predictor = rows.predictor(effects, sizes)
@@ -158,7 +162,9 @@ def _linearise(
     deviance = 2 * rows.weights @ (link.cumulant(predictor) - rows.response * predictor)
     scores = rows.weights * residual
     residuals = Residuals(float(scores @ working), float(scores @ scores), float(weight.sum()))
-    slope = weight * link.skew(mean) * leverage(rows) if leverage else np.zeros(len(mean))
+    slope = np.zeros(len(mean))
+    if leverage:
+        slope = weight * link.skew(mean) * np.minimum(leverage(rows), most_leverage)
     by_level = np.concatenate(list(map(np.bincount, rows.codes, [slope] * len(sizes), sizes)))
     tilt = Effects(by_level, rows.columns[:-1] @ slope)
     rows.columns[-1] = predictor - rows.offset + working

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import listing
+from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.hierarchy.inference import HierarchyInference, new_level_variances
 from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
 from shrinkwise.estimates.hierarchy.sharing import Sharing
@@ -24,7 +25,7 @@ from shrinkwise.mixed.levels import Levels
 RESIDUAL = "residual"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedHierarchy:
     """The rows' covariates and value had `origin` taken from them."""
 
@@ -32,9 +33,9 @@ class FittedHierarchy:
     fit: ModelFit
     terms: CentreTerms
     origin: Floats
-    row_levels: tuple[Levels, ...]  # of the adjustment's factors
     names: tuple[str, ...]  # of the adjustment's columns, and then of the centre's covariates
-    mean_offset: float = 0.0  # of the adjustment
+    row_levels: tuple[Levels, ...] = ()  # of the adjustment's factors
+    mean_offset: float | None = None  # of the adjustment, if it has an offset
 
     @property
     def solution(self) -> Solution:
@@ -64,6 +65,11 @@ class FittedHierarchy:
     def risk_mix(self) -> RiskMix | None:
         """How the adjustment varies, if the mean rate depends on that."""
         return self._levelling[1]
+
+    def letting_go(self, options: MeansOptions) -> FittedHierarchy:
+        """With outlying units and levels set apart. It is the same object if none are."""
+        fit = self.fit if options.chosen.is_linear else self.model.letting_go(self.fit)
+        return self if fit is self.fit else replace(self, fit=fit)
 
     def centre(self, unit_variance: float) -> HierarchyCentre:
         """What the units are shrunk toward, given the variance of their prior."""
@@ -103,10 +109,8 @@ class FittedHierarchy:
     def pooled(self, likelihood: Likelihood, unit_variance: float, level: float) -> PooledInference:
         """The coefficients, the centre at average covariates, and the spread about it."""
         names, values, contrasts = self.coefficients
-        inference, mix = (
-            HierarchyInference(self.fit.components, self.sharing, level),
-            self.sharing.mix,
-        )
+        inference = HierarchyInference(self.fit.components, self.sharing, level)
+        mix = self.sharing.mix
         levels = np.zeros((len(mix.levels), 1 + len(names)))
         levels[:, 0] = mix.levels
         weights = Effects(levels, np.column_stack([mix.coef, contrasts]))
@@ -128,17 +132,21 @@ class FittedHierarchy:
     def _levelling(self) -> tuple[float, RiskMix | None]:
         """The whole table's adjustment, which is given back to every unit; and its spread."""
         effects, mix, rows = self.solution.effects, self.sharing.mix, self.model.rows
-        level = self.mean_offset + mix.levels @ effects.levels + mix.coef[1:] @ effects.coef[1:]
-        if self.model.link is None or (
-            rows.width == 1 and len(rows.sizes) == 1 and not self.mean_offset
-        ):
-            return float(level), None
+        level = mix.levels @ effects.levels + mix.coef[1:] @ effects.coef[1:]
+        level, link = float(level + (self.mean_offset or 0)), self.model.link
+        is_adjusted = rows.width > 1 or self.row_levels or self.mean_offset is not None
+        if not (link and is_adjusted):
+            return level, None
         levels = effects.levels[: self.sharing.first_outer_level].copy()
         levels[self.sharing.units] = 0
-        risks = RiskMix.of(rows, Effects(levels, np.append(-level, effects.coef[1 : rows.width])))
-        if self.model.link.is_collapsible:
-            return float(level + np.log(risks.shares @ np.exp(risks.offsets))), None
-        return float(level), risks
+        adjustment = Effects(levels, np.append(-level, effects.coef[1 : rows.width]))
+        if not link.is_collapsible:
+            return level, RiskMix.of(rows, adjustment)
+        sizes = rows.sizes  # a task must not carry the rows
+        total = rows.reduce(
+            lambda each: each.weights @ link.mean(each.predictor(adjustment, sizes))
+        )
+        return level + float(link.predictor(total / self.model.sums.gram[0, 0])), None
 
     @cached_property
     def _factors(self) -> tuple[FactorEffects, ...]:
@@ -147,12 +155,12 @@ class FittedHierarchy:
         new_variances, factors = new_level_variances(found), []
         for at, levels in enumerate([*self.row_levels, *self.terms.levels], start=1):
             span, variance = solution.sums.spans[at], float(found.variances[at])
-            effects, errors = (
-                solution.effects.levels[span],
-                solution.variances[span] * solution.scale,
-            )
+            effects = solution.effects.levels[span]
+            errors = solution.variances[span] * solution.scale
             if not variance:  # an outlying level alone keeps its effect
-                is_own = np.broadcast_to(self.fit.excess, len(solution.precision))[span] > 0
+                is_own = (
+                    np.broadcast_to(self.fit.safeguards.excess, len(solution.precision))[span] > 0
+                )
                 effects, errors = np.where(is_own, [effects, errors], 0)
             factors.append(
                 FactorEffects(levels, effects, errors, variance, float(new_variances[at]))
@@ -160,7 +168,7 @@ class FittedHierarchy:
         return tuple(factors)
 
     def _notes(self) -> list[str]:
-        traits = zip(self.model.traits, self.fit.evident, strict=False)
+        traits = zip(self.model.traits, self.fit.safeguards.evident, strict=False)
         notes = [trait.finding for trait, is_evident in traits if is_evident]
         if flat := [repr(each.label) for each in self._factors if not each.variance]:
             notes.append(

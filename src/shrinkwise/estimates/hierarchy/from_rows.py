@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.hierarchy.fitted import FittedHierarchy
-from shrinkwise.estimates.hierarchy.model import HierarchyModel
+from shrinkwise.estimates.hierarchy.model import MOST_ROUNDS, HierarchyModel
 from shrinkwise.estimates.hierarchy.prior import FittedUnits, LearnedHierarchy
 from shrinkwise.estimates.hierarchy.request import (
-    check_link,
     fit_as_asked,
+    pooled_predictor,
     read_terms,
+    require_count_method,
     require_units,
 )
+from shrinkwise.estimates.hierarchy.safeguards import wild_noise
 from shrinkwise.estimates.hierarchy.terms import CentreTerms, has_case_mix, require_levels
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.likelihoods.linked import LINKED
+from shrinkwise.estimates.likelihoods.linked import linked_likelihood
 from shrinkwise.estimates.likelihoods.normal import find_origin
 from shrinkwise.estimates.likelihoods.rows.choice import learn_numbers, never_varies
 from shrinkwise.estimates.likelihoods.rows.pooled import PooledLikelihood
@@ -41,7 +45,19 @@ from shrinkwise.estimates.reading.hierarchy.values import ValueColumns
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.units import Census, Units
 from shrinkwise.formula import columns_named
+from shrinkwise.formula.dates import learn_dated_covariates
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
+
+_SETTLED_NOISE = 0.5  # the relative change in a wild unit's noise that is not worth another fit
+
+
+class _Groups(NamedTuple):
+    """The table of groups under one fit, and the likelihood of its units."""
+
+    hierarchy: FittedHierarchy
+    grouping: AdjustedGrouping
+    table: Table
+    likelihood: Likelihood
 
 
 def learn_adjusted_groups(
@@ -55,26 +71,30 @@ def learn_adjusted_groups(
 ) -> LearnedHierarchy:
     """Fit the rows, summarise each group's adjusted ones, and fit a prior to those."""
     header(source).refuse_totals_row([] if values.labels else [values.value])
-    design, factors = read_terms("adjust", adjust, source)
+    design, factors = read_terms("adjust", adjust, source, learn_dated_covariates)
     row_terms = RowTerms(values, by, design, tuple(each.columns for each in factors))
     _refuse_circular(row_terms, factors, options.covariates)
     carried = _carried(source, row_terms, options.covariates, follow)
     rows = GroupRows.open(source, row_terms, carried, origin=None)
     _refuse_too_few(rows)
+    _refuse_renamed_units(rows)
+    if values.link:
+        require_count_method(options, values.link, values.value)
     is_followed = follow is None and options.chosen.is_blend
     follows = WEIGHT if is_followed else follow if isinstance(follow, str) else None
     options.check_data(1, follows is not None)
     layout = Layout(group_columns(row_terms), flat, by, follow=follows)
-    layout, hierarchy = _fit(rows, layout, options)
+    layout, centre = _learn_centre(rows, layout, options)
 
-    grouping, table, likelihood = _summarised(rows, hierarchy, options)
-    if not options.chosen.is_linear and (values.link or likelihood.sets_outliers_aside):
-        fit = hierarchy.model.letting_go(hierarchy.fit)
-        if fit is not hierarchy.fit:
-            hierarchy = replace(hierarchy, fit=fit)
-            grouping, table, likelihood = _summarised(rows, hierarchy, options)
-    units = FittedUnits(replace(layout, grouping=grouping), InMemory(table), {})
-    return units.learned(hierarchy, likelihood, options)
+    groups = _summarised(rows, _fit(rows, layout, centre, options), options)
+    if not options.chosen.is_linear and groups.likelihood.sets_outliers_aside:
+        groups = _discounting_wild_rows(rows, groups, options)
+    if values.link or groups.likelihood.sets_outliers_aside:
+        hierarchy = groups.hierarchy.letting_go(options)
+        if hierarchy is not groups.hierarchy:
+            groups = _summarised(rows, hierarchy, options)
+    units = FittedUnits(replace(layout, grouping=groups.grouping), InMemory(groups.table), {})
+    return units.learned(groups.hierarchy, groups.likelihood, options)
 
 
 def _carried(
@@ -87,83 +107,102 @@ def _carried(
     return [name for name in dict.fromkeys(names) if name != size or name in header(source).columns]
 
 
-def _fit(rows: GroupRows, layout: Layout, options: MeansOptions) -> tuple[Layout, FittedHierarchy]:
-    terms, link, sums = rows.terms, rows.terms.values.link, rows.sums
-    uses_size = size_column(terms) in (
-        layout.follow,
-        *columns_named(split_grouping(options.covariates or "~ 1")[0]),
-    )
-    sizes = (
-        {size_column(terms): rows.by_unit(lambda block: [block.columns[0]])[0]} if uses_size else {}
-    )
+def _learn_centre(
+    rows: GroupRows, layout: Layout, options: MeansOptions
+) -> tuple[Layout, CentreTerms]:
+    """The layout with the design of `covariates`, and all that the units are shrunk toward."""
+    size, rest = size_column(rows.terms), split_grouping(options.covariates or "~ 1")[0]
+    uses_size = size in (layout.follow, *columns_named(rest))
+    sizes = {size: rows.by_unit(lambda block: [block.columns[0]])[0]} if uses_size else {}
     table = unit_table(rows, sizes)
     design, factors = read_terms("covariates", options.covariates, InMemory(table))
     if design and design.offsets:
         raise ShrinkwiseError("In groups(), an offset() belongs in adjust= and not in covariates=.")
-    layout = replace(layout, design=design)
-    means = rows.means[:, -1:]
-    units = layout.with_covariates(table, Units.of(means, np.ones_like(means)))
-    case_mix = (
-        []
-        if options.chosen.is_likelihood
-        else compress(case_mix_columns(terms), has_case_mix(sums))
-    )
-    follows_freely = not options.chosen.is_blend
-    centre = CentreTerms.learn(
-        table, units, factors, list(case_mix), rows.mixed.width, follows_freely
+    layout, means = replace(layout, design=design), rows.means[:, -1:]
+    case_mix = list(compress(case_mix_columns(rows.terms), has_case_mix(rows.sums)))
+    return layout, CentreTerms.learn(
+        table,
+        layout.with_covariates(table, Units.of(means, np.ones_like(means))),
+        factors,
+        case_mix=() if options.chosen.is_likelihood else case_mix,
+        width=rows.mixed.width,
+        follows_freely=not options.chosen.is_blend,
     )
 
-    mean_offset = overall = 0.0
-    if terms.design and terms.design.offsets:
-        mean_offset = (
-            rows.mixed.reduce(lambda block: block.weights @ block.offset) / sums.gram[0, 0]
-        )
-    if link:
-        events = float(rows.mixed.reduce(lambda block: block.weights @ block.response))
-        overall = (
-            check_link(options, link, events, sums.gram[0, 0], terms.values.value) - mean_offset
-        )
-    levels = *rows.levels, *centre.levels
-    names = centre.unit_name or ":".join(terms.by), *(":".join(each.columns) for each in levels)
+
+def _fit(
+    rows: GroupRows, layout: Layout, centre: CentreTerms, options: MeansOptions
+) -> FittedHierarchy:
+    terms, link = rows.terms, rows.terms.values.link
+    factors = (":".join(each.columns) for each in (*rows.levels, *centre.levels))
     model = HierarchyModel(
-        rows.mixed, sums, centre.outer, names, link, bool(link), overall, centre.traits
+        rows=rows.mixed,
+        sums=rows.sums,
+        outer=centre.outer,
+        traits=centre.traits,
+        names=(centre.unit_name or ":".join(terms.by), *factors),
+        knows_scale=link is not None,
+        link=link,
+        pooled_predictor=pooled_predictor(rows.mixed, link, terms.values.value) if link else 0.0,
+        shows_dispersion=rows.can_show_dispersion(),
     )
-    columns = *terms.covariates, *(design.names if design else ())
-    fit = fit_as_asked(model, options)
-    return layout, FittedHierarchy(
-        model, fit, centre, rows.origin, rows.levels, columns, mean_offset
+    return FittedHierarchy(
+        model=model,
+        fit=fit_as_asked(model, options),
+        terms=centre,
+        origin=rows.origin,
+        names=(*terms.covariates, *(layout.design.names if layout.design else ())),
+        row_levels=rows.levels,
+        mean_offset=rows.mean_offset(),
     )
 
 
-def _summarised(
-    rows: GroupRows, hierarchy: FittedHierarchy, options: MeansOptions
-) -> tuple[AdjustedGrouping, Table, Likelihood]:
-    """The table of groups under this fit, and the likelihood of its units."""
+def _discounting_wild_rows(rows: GroupRows, groups: _Groups, options: MeansOptions) -> _Groups:
+    """One 9999 among scores would set every coefficient, so its unit's rows get little weight."""
+    assumed = np.ones(len(rows.units))
+    for _ in range(MOST_ROUNDS):
+        noise = wild_noise(*_row_variances(groups.grouping.read(groups.table)))
+        if np.allclose(noise, assumed, rtol=_SETTLED_NOISE):
+            break
+        model, assumed = replace(groups.hierarchy.model, unit_noise=noise), noise
+        hierarchy = replace(groups.hierarchy, model=model, fit=model.fit_safely())
+        groups = _summarised(rows, hierarchy, options)
+    return groups
+
+
+def _summarised(rows: GroupRows, hierarchy: FittedHierarchy, options: MeansOptions) -> _Groups:
     grouping = AdjustedGrouping(rows.terms, hierarchy.adjustment, overall=hierarchy.overall)
     grouping, table = grouping.grouped(rows)
-    for counted in LINKED:
-        if isinstance(grouping.columns, counted.columns_type):
-            numbers = hierarchy.fit.dispersion, hierarchy.unit_variance
-            return grouping, table, counted(hierarchy.risk_mix, *numbers)
+    likelihood: Likelihood
+    if kind := linked_likelihood(grouping.columns):
+        dispersion = hierarchy.fit.safeguards.dispersion
+        likelihood = kind(hierarchy.risk_mix, dispersion, hierarchy.unit_variance)
+        return _Groups(hierarchy, grouping, table, likelihood)
     units, variance = grouping.read(table), hierarchy.solution.scale
-    census = Census.of(units)
+    census, name = Census.of(units), rows.terms.values.value
     if options.chosen.is_likelihood:
-        origin, none = find_origin(InMemory(units), census), Bounds.none(1)
-        return (
-            grouping,
-            table,
-            PooledLikelihood(origin, none, np.full(1, variance), np.empty(0), is_assumed=True),
+        origin, variances = find_origin(InMemory(units), census), np.full(1, variance)
+        likelihood = PooledLikelihood(
+            origin, Bounds.none(1), variances, np.empty(0), is_assumed=True
         )
-    own, freedom = (
-        np.where(units.seen, units.statistics[key], 0) for key in ("variance", "freedom")
-    )
+        return _Groups(hierarchy, grouping, table, likelihood)
+    own, freedom = _row_variances(units)
     if not own.any():
-        raise never_varies(rows.terms.values.value)
+        raise never_varies(name)
+    if hierarchy.model.unit_noise is not None:
+        own = own / hierarchy.model.unit_noise
     grouping = replace(grouping, inflation=variance / float(np.average(own, weights=freedom)))
     centres = hierarchy.sharing.centres(hierarchy.solution.effects)[:, None]
     units = replace(grouping.read(table), x=centres - centres.mean())
-    names = (rows.terms.values.value,)
-    return grouping, table, learn_numbers(names, InMemory(units), census, options, rows.extremes())
+    likelihood = learn_numbers((name,), InMemory(units), census, options, rows.extremes())
+    return _Groups(hierarchy, grouping, table, likelihood)
+
+
+def _row_variances(units: Units) -> Floats:
+    """(2, n): that of each unit's rows, and its degrees of freedom."""
+    return np.where(units.seen, [units.statistics[key] for key in ("variance", "freedom")], 0)[
+        ..., 0
+    ]
 
 
 def _refuse_circular(
@@ -191,7 +230,7 @@ def _refuse_circular(
 def _refuse_too_few(rows: GroupRows) -> None:
     sums, values = rows.sums, rows.terms.values
     counts = [int(np.count_nonzero(sums.weights[span])) for span in sums.spans]
-    require_units(values.value, counts[0], 0)
+    require_units(values.value, counts[0])
     if not values.link and counts[0] >= sums.rows:
         raise never_varies(values.value)
     for columns, count in zip(rows.terms.factors, counts[1:], strict=True):
@@ -200,4 +239,16 @@ def _refuse_too_few(rows: GroupRows) -> None:
             raise ShrinkwiseError(
                 f"{label!r} has a level for every row, so its effects cannot be told from the "
                 f"noise. Leave (1|{label}) out."
+            )
+
+
+def _refuse_renamed_units(rows: GroupRows) -> None:
+    """A factor such as the units' names would take an arbitrary share of their effects."""
+    sums, (units, *others) = rows.sums, rows.sums.spans
+    for columns, span in zip(rows.terms.factors, others, strict=True):
+        pairs, label = sums.between[units, span].count_nonzero(), ":".join(columns)
+        if pairs == np.count_nonzero(sums.weights[units]) == np.count_nonzero(sums.weights[span]):
+            raise ShrinkwiseError(
+                f"{label!r} has one level for each unit, so it would take out what is to be "
+                f"estimated. Leave (1|{label}) out of adjust=."
             )

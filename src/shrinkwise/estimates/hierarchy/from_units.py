@@ -21,19 +21,25 @@ from shrinkwise.estimates.hierarchy.fitted import RESIDUAL, FittedHierarchy
 from shrinkwise.estimates.hierarchy.model import HierarchyModel
 from shrinkwise.estimates.hierarchy.prior import FittedUnits, LearnedHierarchy, Starts
 from shrinkwise.estimates.hierarchy.request import (
-    check_link,
     check_request,
     fit_as_asked,
+    pooled_predictor,
     read_terms,
+    require_count_method,
     require_units,
 )
 from shrinkwise.estimates.hierarchy.terms import CentreTerms
 from shrinkwise.estimates.learning import LearnLikelihood, refuse_circular, require_named_columns
-from shrinkwise.estimates.likelihoods.linked import LINKED
+from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.likelihoods.linked import LinkedLikelihood, linked_likelihood
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.units import HEADROOM, OFFSET, Census, Units
 from shrinkwise.formula.grouping import GroupingTerm
+from shrinkwise.mixed.links import CanonicalLink
 from shrinkwise.mixed.rows import MixedRows, Observations
+
+# A smaller standard error, as a share of the median one, changes no variance but would round them.
+_LEAST_ERROR = 1e-4
 
 
 class _Gathered(NamedTuple):
@@ -42,6 +48,29 @@ class _Gathered(NamedTuple):
     units: Units
     labels: Table
     starts: Starts
+
+
+class _Responses(NamedTuple):
+    """Each unit's, as a row of the mixed model. A unit with no data has 0 for both arrays."""
+
+    values: Floats  # less `origin`
+    weights: Floats
+    origin: float = 0.0
+    link: CanonicalLink | None = None
+
+    @classmethod
+    def of_counts(cls, units: Units, kind: type[LinkedLikelihood]) -> _Responses:
+        events, size = np.where(units.seen, [units.statistics[key] for key in kind.counts], 0)[
+            ..., 0
+        ]
+        return cls(events / np.where(size > 0, size, 1), size, link=kind.canonical)
+
+    @classmethod
+    def of_estimates(cls, units: Units, likelihood: Likelihood) -> _Responses:
+        y, se = (each[:, 0] for each in likelihood.raw_values(likelihood.prepared(units)))
+        seen = units.seen[:, 0]
+        origin, se = float(np.median(y[seen])), np.maximum(se, _LEAST_ERROR * np.median(se[seen]))
+        return cls(np.where(seen, y - origin, 0), np.where(seen, se**-2.0, 0), origin)
 
 
 def learn_pooled_units(
@@ -57,42 +86,45 @@ def learn_pooled_units(
     refuse_circular(layout)
     layout.check_partitions(tables)
     units, labels, starts = _gather(layout, tables, factors)
-    name, census = layout.outcomes[0], Census.of(units)
-    require_units(name, census.used, 0)
-    terms = CentreTerms.learn(labels, units, factors, (), 1, not options.chosen.is_blend)
+    census = Census.of(units)
+    require_units(layout.outcomes[0], census.used)
+    terms = CentreTerms.learn(labels, units, factors, follows_freely=not options.chosen.is_blend)
 
-    counted = next((each for each in LINKED if isinstance(layout.columns, each.columns_type)), None)
-    link, overall, origin = counted.canonical if counted else None, 0.0, np.zeros(1)
-    if counted:
-        events, size = (units.statistics[key][:, 0] for key in counted.counts)
-        response, weight = np.where(
-            units.seen[:, 0], [events / np.where(size > 0, size, 1), size], 0
-        )
-        overall = check_link(options, counted.canonical, response @ weight, weight.sum(), name)
+    likelihood: Likelihood
+    if kind := linked_likelihood(layout.columns):
+        require_count_method(options, kind.canonical, layout.outcomes[0])
+        responses = _Responses.of_counts(units, kind)
+        hierarchy = _fit(layout, units, responses, terms, options).letting_go(options)
+        likelihood = kind(unit_variance=hierarchy.unit_variance)
     else:
         likelihood = learn_likelihood(InMemory(_without_offset(units)), census, options)
-        y, se = (each[:, 0] for each in likelihood.raw_values(likelihood.prepared(units)))
-        origin = np.median(y[units.seen[:, 0]], keepdims=True)
-        response, weight = np.where(units.seen[:, 0], [y - origin, se**-2.0], 0)
-    rows = _as_rows(response, weight, units)
-    names = terms.unit_name or RESIDUAL, *(":".join(each.columns) for each in terms.levels)
-    overall -= (
-        np.average(units.statistics[OFFSET][:, 0], weights=weight)
-        if OFFSET in units.statistics
-        else 0
-    )
-    model = HierarchyModel(
-        rows, rows.linear_sums(), terms.outer, names, link, True, overall, terms.traits
-    )
-    fit = fit_as_asked(model, options)
-    if not options.chosen.is_linear and (counted or likelihood.sets_outliers_aside):
-        fit = model.letting_go(fit)
-    hierarchy = FittedHierarchy(
-        model, fit, terms, origin, (), tuple(design.names) if design else ()
-    )
-    if counted:
-        likelihood = counted(unit_variance=hierarchy.unit_variance)
+        hierarchy = _fit(layout, units, _Responses.of_estimates(units, likelihood), terms, options)
+        if likelihood.sets_outliers_aside:
+            hierarchy = hierarchy.letting_go(options)
     return FittedUnits(layout, tables, starts).learned(hierarchy, likelihood, options)
+
+
+def _fit(
+    layout: Layout, units: Units, responses: _Responses, terms: CentreTerms, options: MeansOptions
+) -> FittedHierarchy:
+    rows, link = _as_rows(responses, units), responses.link
+    model = HierarchyModel(
+        rows=rows,
+        sums=rows.linear_sums(),
+        outer=terms.outer,
+        traits=terms.traits,
+        names=(terms.unit_name or RESIDUAL, *(":".join(each.columns) for each in terms.levels)),
+        knows_scale=True,
+        link=link,
+        pooled_predictor=pooled_predictor(rows, link, layout.outcomes[0]) if link else 0.0,
+    )
+    return FittedHierarchy(
+        model=model,
+        fit=fit_as_asked(model, options),
+        terms=terms,
+        origin=np.array([responses.origin]),
+        names=tuple(layout.design.names) if layout.design else (),
+    )
 
 
 def _refuse_unoffered(layout: Layout) -> None:
@@ -129,11 +161,12 @@ def _without_offset(units: Units) -> Units:
     return replace(units, statistics=statistics)
 
 
-def _as_rows(response: Floats, weight: Floats, units: Units) -> MixedRows:
+def _as_rows(responses: _Responses, units: Units) -> MixedRows:
     """One row for each unit, in one block that has no rows to cut."""
     count = len(units)
     offset = units.statistics[OFFSET][:, 0] if OFFSET in units.statistics else 0.0
-    rows = Observations(np.array([np.ones(count), response]), weight, offset, [np.arange(count)])
+    columns = np.array([np.ones(count), responses.values])
+    rows = Observations(columns, responses.weights, offset, [np.arange(count)])
     return MixedRows(InMemory(()), partial(_copy_of, rows), (count,), 1)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
@@ -15,6 +16,7 @@ from shrinkwise.estimates.priors.training import Toward
 from shrinkwise.formula.design import Design, learn_covariates
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
 from shrinkwise.mixed.links import CanonicalLink
+from shrinkwise.mixed.rows import MixedRows, Observations
 
 _MIXED = "adjust=, family=, exposure= or a term such as (1|g)"
 
@@ -35,26 +37,37 @@ def check_request(options: MeansOptions, outcomes: int) -> None:
         raise ShrinkwiseError(f"A fit with {_MIXED} cannot honour {option}. Leave it out.")
 
 
-def check_link(
-    options: MeansOptions, link: CanonicalLink, events: float, size: float, name: str
-) -> float:
-    """The linear predictor of all counts pooled."""
+def require_count_method(options: MeansOptions, link: CanonicalLink, name: str) -> None:
+    """Counts take the default, or glmer's fit."""
     if not (options.chosen.is_blend or options.chosen.is_likelihood):
         raise ShrinkwiseError(
             f"method={options.method!r} is for normal noise, and {name!r} is {link.name}. Leave "
             "out method= or, for the fit of lme4's glmer, use method='reml'."
         )
+
+
+def pooled_predictor(rows: MixedRows, link: CanonicalLink, name: str) -> float:
+    """The linear predictor of all counts together, less their mean offset."""
+
+    def sums(block: Observations) -> Floats:
+        weights = block.weights
+        return np.array([weights.sum(), weights @ block.response, np.sum(weights * block.offset)])
+
+    size, events, offsets = rows.reduce(sums)
     low, high = link.support
     if not low * size < events < high * size:
         raise ShrinkwiseError(
             f"Column {name!r} has {'only' if events else 'no'} events, so nothing can be learned "
             f"of what affects them. Use rates() on each unit's totals, without {_MIXED}."
         )
-    return float(link.predictor(np.array(events / size)))
+    return float(link.predictor(np.array(events / size)) - offsets / size)
 
 
 def read_terms(
-    option: str, text: str | None, source: Source[Table]
+    option: str,
+    text: str | None,
+    source: Source[Table],
+    learn_design: Callable[[str, Source[Table]], Design] = learn_covariates,
 ) -> tuple[Design | None, Sequence[GroupingTerm]]:
     """The design of a formula's ordinary terms, and its grouping factors."""
     if text is None:
@@ -64,7 +77,7 @@ def read_terms(
     rest, factors = split_grouping(text)
     for name in (name for factor in factors for name in factor.columns):
         header(source).require(name)
-    design = learn_covariates(rest, source)
+    design = learn_design(rest, source)
     if not design.has_intercept:
         raise ShrinkwiseError(f"There is always an intercept: leave '- 1' out of {option}=.")
     return design if design.terms or design.offsets else None, factors
@@ -77,10 +90,9 @@ def fit_as_asked(model: HierarchyModel, options: MeansOptions) -> ModelFit:
     return model.fit_safely()
 
 
-def require_units(name: str, count: int, covariates: int) -> None:
-    """A spread needs a unit more than the centre has coefficients."""
-    if count < covariates + 2:
-        fix = "Add units, or use fewer covariates" if covariates else "Add units"
+def require_units(name: str, count: int) -> None:
+    """A spread needs two."""
+    if count < 2:
         raise ShrinkwiseError(
-            f"{name!r} has {count} usable unit(s), but at least {covariates + 2} are needed. {fix}."
+            f"{name!r} has {count} usable unit(s), but at least 2 are needed. Add units."
         )

@@ -39,8 +39,10 @@ class Sharing:
     @cached_property
     def mix(self) -> Effects:
         """The weight of each effect in the intercept of the centre."""
-        sums, width = self.solution.sums, self.model.rows.width
-        levels, coef = np.zeros(len(sums.weights)), np.zeros(len(sums.gram) - 1)
+        # Counts weigh as in their last linear model, and numbers as the user weighted them.
+        sums = self.solution.sums if self.model.link else self.model.sums
+        levels, coef = map(np.zeros_like, self.solution.effects)
+        width = self.model.rows.width
         adjusted = slice(self.units.stop, self.first_outer_level)
         levels[adjusted], coef[:width] = sums.weights[adjusted], sums.gram[0, :width]
         return Effects(levels / sums.gram[0, 0], coef / sums.gram[0, 0])

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
-from shrinkwise.estimates.hierarchy.model import Trait
+from shrinkwise.estimates.hierarchy.safeguards import Trait
 from shrinkwise.estimates.reading.hierarchy.centre import CentreColumns, refuse_missing_levels
 from shrinkwise.estimates.units import Units
 from shrinkwise.formula.grouping import GroupingTerm
@@ -53,11 +53,15 @@ class CentreTerms:
         table: Table,
         units: Units,
         factors: Sequence[GroupingTerm],
-        case_mix: Sequence[str],
-        width: int,
+        *,
+        case_mix: Sequence[str] = (),
+        width: int = 1,
         follows_freely: bool,
     ) -> CentreTerms:
-        """From a row for each unit. `width` is that of the rows' own columns, which come first."""
+        """From a row for each unit. `width` is that of the rows' own columns, which come first.
+
+        A trend in size is a trait, unless the user asked for it and so it `follows_freely`.
+        """
         seen, covariates = units.seen[:, 0], units.x.shape[1]
         columns = CentreColumns.learn(table, units, tuple(case_mix))
         centred = columns.centred(table, units)

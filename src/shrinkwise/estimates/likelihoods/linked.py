@@ -178,3 +178,8 @@ class LogLikelihood(LinkedLikelihood):
 
 
 LINKED: tuple[type[LinkedLikelihood], ...] = (LogitLikelihood, LogLikelihood)
+
+
+def linked_likelihood(columns: UnitColumns) -> type[LinkedLikelihood] | None:
+    """The kind for such data, if they are counts."""
+    return next((each for each in LINKED if isinstance(columns, each.columns_type)), None)

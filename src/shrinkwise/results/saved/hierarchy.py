@@ -12,7 +12,8 @@ from shrinkwise.estimates.reading.hierarchy.groups import AdjustedGrouping, case
 from shrinkwise.estimates.reading.hierarchy.rows import RowTerms
 from shrinkwise.estimates.reading.hierarchy.values import ValueColumns
 from shrinkwise.estimates.reading.layout import Layout
-from shrinkwise.formula.saved import read_design, write_design
+from shrinkwise.formula.design import Design
+from shrinkwise.formula.saved import read_design, with_saved_dates, write_dates, write_design
 from shrinkwise.mixed.equations import Effects
 from shrinkwise.mixed.links import LINKS
 
@@ -30,6 +31,7 @@ def write_adjusted(grouping: AdjustedGrouping) -> Json:
         "weights": values.weights,
         "exposure": values.exposure,
         "design": terms.design and write_design(terms.design),
+        "dates": terms.design and write_dates(terms.design),
         "factors": [each.saved() for each in adjustment.factors],
         "origins": adjustment.origin,
         "coefficients": adjustment.coef,
@@ -44,9 +46,7 @@ def write_adjusted(grouping: AdjustedGrouping) -> Json:
 
 def read_adjusted(saved: Field, value: str, by: tuple[str, ...]) -> AdjustedGrouping:
     """The inverse of `write_adjusted`."""
-    family, weights, exposure, design = map(
-        saved.optional, ("family", "weights", "exposure", "design")
-    )
+    family, weights, exposure = map(saved.optional, ("family", "weights", "exposure"))
     labels = saved["labels"].names()
     saved["labels"].require(len(labels) in (0, 2), "be two, or none")
     link = LINKS[family.choice(LINKS)] if family else None
@@ -59,7 +59,7 @@ def read_adjusted(saved: Field, value: str, by: tuple[str, ...]) -> AdjustedGrou
     )
     factors = tuple(map(FactorEffects.restored, saved["factors"].items()))
     columns = tuple(each.levels.columns for each in factors)
-    terms = RowTerms(values, by, read_design(design) if design else None, columns)
+    terms = RowTerms(values, by, _read_design(saved), columns)
     count, limit = len(terms.covariates), _LARGEST_LINKED if link else _LARGEST
     adjustment = Adjustment(
         _numbers(saved["origins"], count + 1),
@@ -115,6 +115,13 @@ def read_centre(saved: Field, layout: Layout) -> HierarchyCentre:
     return HierarchyCentre(
         columns, coef, factors, variances, notes, Effects(root[:levels], root[levels:])
     )
+
+
+def _read_design(saved: Field) -> Design | None:
+    if not saved.optional("design"):
+        return None
+    design, dates = read_design(saved["design"]), saved.fields().get("dates")
+    return with_saved_dates(dates, design) if dates else design
 
 
 def _numbers(saved: Field, *shape: int | None) -> np.ndarray:

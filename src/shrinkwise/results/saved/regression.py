@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from datetime import MAXYEAR
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
-from shrinkwise.data.centuries import CENTURY
-from shrinkwise.data.dates import DATE_ORDERS, DateReading
 from shrinkwise.formula.design import Design
-from shrinkwise.formula.saved import design_from_format_1, read_design, write_design
+from shrinkwise.formula.saved import (
+    design_from_format_1,
+    read_design,
+    with_saved_dates,
+    write_dates,
+    write_design,
+)
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS
 from shrinkwise.regression.glm.families import FAMILIES, POISSON
 from shrinkwise.regression.glm.outcome import Outcome
@@ -51,7 +54,7 @@ def write_regression(record: RegressionRecord) -> Json:
         "rows_used": record.count,
         "matrix_columns": record.matrix_columns,
         "design": write_design(predictor.design),
-        "dates": {name: _write_date_reading(how) for name, how in predictor.design.dates.items()},
+        "dates": write_dates(predictor.design),
         "fills": predictor.design.fills,
         "support": _write_support(predictor.support) if predictor.support else None,
         "aliased": record.aliased,
@@ -91,14 +94,6 @@ def _write_outcome(outcome: Outcome, law: CountLaw | None, ceiling: float | None
         "exposure": outcome.exposure,
         "count_variance": None if law is None else [law.linear, law.quadratic],
         "ceiling": ceiling,
-    }
-
-
-def _write_date_reading(reading: DateReading) -> Json:
-    return {
-        "order": reading.order,
-        "first_year": reading.first_year,
-        "short_months": reading.short_months,
     }
 
 
@@ -200,22 +195,11 @@ def _read_outcome(regression: Field) -> Outcome:
 
 
 def _with_dates_and_fills(saved: Field, design: Design) -> Design:
-    dates = {name: _read_date_reading(each) for name, each in saved["dates"].fields().items()}
-    saved["dates"].require(set(dates) <= set(design.variables), "name columns of the design")
     fills = None
     if saved.optional("fills"):
         items = zip(saved["fills"].items(len(design.bases)), design.sizes, strict=True)
         fills = tuple(tuple(item.array([size]).tolist()) for item, size in items)
-    return replace(design, dates=dates, fills=fills)
-
-
-def _read_date_reading(saved: Field) -> DateReading:
-    order, first_year = saved.optional("order"), saved["first_year"].whole(-CENTURY, MAXYEAR)
-    return DateReading(
-        None if order is None else order.choice(DATE_ORDERS),
-        first_year,
-        saved["short_months"].flag(),
-    )
+    return replace(with_saved_dates(saved["dates"], design), fills=fills)
 
 
 def _read_support(saved: Field, design: Design) -> Support:

@@ -17,9 +17,11 @@ from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.hierarchy.values import ValueColumns, Values
 from shrinkwise.formula.columns import Columns
+from shrinkwise.formula.dates import as_days
 from shrinkwise.formula.design import Design
 from shrinkwise.mixed.kernels import add_by_level
 from shrinkwise.mixed.levels import NO_LEVEL, Levels, number_rows, rows_of
+from shrinkwise.mixed.links import Logit
 from shrinkwise.mixed.rows import MixedRows, Observations
 from shrinkwise.mixed.sums import LevelSums
 
@@ -46,7 +48,7 @@ class RowTerms:
     def text_columns(self) -> list[str]:
         """Those that hold labels."""
         names = [name for columns in self.factors for name in columns]
-        names += self.design.text_variables if self.design else []
+        names += [*self.design.text_variables, *self.design.dates] if self.design else []
         return [*names, self.values.value] if self.values.labels else names
 
     @property
@@ -158,6 +160,19 @@ class GroupRows:
         """Of the values that are used: one pass."""
         return self.mixed.source.reduce(_extremes)
 
+    def mean_offset(self) -> float | None:
+        """That of the adjustment, if it has any: one pass."""
+        if not (self.terms.design and self.terms.design.offsets):
+            return None
+        return self.mixed.reduce(lambda block: block.weights @ block.offset) / self.weights.sum()
+
+    def can_show_dispersion(self) -> bool:
+        """Counts can. Yes/no rows cannot, even if each has the number of its copies as a weight."""
+        values = self.terms.values
+        if not isinstance(values.link, Logit):
+            return values.link is not None
+        return bool(values.weights and self.mixed.reduce(_count_shares))
+
     def by_unit(self, function: Callable[[Observations], Sequence[Floats]]) -> Floats:
         """(results, units): one pass, which adds up within each unit some values of its rows."""
         count = len(self.units)
@@ -200,12 +215,19 @@ def _block(terms: RowTerms, table: Table, codes: list[Ints]) -> _Block:
         if (is_missing := own == NO_LEVEL).any():
             _refuse_missing(table, columns, is_missing & _is_used(values))
             own[is_missing] = 0
-    return _Block(Columns.of(table, terms.design.variables if terms.design else []), values, codes)
+    design = terms.design
+    rows = Columns.of(table, design.variables if design else [])
+    return _Block(as_days(design.dates, rows) if design else rows, values, codes)
 
 
 def _extremes(block: _Block) -> Extremes:
     mean, weight = block.values
     return Extremes.of((mean if weight is None else mean[weight > 0])[:, None])
+
+
+def _count_shares(rows: Observations) -> int:
+    """Those that are not a whole number of yeses, or a whole number of noes."""
+    return int(np.count_nonzero(rows.response % 1) + np.count_nonzero(rows.weights % 1))
 
 
 def _is_used(values: Values) -> Bools:

@@ -288,6 +288,8 @@ def test_a_top_coded_count_is_a_factor():
     [
         ({}, {"adjust": "~ (prior|marker)"}, "random slopes"),
         ({}, {"adjust": "~ (1|teacher)"}, "the units themselves"),
+        ({}, {"adjust": ""}, "adjust= is a formula"),
+        ({"residual": 1}, {"adjust": "~ (1|residual)"}, "Rename"),
         ({}, {"adjust": "~ score"}, "being shrunk"),
         ({}, {"adjust": "~ (1|markr)"}, "Did you mean 'marker'"),
         ({}, {"covariates": "~ (1|marker)"}, "'marker' has two values in one group.*adjust="),

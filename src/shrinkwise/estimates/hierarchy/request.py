@@ -11,6 +11,7 @@ from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
+from shrinkwise.estimates.hierarchy.fitted import RESIDUAL
 from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
 from shrinkwise.estimates.priors.training import Toward
 from shrinkwise.formula.design import Design, learn_covariates
@@ -72,9 +73,11 @@ def read_terms(
     """The design of a formula's ordinary terms, and its grouping factors."""
     if text is None:
         return None, ()
-    if not isinstance(text, str):
+    if not (isinstance(text, str) and text.strip("~ ")):
         raise ShrinkwiseError(f"{option}= is a formula, such as '~ age + (1|region)'.")
     rest, factors = split_grouping(text)
+    if any(factor.label == RESIDUAL for factor in factors):
+        raise ShrinkwiseError(f"{RESIDUAL!r} is the name of another variance. Rename that column.")
     for name in (name for factor in factors for name in factor.columns):
         header(source).require(name)
     design = learn_design(rest, source)

@@ -86,7 +86,9 @@ def added_variance(components: Components, trait: Trait) -> float:
     )
     information = np.diag(precision) - precision[:, None] * (root @ root.T) * precision
     statistic = score @ np.linalg.lstsq(information, score, rcond=None)[0] / solution.scale
-    return float(max(statistic - chdtri(count, trait.significance), 0) / np.trace(information))
+    # One direction may hold it all, so each coefficient gets the whole excess.
+    excess = max(statistic - chdtri(count, trait.significance), 0)
+    return float(excess / information.diagonal().mean())
 
 
 def outlying_variances(

@@ -16,9 +16,8 @@ from shrinkwise.data.yes_no import find_two_labels
 from shrinkwise.estimates.reading.group_sums import read_weights
 from shrinkwise.estimates.reading.numbers import LARGEST
 from shrinkwise.formula.columns import Columns
-from shrinkwise.mixed.links import LINKS, CanonicalLink, Log, Logit
+from shrinkwise.mixed.links import AUTO, GAUSSIAN, LINKS, CanonicalLink, Log, Logit
 
-AUTO, GAUSSIAN = "auto", "gaussian"
 _GLANCED_ROWS = 1_000  # most numbers show within these that they are not all 0 or 1
 
 

@@ -45,5 +45,5 @@ def test_defaults_are_the_first_outcome_and_not_the_one_labelled_zero():
     fit = long_fit([-1, 0, 1])
     assert fit.prior_density()[0].mean() == pytest.approx(-100, abs=10)
     assert fit.prior_density(0)[0].mean() == pytest.approx(0, abs=10)
-    for options, label in (({}, "wave -1"), ({"outcome": 1}, "wave 1")):
+    for options, label in (({}, "y (wave -1)"), ({"outcome": 1}, "y (wave 1)")):
         assert fit.plot("prior", Figure().add_subplot(), **options).get_xlabel() == label

@@ -9,13 +9,13 @@ from shrinkwise.views.style import new_axes
 
 
 @pytest.mark.parametrize(
-    ("options", "size"),
+    ("options", "label"),
     [
-        ({"events": "deaths74", "exposure": "births74", "per": 1000}, "exposure"),
-        ({"successes": "deaths74", "trials": "births74"}, "trials"),
+        ({"events": "deaths74", "exposure": "births74", "per": 1000}, "per 1,000 births74"),
+        ({"successes": "deaths74", "trials": "births74"}, "per births74"),
     ],
 )
-def test_the_counties_outside_exact_limits_are_named(options, size):
+def test_the_counties_outside_exact_limits_are_named(options, label):
     data = sw.datasets.nc_sids().replace("Anson", "$Anson$")
     ax = sw.rates(data, id="county", **options).plot("funnel", new_axes())
     law = poisson(data.births74 * data.deaths74.sum() / data.births74.sum())
@@ -23,7 +23,7 @@ def test_the_counties_outside_exact_limits_are_named(options, size):
     assert below.sum() == 3
     names = data.county[below | above].str.replace("$", r"\$")
     assert {text.get_text() for text in ax.texts} == set(names)
-    assert ax.get_xlabel() == size
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("births74", f"deaths74 {label}")
     lower = ax.lines[2].get_xydata()
     raw = options.get("per", 1) * data.deaths74 / data.births74
     assert ((raw < np.interp(data.births74, *lower.T) * (1 - 1e-9)) == below).all()

@@ -14,7 +14,7 @@ from shrinkwise.views import style
 matplotlib.use("Agg")
 
 MATHTEXT = r"$\oops{$"
-MEANS_KINDS = ["shrinkage", "intervals", "funnel", "prior", "risk"]
+MEANS_KINDS = ["shrinkage", "notable", "intervals", "funnel", "prior", "risk"]
 REGRESSION_KINDS = ["coefficients", "curve", "residuals", "path", "cv", "compare", "risk"]
 
 
@@ -144,3 +144,52 @@ def test_curves_by_level_and_surfaces():
     np.testing.assert_allclose(shown, table[table.level == "_first"][["x", "estimate"]])
     pairs = sw.regress("y ~ s(.)^2", rows, estimator="full")
     assert drawn(pairs, "curve").get_title("left").startswith("The surface in a and")
+
+
+def texts(ax):
+    return {each.get_text() for each in (*ax.texts, *ax.get_yticklabels())}
+
+
+@pytest.mark.parametrize("kind", ["shrinkage", "notable", "intervals", "funnel", "forest"])
+def test_the_extremes_of_many_units_are_named(fits, kind):
+    fit = fits[5_000]
+    extremes = fit.by_unit.ids[[fit.estimate.argmin(), fit.estimate.argmax()]]
+    assert set(map(style.literal, extremes)) <= texts(drawn(fit, kind))
+
+
+@pytest.mark.parametrize("kind", ["shrinkage", "notable", "intervals", "funnel", "prior"])
+def test_a_line_marks_the_typical_value(fits, kind):
+    typical = line(drawn(fits[8], kind), "typical").get_xydata()[0, int(kind == "funnel")]
+    assert typical == pytest.approx(fits[8].target.mean())
+
+
+@pytest.mark.parametrize("se", [np.nan, 1e9])
+@pytest.mark.parametrize("kind", ["shrinkage", "notable", "funnel", "prior", "forest"])
+def test_a_value_that_was_not_used_sets_no_axis(kind, se):
+    fit = sw.means(estimate=[1, 4, -3, 7, 0, 99999], se=[1] * 5 + [se], method="reml")
+    ax = drawn(fit, kind)
+    assert np.abs([ax.get_xlim(), ax.get_ylim()]).max() < 50
+
+
+@pytest.mark.parametrize("kind", ["shrinkage", "notable", "funnel", "forest"])
+def test_adjusted_values_are_not_called_raw(kind, rng):
+    rows = pd.DataFrame({"g": np.arange(200) % 10, "x": rng.normal(size=200)})
+    rows["y"] = rows.x + rows.g + rng.normal(size=200)
+    ax = drawn(sw.groups(rows, value="y", by="g", adjust="~ x", method="reml"), kind)
+    assert {"adjusted", "raw"} & set(ax.get_legend_handles_labels()[1]) == {"adjusted"}
+
+
+def test_a_curves_axis_fits_the_curve_and_not_its_band(rng):
+    rows = pd.DataFrame({"x": np.append(rng.uniform(0, 6, 300), [20, 40])})
+    rows["y"] = np.sin(2 * rows.x) + rng.normal(0, 0.3, len(rows))
+    fit = sw.regress("y ~ s(x)", rows, estimator="full")
+    curve, (low, high) = fit.curves()["s(x)"].table, drawn(fit, "curve").get_ylim()
+    assert low < curve["estimate"].min() < curve["estimate"].max() < high
+    assert high - low < min(2 * np.ptp(curve["estimate"]), curve.upper.max() - curve.lower.min())
+
+
+def test_the_extremes_of_many_levels_are_named(rng):
+    rows = pd.DataFrame({"g": [f"g{at % 200}" for at in range(1000)], "x": rng.normal(size=1000)})
+    fit = sw.regress("y ~ x", rows.assign(y=rng.normal(size=1000)), absorb="g", estimator="full")
+    effects = fit.effects()["estimate"]
+    assert {effects.idxmin(), effects.idxmax()} <= texts(drawn(fit, "effects"))

@@ -6,44 +6,45 @@ import pandas as pd
 
 from shrinkwise.data.files.write import with_numbers
 from shrinkwise.data.source import is_dask
-from shrinkwise.views.excerpts import leading_rows, main_columns
+from shrinkwise.views.tables.digits import as_text
+from shrinkwise.views.tables.order import column_order, leading_rows, outcomes_in_order
+from shrinkwise.views.tables.parts import find_last
 from shrinkwise.views.text import format_table
 
 # About one screen.
 _PREVIEW_ROWS = 25
 _PREVIEW_WIDTH = 100
 # The endings of the columns that a preview gives up, in turn, until it fits.
-_DETAILS = (
-    ("_sd", "_target", "_moved", "_rank_mean"),
-    ("_rank_lower", "_rank_upper"),
-    ("_lower", "_upper"),
-)
+_DETAILS = (("_rank_lower", "_rank_upper"), ("_lower", "_upper"))
 
 
 def preview(table: pd.DataFrame, labels: Sequence[str]) -> str:
     """The main columns of the first rows, or of the selected ones, as text."""
     which = "rows"
-    if _has_selected_rows(table):
-        table, which = table[table.iloc[:, -1]].iloc[:, :-1], "selected rows"
+    if (selected := _selected_rows(table)) is not None:
+        table, which = selected, "selected rows"
     rows = leading_rows(table, _PREVIEW_ROWS + 1)
     caption = f"The first {_PREVIEW_ROWS} {which}" if len(rows) > _PREVIEW_ROWS else f"All {which}"
-    rows = rows.iloc[:_PREVIEW_ROWS, main_columns(rows, labels)].reset_index(drop=True)
-    rows = with_numbers(rows, set(labels))
-    is_informative = [name != "status" or (cells != "ok").any() for name, cells in rows.items()]
-    return f"{caption}\n{_narrowed(rows.loc[:, is_informative], labels)}"
+    rows = with_numbers(rows.iloc[:_PREVIEW_ROWS], set(labels)).reset_index(drop=True)
+    order = column_order(rows, labels)
+    statuses = [at for at in find_last(rows, "status") if (rows.iloc[:, at] != "ok").any()]
+    shown = as_text(rows).iloc[:, [*order.names, *order.main, *statuses]]
+    return f"{caption}\n{_narrowed(shown, labels)}"
 
 
-def _has_selected_rows(table: pd.DataFrame) -> bool:
-    """A selection is the last column. Its name has underscores added if the input had one."""
-    last = str(table.columns[-1]).rstrip("_")
-    return not is_dask(table) and last == "selected" and bool(table.iloc[:, -1].any())
+def _selected_rows(table: pd.DataFrame) -> pd.DataFrame | None:
+    """A selection is the last column. If it was made by rank, the rows are put in that order."""
+    is_last = find_last(table, "selected") == [table.shape[1] - 1]
+    if is_dask(table) or not is_last or not table.iloc[:, -1].any():
+        return None
+    rows, parts = table[table.iloc[:, -1]], outcomes_in_order(table)[0].parts
+    return rows.iloc[rows.iloc[:, parts["rank"]].to_numpy().argsort()] if "rank" in parts else rows
 
 
 def _narrowed(rows: pd.DataFrame, labels: Sequence[str]) -> str:
     for endings in _DETAILS:
-        rows = rows.loc[:, [name in labels or not name.endswith(endings) for name in rows.columns]]
-        text = format_table(rows)
-        header = text.partition("\n")[0]
-        if len(header) <= _PREVIEW_WIDTH:
-            break
-    return text
+        header = format_table(rows).partition("\n")[0]
+        if len(header) > _PREVIEW_WIDTH:
+            is_kept = [name in labels or not name.endswith(endings) for name in rows.columns]
+            rows = rows.loc[:, is_kept]
+    return format_table(rows)

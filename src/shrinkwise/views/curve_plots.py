@@ -17,6 +17,9 @@ from shrinkwise.views.style import BAND, BLACK, BLUE, DASHES, GREY, PALE, litera
 _LINKS = {"binomial": "the log odds of ", "poisson": "the log rate of "}
 _MOST_BANDS = 4  # more would hide each other
 _CONTOURS = 12
+# An axis reaches beyond a curve by this share of its range or, if that is more, by so many half
+# widths of its band at its best-known tenth.
+_BAND_OVERHANG, _USUAL_BANDS = 0.35, 1.5
 # A surface is faded where its band is so many times as wide as at its best-known tenth.
 _FAINT_BAND, _BEST_KNOWN = 4.0, 0.1
 
@@ -30,10 +33,15 @@ def notable_curves(fit: ViewedRegression) -> list[ViewedCurve]:
     return sorted(curves, key=lambda curve: (curve.other is not None, -curve.edf))
 
 
+def effect_label(fit: ViewedRegression) -> str:
+    """What an axis of effects measures."""
+    return f"effect on {_LINKS.get(fit.family, '')}{literal(fit.response)}"
+
+
 def plot_curve(ax: Axes, fit: ViewedRegression, *, term: str | None = None) -> None:
     """Draw one term, named as in the formula or by its first column."""
     curve = _find(fit, term)
-    effect = f"effect on {_LINKS.get(fit.family, '')}{literal(fit.response)}"
+    effect = effect_label(fit)
     if "x2" in curve.table:
         _surface(ax, curve, effect)
         return
@@ -42,6 +50,16 @@ def plot_curve(ax: Axes, fit: ViewedRegression, *, term: str | None = None) -> N
         _by_level(ax, curve, effect)
     else:
         _single(ax, curve, effect)
+    _fit_axis(ax, curve.table)
+
+
+def _fit_axis(ax: Axes, table: pd.DataFrame) -> None:
+    """Where data are few a band is huge. It runs off the axis there, or it would flatten all."""
+    low, high = min(table["estimate"].min(), 0), max(table["estimate"].max(), 0)
+    half_band = np.nan_to_num((table["upper"] - table["lower"]).quantile(_BEST_KNOWN) / 2)
+    if reach := max(_BAND_OVERHANG * (high - low), _USUAL_BANDS * half_band):
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(max(bottom, low - reach), min(top, high + reach))
 
 
 def _find(fit: ViewedRegression, term: str | None) -> ViewedCurve:

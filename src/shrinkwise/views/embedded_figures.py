@@ -16,7 +16,6 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
 
 _BYTES = 2_400_000  # with the tables' budgets, this keeps a page under 5 MB
-_SIZE = (5.2, 4.0)  # inches: small enough that the labels can be read on a phone
 _MOST_VECTOR_POINTS = 500  # more are smaller as a bitmap
 # Text stays text, so that the browser's fonts show any script; the salt makes pages repeatable.
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "shrinkwise", "svg.image_inline": True}
@@ -30,6 +29,7 @@ class PlannedFigure(NamedTuple):
     caption: str
     draw: Callable[[Axes], Axes]
     size: tuple[float, float] | None = None  # in inches, if the usual will not do
+    is_diagnostic: bool = False  # whether it is about the method, and not the findings
 
 
 class Picture(NamedTuple):
@@ -38,6 +38,7 @@ class Picture(NamedTuple):
     image: str  # SVG in base64
     title: str
     caption: str
+    is_diagnostic: bool
 
 
 def draw_figures(planned: Sequence[PlannedFigure]) -> tuple[list[Picture], list[str]]:
@@ -45,9 +46,9 @@ def draw_figures(planned: Sequence[PlannedFigure]) -> tuple[list[Picture], list[
     pictures: list[Picture] = []
     left_out: list[str] = []
     room = _BYTES
-    for kind, caption, draw, size in planned:
+    for kind, caption, draw, size, is_diagnostic in planned:
         try:
-            ax = draw(style.new_axes(size or _SIZE))
+            ax = draw(style.new_axes(size or style.PAGE_SIZE))
         except ShrinkwiseError as error:
             left_out.append(f"The {kind} figure is left out. {error}")
             continue
@@ -56,7 +57,8 @@ def draw_figures(planned: Sequence[PlannedFigure]) -> tuple[list[Picture], list[
             left_out.append(f"The {kind} figure is left out to keep this page small.")
             continue
         room -= len(image)
-        pictures.append(Picture(image, ax.get_title("left").replace("\n", " "), caption))
+        title = ax.get_title("left").replace("\n", " ")
+        pictures.append(Picture(image, title, caption, is_diagnostic))
     return pictures, left_out
 
 

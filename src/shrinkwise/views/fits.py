@@ -14,6 +14,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.reading.counts.tally import CountTally
+from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.formula.design import Design
 from shrinkwise.views.summary import Summary
 
@@ -119,21 +120,7 @@ class _UnitArrays(Protocol):
 
 class _HasLayout(Protocol):
     @property
-    def layout(self) -> _KeyColumns: ...
-
-
-class _KeyColumns(Protocol):
-    """The columns that name a row's unit and, in a long table, its outcome."""
-
-    @property
-    def ids(self) -> tuple[str, ...]: ...
-    @property
-    def long(self) -> _OutcomeColumn | None: ...
-
-
-class _OutcomeColumn(Protocol):
-    @property
-    def column(self) -> str: ...
+    def layout(self) -> Layout: ...
 
 
 class _HasDesign(Protocol):

@@ -4,30 +4,36 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
 from shrinkwise.data.files.write import with_numbers
 from shrinkwise.data.source import is_dask
 from shrinkwise.views.embedded_figures import PlannedFigure
-from shrinkwise.views.excerpts import leading_rows, results_first
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.highlights import Highlights
-from shrinkwise.views.html_table import MOST_ROWS, HtmlTable
-from shrinkwise.views.means_plots import MeansPlotOptions, figure_size, plot
+from shrinkwise.views.html_table import MOST_ROWS, HtmlTable, Reading
+from shrinkwise.views.means_plots import MeansPlotOptions, figure_size, plot_subject
+from shrinkwise.views.pooling import forest
+from shrinkwise.views.shown_outcome import MOST_NAMED_ROWS, Subject
 from shrinkwise.views.summary import Summary
+from shrinkwise.views.tables.key import column_meanings
+from shrinkwise.views.tables.order import column_order, leading_rows, outcomes_in_order, row_order
 
 _MOST_OUTCOMES = 4  # each takes four figures
 _CAPTIONS = {
-    "shrinkage": "Each raw estimate is pulled toward its target. The noisier it is, the further.",
+    "notable": "Each dot is a best estimate, and its bar is where the true value may lie. Squares "
+    "are the {raw} values, before shrinking.",
+    "shrinkage": "Each {raw} value is pulled toward its target. The noisier it is, the further.",
     "intervals": "Where intervals overlap widely, the data say little about the order.",
-    "funnel": "Raw estimates fan out as their noise grows. Shrinking takes that fan away.",
-    "prior": "Raw estimates are true values plus noise. The curve estimates the true values alone.",
+    "funnel": "The {raw} values fan out as their noise grows. Shrinking takes that fan away.",
+    "prior": "The {raw} values are true values plus noise. The curve is of the true ones alone.",
     "risk": "The expected squared error of each method on these data. Lower is better.",
     "forest": "The diamond is the pooled effect. The last bar is where a new unit's truth may lie.",
     "diagnostics": "Points that leave the band are further from the centre than a bell allows.",
 }
+_DIAGNOSTIC_KINDS = ("prior", "risk", "diagnostics")
 
 
 @dataclass(frozen=True)
@@ -40,58 +46,76 @@ class MeansPage:
     highlights: Highlights = field(default_factory=Highlights)
 
     heading = "Estimates"
-    key = (
-        "Each _shrunk column is the improved estimate, _lower and _upper are its interval, and "
-        "_target is what it was pulled toward."
-    )
 
     def table(self) -> pd.DataFrame:
         """The input's rows with their results."""
         return self.fit.table()
 
     def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
-        """Results first. A cut table keeps its extremes or, if it is lazy, its first rows."""
-        if is_dask(table):
-            rows = self._arranged(leading_rows(table, MOST_ROWS))
-            return HtmlTable.of(rows, budget, total=max(self.fit.n_units, len(rows)))
-        rows = self._arranged(table)
-        shrunk = [name for name in rows.select_dtypes(float) if str(name).endswith("_shrunk")]
-        return HtmlTable.of(rows, budget, by=shrunk[0] if shrunk else None)
+        """The selected rows, then the others by estimate. Of a lazy table, the first rows."""
+        layout, highlights, is_lazy = self.fit.model.layout, self.highlights, is_dask(table)
+        labels = [*layout.ids, layout.long.column] if layout.long else layout.ids
+        rows = with_numbers(leading_rows(table, MOST_ROWS) if is_lazy else table, set(labels))
+        columns = column_order(rows, labels, highlights.columns)
+        outcome_column = columns.names[-1] if layout.long else None
+        outcome_codes = np.zeros(len(rows), int)
+        if outcome_column is not None:
+            outcome_codes = pd.factorize(rows.iloc[:, outcome_column])[0]
+        estimates = rows.iloc[:, outcomes_in_order(rows)[0].estimate]
+        reading = Reading(
+            columns,
+            None if is_lazy else row_order(estimates, outcome_codes, highlights.rows),
+            selected=len(highlights.rows),
+            total=self.fit.n_units if is_lazy else 0,
+            outcome_column=outcome_column,
+            meanings=column_meanings(rows, self.fit.level, self._meanings()),
+            probabilities=highlights.probabilities,
+        )
+        return HtmlTable.of(rows, budget, reading)
 
     def diagnostic_tables(self, summary: Summary) -> dict[str, pd.DataFrame]:
         """All of the summary's tables."""
         return summary.tables
 
     def figures(self) -> tuple[list[PlannedFigure], list[str]]:
-        """Shrinkage and intervals for the first outcomes, then the funnel, prior and risk.
-
-        Their forest plots and residuals come last.
-        """
-        outcomes = self.fit.by_unit.outcomes
-        if len(outcomes) == 2:  # a pair shrinks in one figure, as arrows in the plane
-            figures = [self._figure("shrinkage")]
-            kinds_per_outcome = ["intervals"]
+        """The units by name, first for the outcomes that the answer is about; then the rest."""
+        count, highlights = len(self.fit.by_unit.outcomes), self.highlights
+        drawn = sorted(range(count), key=lambda at: not len(highlights.units.get(at, ())))
+        drawn = drawn[:_MOST_OUTCOMES]
+        units = len(self.fit.by_unit.raw)
+        has_forest = units <= forest.MOST_ROWS or self.ratio
+        if units <= MOST_NAMED_ROWS and not len(highlights.rows):
+            kinds = ["forest", "intervals"]
         else:
-            figures = []
-            kinds_per_outcome = ["shrinkage", "intervals"]
-        for outcome in outcomes[:_MOST_OUTCOMES]:
-            figures += [self._figure(kind, outcome=outcome) for kind in kinds_per_outcome]
-        figures += [self._figure(kind) for kind in ("funnel", "prior", "risk")]
-        for outcome in outcomes[:_MOST_OUTCOMES]:
-            figures.append(self._figure("diagnostics", outcome=outcome))
-            figures.append(self._figure("forest", outcome=outcome, ratio=self.ratio))
-        left_out = []
-        if len(outcomes) > _MOST_OUTCOMES:
-            left_out.append(
-                f"Only the first {_MOST_OUTCOMES} of {len(outcomes)} outcomes are drawn."
-            )
-        return figures, left_out
+            kinds = ["notable", "intervals", *(["forest"] if has_forest else [])]
+        figures = [self._figure(kind, at) for kind in kinds for at in drawn]
+        # A pair shrinks in one figure, as arrows in the plane.
+        figures += [self._figure("shrinkage", at) for at in ([None] if count == 2 else drawn)]
+        figures += [self._figure("funnel", drawn[0]), self._figure("prior", drawn[0])]
+        figures += [self._figure("risk", None), *(self._figure("diagnostics", at) for at in drawn)]
+        left_out = f"Only {_MOST_OUTCOMES} of the {count} outcomes are drawn."
+        return figures, [left_out] if count > _MOST_OUTCOMES else []
 
-    def _figure(self, kind: str, **options: Unpack[MeansPlotOptions]) -> PlannedFigure:
-        draw = partial(plot, self.fit, kind, **options)
-        return PlannedFigure(kind, _CAPTIONS[kind], draw, figure_size(self.fit, kind))
+    def _figure(self, kind: str, at: int | None) -> PlannedFigure:
+        subject = Subject(self.fit, self.highlights)
+        outcome = None if at is None else self.fit.by_unit.outcomes[at]
+        options: MeansPlotOptions = {} if outcome is None else {"outcome": outcome}
+        if kind == "forest":
+            options["ratio"] = self.ratio
+        return PlannedFigure(
+            kind,
+            _CAPTIONS[kind].format(raw=subject.outcome(outcome).raw_word),
+            partial(plot_subject, subject, kind, **options),
+            figure_size(subject, kind, outcome),
+            kind in _DIAGNOSTIC_KINDS,
+        )
 
-    def _arranged(self, rows: pd.DataFrame) -> pd.DataFrame:
-        layout = self.fit.model.layout
-        labels = [*layout.ids, layout.long.column] if layout.long else layout.ids
-        return with_numbers(results_first(rows, labels), set(labels))
+    def _meanings(self) -> dict[str, str]:
+        """Of the columns that a decision or a grouping added."""
+        meanings, grouping = dict(self.highlights.columns), self.fit.model.layout.grouping
+        if grouping:
+            meanings[grouping.made[0]] = "the number of rows in the group"
+            for value in self.fit.model.layout.columns.values:
+                meanings[value] = "the group's own figure, before any adjusting or shrinking"
+                meanings[f"{value}_se"] = "the standard error of the value that was shrunk"
+        return meanings

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, suggest
 from shrinkwise.views import style
-from shrinkwise.views.fits import ViewedFit
 
-# Called as (ax, fit, **options). Its keyword-only parameters are the options that it takes.
+# Called as (ax, subject, **options). Its keyword-only parameters are the options that it takes.
 Plot = Callable[..., None]
 
 
@@ -19,7 +18,7 @@ def draw(
     plots: Mapping[str, Plot],
     kind: str,
     ax: Axes | None,
-    fit: ViewedFit,
+    subject: object,
     options: Mapping[str, object],
     size: tuple[float, float] | None = None,
 ) -> Axes:
@@ -28,14 +27,14 @@ def draw(
     plot = plots[kind]
     _check_options(kind, plot, options)
     if ax is not None:
-        plot(ax, fit, **options)
+        plot(ax, subject, **options)
         return ax
     from matplotlib import pyplot
 
     figure = pyplot.figure(figsize=size or style.SIZE, layout="constrained")
     ax = style.styled(figure.add_subplot())
     try:
-        plot(ax, fit, **options)
+        plot(ax, subject, **options)
     except ShrinkwiseError:
         pyplot.close(figure)  # or a notebook would show an empty figure under the error
         raise

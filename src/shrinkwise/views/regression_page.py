@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Unpack
 
 import pandas as pd
@@ -10,15 +11,22 @@ import pandas as pd
 from shrinkwise.views.curve_plots import notable_curves
 from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.fits import ViewedRegression
-from shrinkwise.views.html_table import HtmlTable
+from shrinkwise.views.html_table import HtmlTable, Reading
+from shrinkwise.views.legends import legend_of
 from shrinkwise.views.regression_plots import RegressionPlotOptions, plot, slopes
 from shrinkwise.views.summary import Summary
 
 _MOST_CURVES = 6  # more would crowd out the other figures
+_WHOSE_INTERVALS = (
+    "Standard errors and intervals are the full model's, since those of a shrunk or selected "
+    "coefficient would be too narrow."
+)
+_FINDINGS = ("coefficients", "curve", "effects")  # the other figures are diagnostics
 _CAPTIONS = {
-    "coefficients": "How far each coefficient moved from the unshrunk fit of every term. A bar "
+    "coefficients": "Terms to the right raise the response, and those to the left lower it. A bar "
     "that crosses zero marks an effect that the data do not establish.",
-    "curve": "How the response changes along these columns, with the other terms held fixed.",
+    "curve": "How the response changes along these columns, with the other terms held fixed. "
+    "A band is where the true curve may lie; where data are few it runs off the axis.",
     "effects": "Each level's effect with its interval, with the other terms held fixed. The line "
     "is the average over the rows.",
     "compare": "The error in predicting rows that were held out of the fit. Lower is better.",
@@ -39,10 +47,6 @@ class RegressionPage:
     fit: ViewedRegression
 
     heading = "Coefficients"
-    key = (
-        "The estimate column is this fit's. Standard errors and intervals are the full model's, "
-        "since those of a shrunk or selected coefficient would be too narrow."
-    )
 
     def table(self) -> pd.DataFrame:
         """The coefficients but the splines', with their terms as a column."""
@@ -51,7 +55,8 @@ class RegressionPage:
 
     def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
         """In the formula's order. A cut table keeps its first rows."""
-        return HtmlTable.of(table, budget)
+        legend = f"{legend_of(table)} {_WHOSE_INTERVALS}" if "full" in table else legend_of(table)
+        return HtmlTable.of(table, budget, Reading(legend=legend))
 
     def diagnostic_tables(self, summary: Summary) -> dict[str, pd.DataFrame]:
         """The summary's tables but its excerpt of the coefficients, which the page has in full."""
@@ -83,4 +88,5 @@ class RegressionPage:
         return figures, left_out
 
     def _figure(self, kind: str, **options: Unpack[RegressionPlotOptions]) -> PlannedFigure:
-        return PlannedFigure(kind, _CAPTIONS[kind], lambda ax: plot(self.fit, kind, ax, **options))
+        draw = partial(plot, self.fit, kind, **options)
+        return PlannedFigure(kind, _CAPTIONS[kind], draw, is_diagnostic=kind not in _FINDINGS)

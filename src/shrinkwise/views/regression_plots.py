@@ -14,7 +14,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
 from shrinkwise.views.calibration_plot import calibration
-from shrinkwise.views.curve_plots import plot_curve
+from shrinkwise.views.curve_plots import effect_label, plot_curve
 from shrinkwise.views.effects_plot import plot_effects
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.plot_kinds import Plot, draw
@@ -130,7 +130,8 @@ def _coefficients(
         ax.plot(column, rows + shift, marker, color=colour, markersize=4.5, label=label)
     style.name_rows(ax, shown)
     title = "Coefficients" + style.share_shown(len(shown), len(names), "shown")
-    style.label(ax, title, "in standard errors of the full model" if has_errors else "coefficient")
+    scale = "in standard errors of the full model" if has_errors else "per unit of the term"
+    style.label(ax, title, f"{effect_label(fit)},\n{scale}")
     style.legend(ax)
 
 
@@ -146,7 +147,7 @@ def _residuals(ax: Axes, fit: ViewedRegression) -> None:
         ax.plot(*means, "s-", color=ORANGE, markersize=4, label="local mean")
         style.legend(ax)
     title = "Residuals" + style.share_shown(len(shown), fit.rows_used, "rows")
-    style.label(ax, title, f"fitted {literal(fit.response)}", "residual")
+    style.label(ax, title, f"fitted {literal(fit.response)}", f"{literal(fit.response)} − fitted")
 
 
 def _fitted_and_residuals(fit: ViewedRegression) -> tuple[Floats, Floats]:
@@ -205,7 +206,9 @@ def _penalty_axis(ax: Axes, chosen: float, title: str, y: str) -> None:
 def _compare(ax: Axes, fit: ViewedRegression, *, estimators: Sequence[str] | None = None) -> None:
     table = fit.compare(estimators)
     style.compare_errors(ax, table["cv_error"], table["cv_se"], fit.estimator)
-    style.label(ax, "Cross-validated error", f"{table.attrs['error']}, ± 1 se")
+    style.label(
+        ax, f"Cross-validated error in {literal(fit.response)}", f"{table.attrs['error']}, ± 1 se"
+    )
 
 
 def _risk(ax: Axes, fit: ViewedRegression, *, loss: str = "prediction") -> None:

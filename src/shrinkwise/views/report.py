@@ -15,11 +15,12 @@ from shrinkwise.core.atomic import atomic_path
 from shrinkwise.core.version import __version__
 from shrinkwise.views.embedded_figures import PlannedFigure, draw_figures
 from shrinkwise.views.fits import ViewedFit
-from shrinkwise.views.html_table import HtmlTable
+from shrinkwise.views.html_table import HtmlTable, Reading
+from shrinkwise.views.legends import legend_of
 from shrinkwise.views.summary import Summary
 from shrinkwise.views.text import printable
 
-# With the figures' budget, these keep a page under 5 MB.
+# With the figures' budget, these keep a page under 5 MB, unless selected rows need more.
 _RESULTS_BYTES = 1_500_000
 _DIAGNOSTIC_TABLES_BYTES = 600_000
 
@@ -30,10 +31,6 @@ class Page(Protocol):
     @property
     def heading(self) -> str:
         """The heading of the table of results."""
-
-    @property
-    def key(self) -> str:
-        """How to read that table."""
 
     @property
     def fit(self) -> ViewedFit:
@@ -49,7 +46,7 @@ class Page(Protocol):
         """Those of the summary's tables that go under the diagnostics, by caption."""
 
     def figures(self) -> tuple[list[PlannedFigure], list[str]]:
-        """The figures that apply, and sentences on any that there are too many of."""
+        """The figures, of which the first goes with the answer, and sentences on any left out."""
 
 
 def write_report(
@@ -60,13 +57,13 @@ def write_report(
     summary: Summary | None = None,
     table: pd.DataFrame | None = None,
 ) -> None:
-    """Write the finding, figures, a table that sorts and searches, and diagnostics.
+    """Write the answer, a table that sorts and searches, figures, the method and diagnostics.
 
     Parameters
     ----------
     page : MeansPage or RegressionPage
     path : str or path
-        The HTML file. It needs no network, stays under 5 MB, and says what it leaves out.
+        The HTML file. It needs no network, and says what it leaves out to stay small.
     command : str, optional
         What reproduces the fit. By default, the Python call.
     summary : Summary, optional
@@ -85,10 +82,11 @@ def write_report(
         figures=figures,
         figures_left_out=not_drawn + not_planned,
         results_heading=page.heading,
-        results_key=page.key,
         results=page.as_html(table, _RESULTS_BYTES),
         tables={
-            caption: HtmlTable.of(_with_index(each), bytes_per_table)
+            caption: HtmlTable.of(
+                _with_index(each), bytes_per_table, Reading(legend=legend_of(each))
+            )
             for caption, each in page.diagnostic_tables(summary).items()
         },
         command=command or page.fit.call,

@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.transforms import ScaledTranslation
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.views.text import printable
@@ -28,7 +28,10 @@ BAND: dict[str, Any] = {"color": SKY, "alpha": 0.35, "linewidth": 0}
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
 
 SIZE = (6.4, 4.2)  # inches
+PAGE_SIZE = (5.2, 4.0)  # in a report: small enough that the labels can be read on a phone
 MOST_POINTS = 4_000  # more add ink and time, but show nothing new
+MOST_LINES = 150  # more could not be told apart
+MARGIN = 0.04  # beyond the values on an axis, as a share of their range
 
 
 def new_figure(size: tuple[float, float] = SIZE) -> Figure:
@@ -64,17 +67,27 @@ def literal(text: object, longest: int = 32) -> str:
 
 def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
     """Set the title and the axis labels. Pass users' text through `literal` first."""
-    ax.set_title(
-        textwrap.fill(title, 46, break_long_words=False), loc="left", fontsize=11, fontweight="bold"
-    )
-    ax.set_xlabel(x)
-    ax.set_ylabel(y)
+    ax.set_title(_wrapped(title, 44), loc="left", fontsize=11, fontweight="bold")
+    ax.set_xlabel(_wrapped(x, 52))
+    ax.set_ylabel(_wrapped(y, 36))
+
+
+def _wrapped(text: str, width: int) -> str:
+    lines = text.split("\n")
+    return "\n".join(textwrap.fill(line, width, break_long_words=False) for line in lines)
 
 
 def legend(ax: Axes, columns: int = 3) -> None:
     """A legend under the axes, where it hides no data."""
-    below_labels = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    drop = 0.5 + 0.17 * ax.get_xlabel().count("\n")  # inches
+    below_labels = ax.transAxes + ScaledTranslation(0, -drop, ax.figure.dpi_scale_trans)
+    handles, labels = ax.get_legend_handles_labels()
+    by_label = dict(zip(labels, handles, strict=True))  # two lines may be the same thing
+    if not by_label:
+        return
     box = ax.legend(
+        by_label.values(),
+        by_label,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below_labels,
@@ -151,13 +164,7 @@ def log_x_axis(ax: Axes, ratio_spanned: float) -> None:
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def off_axis_note(raw: Floats, low: float, high: float) -> str:
+def off_axis_note(raw: Floats, low: float, high: float, word: str) -> str:
     """Words for a label that admit to raw values beyond the limits, or nothing."""
     count = np.count_nonzero((raw < low) | (raw > high))
-    return f" ({count:,} raw off the axis)" if count else ""
-
-
-def box_around(ax: Axes, point: tuple[float, float], radius: float) -> Bbox:
-    """A square on the screen about a point of the data. The radius is in points."""
-    centre, pixels = ax.transData.transform(point), radius * ax.figure.dpi / 72
-    return Bbox([centre - pixels, centre + pixels])
+    return f" ({count:,} {word} off the axis)" if count else ""

@@ -11,6 +11,8 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 _LEAST_WHOLE = 1e4
 _MOST_WHOLE = 1e15  # a float has no more digits to show
 _LEAST_PLAIN, _MOST_PLACES = 1e-5, 12  # more zeros or places are too many to count
+_MOST_TINY_PLACES = 7  # of a value that is too small to be plain
+_SURE = 0.995  # which would be rounded to 100%
 
 
 def printable(text: object) -> str:
@@ -29,6 +31,28 @@ def format_cell(value: object, decimals: int | None = None) -> str:
     if _LEAST_WHOLE <= abs(value) < _MOST_WHOLE:
         return f"{value:,.0f}"
     return f"{value:.4g}"
+
+
+def format_chance(probability: float) -> str:
+    """As a percentage that never claims certainty."""
+    if math.isnan(probability):
+        return ""
+    if probability >= _SURE:
+        return ">99%"
+    return "<1%" if probability <= 1 - _SURE else f"{probability:.0%}"
+
+
+def format_to_places(value: float, places: int) -> str:
+    """Rounded to these decimals or, for -1, to tens. An exponent replaces a long run of zeros."""
+    if not math.isfinite(value):
+        return format_cell(value)
+    rounded = round(float(value), places)
+    is_tiny = abs(rounded) < _LEAST_PLAIN and places > _MOST_TINY_PLACES
+    if not is_tiny and abs(rounded) < _MOST_WHOLE:
+        return f"{rounded:z,.{max(places, 0)}f}"
+    if rounded == 0:
+        return "0"
+    return f"{rounded:.{max(places + math.floor(math.log10(abs(rounded))), 0)}e}"
 
 
 def places_apart(values: Iterable[float]) -> int | None:

@@ -8,20 +8,19 @@ from scipy.special import betaincinv, ndtri
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
-from shrinkwise.views.fits import ViewedMeans
-from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE, literal
+from shrinkwise.views.naming import name_in_corners
+from shrinkwise.views.shown_outcome import Outcome, Subject
+from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE
 
 _MOST_NAMED = 5
 _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most
 _LINEAR_UP_TO = 10  # beyond it the axis is logarithmic, or one wild unit would flatten the rest
-_NAMES_INSET, _LINE_HEIGHT = 0.45, 0.06  # in widths and heights of the axes
 
 
-def draw_diagnostics(
-    ax: Axes, fit: ViewedMeans, at: int, outcome_name: str, names: np.ndarray
-) -> None:
-    """A normal quantile plot for the outcome in position `at`, with the far units named."""
-    residuals = fit.standardised_residuals()[:, at]
+def diagnostics(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+    """A normal quantile plot, with the far units named."""
+    fit, chosen = subject.fit, subject.outcome(outcome)
+    residuals = fit.standardised_residuals()[:, chosen.at]
     order = np.argsort(residuals)[: np.count_nonzero(~np.isnan(residuals))]
     if not (count := len(order)):
         raise ShrinkwiseError("The covariates fit every unit exactly, so there are no residuals.")
@@ -45,26 +44,9 @@ def draw_diagnostics(
         ax.set_yscale("symlog", linthresh=_LINEAR_UP_TO, linscale=3)
         ax.set_ylim(2 * min(z.min(), low.min()), 2 * max(z.max(), high.max()))
     farthest = np.argsort(-np.abs(z))[: min(_MOST_NAMED, np.count_nonzero(is_far))]
-    _name_points(ax, expected[farthest], z[farthest], names[shown[farthest]])
+    names = chosen.names(shown[farthest])
+    name_in_corners(ax, names, expected[farthest], z[farthest], z[farthest] > 0)
     total = count if len(residuals) == fit.n_units else fit.n_units
     title = "Standardised residuals" + style.share_shown(len(shown), total, "units")
-    style.label(ax, title, "expected if normal", f"residual of {outcome_name}")
+    style.label(ax, title, "expected if normal", f"residual of {chosen.name}")
     style.legend(ax)
-
-
-def _name_points(ax: Axes, x: np.ndarray, y: np.ndarray, names: np.ndarray) -> None:
-    """Names are listed in the two empty corners, so that they cover nothing."""
-    for is_high in (True, False):
-        for line, at in enumerate(np.flatnonzero((y > 0) == is_high)):
-            from_corner = np.array([_NAMES_INSET, _LINE_HEIGHT * (line + 1)])
-            across, up = from_corner if is_high else 1 - from_corner
-            ax.annotate(
-                literal(names[at], 26),
-                (x[at], y[at]),
-                (across, 1 - up),
-                textcoords="axes fraction",
-                ha="right" if is_high else "left",
-                va="center",
-                fontsize=8,
-                arrowprops={"arrowstyle": "-", "color": PALE, "linewidth": 0.6},
-            )

@@ -13,10 +13,11 @@ from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans, ViewedPooled
+from shrinkwise.views.shown_outcome import Outcome, ShownOutcome, Subject
 from shrinkwise.views.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
 from shrinkwise.views.text import format_apart, places_apart
 
-_MOST_ROWS = 60  # which fill a page
+MOST_ROWS, _MOST_NOTABLE = 60, 20  # which fill a page
 _INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 6.2
 _OFFSET = 0.17  # in rows: raw values sit above the line of their name, and shrunk ones below
 _MOST_OVERHANG, _MARGIN = 0.75, 0.04  # in ranges of the raw values and the shrunk intervals
@@ -27,22 +28,23 @@ _NARROW_RATIO, _WIDE_RATIO, _VAST_RATIO = 5, 100, 2000
 
 def forest_size(fit: ViewedMeans) -> tuple[float, float]:
     """Inches that leave room for every name."""
-    return _WIDTH, _INCHES_AROUND + _INCHES_PER_ROW * min(len(fit.by_unit.raw), _MOST_ROWS)
+    return _WIDTH, _INCHES_AROUND + _INCHES_PER_ROW * min(len(fit.by_unit.raw), MOST_ROWS)
 
 
-def draw_forest(
-    ax: Axes, fit: ViewedMeans, at: int, axis_name: str, names: np.ndarray, ratio: bool | None
+def forest(
+    ax: Axes, subject: Subject, *, outcome: Outcome | None = None, ratio: bool | None = None
 ) -> None:
-    """Draw the outcome in position `at`. Ratios are shown if asked for, or known to apply."""
+    """Ratios are shown if asked for, or known to apply."""
+    fit, chosen = subject.fit, subject.outcome(outcome)
+    at, axis_name, shown = chosen.at, chosen.name, _shown(chosen)
     units, pooled = fit.by_unit, fit.pooled_outcome(at)
-    shown = _shown(units.estimate[:, at])
     shrunk = np.array([each[shown, at] for each in (units.estimate, units.lower, units.upper)])
     # A count's standard error comes from its own rate, so ± 1.96 of them would mislead.
     half = ndtri((1 + fit.level) / 2) * units.se[shown, at] if pooled.is_untransformed else np.nan
     half = np.where(np.isfinite(half), half, np.nan)
-    raw = units.raw[shown, at] + np.array([[0], [-1], [1]]) * np.nan_to_num(half)
+    raw = chosen.raw[shown] + np.array([[0], [-1], [1]]) * np.nan_to_num(half)
     values = [raw, shrunk, units.target[shown, at], np.array(pooled.effect), np.array(pooled.new)]
-    values.append(_axis_limits(np.append(raw[0], shrunk), values))
+    values.append(_axis_limits(np.append(chosen.weighty_raw[shown], shrunk), values))
     is_ratio = _shows_ratios(ratio, pooled, shrunk[0])
     if is_ratio:
         values = [np.exp(each.clip(-_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)) for each in values]
@@ -52,7 +54,7 @@ def draw_forest(
     ax.set_xlim(*limits)
 
     rows, last = np.arange(len(shown)), len(shown) + 1
-    _intervals(ax, rows - _OFFSET, raw, ORANGE, "s", "raw")
+    _intervals(ax, rows - _OFFSET, raw, ORANGE, "s", chosen.raw_word)
     _intervals(ax, rows + _OFFSET, shrunk, BLUE, "o", "shrunk")
     if pooled.has_covariates:
         ax.plot(target, rows + _OFFSET, "|", color=BLACK, markersize=8, label="target")
@@ -67,7 +69,7 @@ def draw_forest(
 
     average = ", on average" if pooled.has_covariates else ""
     centre_name = "Fixed centre" if pooled.is_fixed else f"Pooled{average}"
-    style.name_rows(ax, [*names[shown], centre_name, f"New unit{average}"])
+    style.name_rows(ax, [*chosen.names(shown), centre_name, f"New unit{average}"])
     places = places_apart(effect[1:] if np.isfinite(effect).all() and not pooled.is_fixed else new)
     texts = [_with_limits(each, places) for each in (*shrunk.T, effect, np.append(np.nan, new))]
     _right_column(ax, f"shrunk [{100 * fit.level:g}%]", texts)
@@ -75,11 +77,14 @@ def draw_forest(
     style.legend(ax)
 
 
-def _shown(estimates: Floats) -> Ints:
-    """All units in their own order or, of too many, some at evenly spaced ranks."""
-    if len(estimates) <= _MOST_ROWS:
-        return np.arange(len(estimates))
-    return np.argsort(-estimates)[style.evenly_spaced(len(estimates), _MOST_ROWS)]
+def _shown(outcome: ShownOutcome) -> Ints:
+    """All units in their own order or, of too many, the notable and some at evenly spaced ranks."""
+    if len(outcome.shrunk) <= MOST_ROWS:
+        return np.arange(len(outcome.shrunk))
+    order, notable = np.argsort(-outcome.shrunk), outcome.notable(_MOST_NOTABLE)
+    others = order[~np.isin(order, notable)]
+    others = others[style.evenly_spaced(len(others), MOST_ROWS - len(notable))]
+    return order[np.isin(order, np.append(notable, others))]
 
 
 def _axis_limits(core: Floats, everything: Sequence[Floats]) -> Floats:

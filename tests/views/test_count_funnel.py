@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import poisson
 
 import shrinkwise as sw
-from shrinkwise.views.style import new_axes
+from shrinkwise.views.plots.style import new_axes
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import shrinkwise as sw
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 matplotlib.use("Agg")
 

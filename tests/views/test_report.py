@@ -62,6 +62,16 @@ def test_a_large_wide_table_stays_under_5_mb_and_says_what_is_left_out(tmp_path,
     assert "leaves out the columns" in page
 
 
+def test_rows_without_ids_keep_the_names_that_the_answer_gives_them(tmp_path):
+    table = pd.DataFrame({"y": [0, 30, 1, -1, 2, 0], "se": 1}, index=range(10, 16))
+    fit = sw.means(table, estimate="y", se="se", method="reml")
+    fit.report(tmp_path / "report.html", top=1)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "row 11" in fit.summary(top=1).answer[0].text
+    assert '<tr class="selected"><td class="text name"><span>11</span>' in page
+    assert b">row 11<" in base64.b64decode(re.search('base64,(.*?)"', page)[1])
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "titles"),
     [

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shrinkwise.cli.preview import preview
-from shrinkwise.views.html_table import HtmlTable, Reading
+from shrinkwise.views.report.html_table import HtmlTable, Reading
 from shrinkwise.views.tables.digits import as_text
 from shrinkwise.views.tables.order import column_order, row_order
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkwise.results.means.fit import MeansFit
-    from shrinkwise.views.report import Page
+    from shrinkwise.views.report.page import Page
     from shrinkwise.views.summary import Summary
 
 _option = panel("Output")
@@ -87,7 +87,7 @@ class MeansJob:
                 return results if makes_groups else as_typed(results, table)
 
             def page() -> "Page":
-                from shrinkwise.views.means_page import MeansPage
+                from shrinkwise.views.report.means import MeansPage
 
                 return MeansPage(fit, self.ratio or None, answer.highlights(rows()))
 

@@ -16,7 +16,7 @@ from shrinkwise.data.files.request import InputTable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shrinkwise.views.report import Page
+    from shrinkwise.views.report.page import Page
     from shrinkwise.views.summary import Summary
 
 _option = panel("Output")
@@ -138,7 +138,7 @@ def _with_rows_left_out(summary: "Summary", table: InputTable) -> "Summary":
 
 
 def _write_report(result: CommandResult, summary: "Summary", path: Path, command: str) -> None:
-    from shrinkwise.views.report import write_report
+    from shrinkwise.views.report.page import write_report
 
     notes = "; ".join(result.input.notes)
     summary = for_command_line(summary, facts={"File": notes} if notes else {})

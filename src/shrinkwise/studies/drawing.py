@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 
 def panels(count: int, *, share_y: bool = True) -> tuple[Figure, list[Axes]]:

@@ -9,10 +9,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.formula.design import Design
@@ -41,6 +40,7 @@ class ViewedMeans(ViewedFit, Protocol):
     def label(self) -> str: ...
     @property
     def level(self) -> float: ...
+    def unit_names(self, positions: Ints) -> list[str]: ...
     def compare(self) -> pd.DataFrame: ...
     def prior_density(self, outcome: str) -> tuple[Floats, Floats]: ...
     def pooled_outcome(self, position: int) -> ViewedPooled: ...
@@ -98,8 +98,6 @@ class ViewedRegression(ViewedFit, Protocol):
 class _UnitArrays(Protocol):
     """Results as arrays (units, outcomes)."""
 
-    @property
-    def ids(self) -> np.ndarray | None: ...
     @property
     def outcomes(self) -> tuple[str, ...]: ...
     @property

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from shrinkwise.results.regression import RegressionFit
-    from shrinkwise.views.report import Page
+    from shrinkwise.views.report.page import Page
 
 _option = panel("The model")
 _SHOWN_EFFECTS = 25  # about one screen
@@ -182,6 +182,6 @@ def _with_labels(table: "pd.DataFrame") -> tuple["pd.DataFrame", tuple[str, ...]
 
 
 def _page(fit: "RegressionFit") -> "Page":
-    from shrinkwise.views.regression_page import RegressionPage
+    from shrinkwise.views.report.regression import RegressionPage
 
     return RegressionPage(fit)

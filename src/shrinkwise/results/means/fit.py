@@ -38,7 +38,7 @@ from shrinkwise.results.saved.file import write_model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shrinkwise.views.means_plots import MeansPlotOptions
+    from shrinkwise.views.plots.means.plot import MeansPlotOptions
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,8 +213,8 @@ class MeansFit(Answering, ComponentTables):
     def plot(
         self, kind: str | None = None, ax: Axes | None = None, **options: Unpack[MeansPlotOptions]
     ) -> Axes:
-        """Draw the fit and return the axes. See `shrinkwise.views.means_plots.plot`."""
-        from shrinkwise.views.means_plots import plot
+        """Draw the fit and return the axes. See `shrinkwise.views.plots.means.plot.plot`."""
+        from shrinkwise.views.plots.means.plot import plot
 
         return plot(self, kind, ax, **options)
 
@@ -229,8 +229,8 @@ class MeansFit(Answering, ComponentTables):
         `ratio` is for its forest plots. With the `decisions` of `summary`, such as ``top=20``, the
         page opens with their answer, and its table with their columns and rows.
         """
-        from shrinkwise.views.means_page import MeansPage
-        from shrinkwise.views.report import write_report
+        from shrinkwise.views.report.means import MeansPage
+        from shrinkwise.views.report.page import write_report
 
         answer = self.answering(Question.of(decisions))
         table = answer.table()

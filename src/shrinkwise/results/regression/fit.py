@@ -41,7 +41,7 @@ from shrinkwise.views.summary import Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shrinkwise.views.regression_plots import RegressionPlotOptions
+    from shrinkwise.views.plots.regression.plot import RegressionPlotOptions
 
 
 class RegressionFit:
@@ -456,7 +456,7 @@ class RegressionFit:
         Parameters
         ----------
         kind : str, optional
-            See `shrinkwise.views.regression_plots.plot`.
+            See `shrinkwise.views.plots.regression.plot.plot`.
         ax : matplotlib Axes, optional
         **options
             For that kind of plot.
@@ -465,7 +465,7 @@ class RegressionFit:
         -------
         matplotlib Axes
         """
-        from shrinkwise.views.regression_plots import plot
+        from shrinkwise.views.plots.regression.plot import plot
 
         return plot(self, kind, ax, **options)
 
@@ -476,8 +476,8 @@ class RegressionFit:
         ----------
         path : str or path
         """
-        from shrinkwise.views.regression_page import RegressionPage
-        from shrinkwise.views.report import write_report
+        from shrinkwise.views.report.page import write_report
+        from shrinkwise.views.report.regression import RegressionPage
 
         write_report(RegressionPage(self), path)
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from shrinkwise.studies.drawing import log_x, looks, panels, shared_legend
 from shrinkwise.studies.ghoreishi.methods import PAPER_METHODS
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 
 def tse_against_c(table: pd.DataFrame, c_values: Sequence[float]) -> Figure:

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from shrinkwise.results.regression import RegressionFit
 from shrinkwise.studies.drawing import looks, panels, shared_legend
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 _RELATIVE_MSE = "relative MSE (higher is better)"
 

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from shrinkwise.core.arrays import Ints
 from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import RiskEstimator
@@ -19,7 +20,7 @@ from shrinkwise.results.means.answers.answer import Answer, FitParts
 from shrinkwise.results.means.answers.overview import Overview
 from shrinkwise.results.means.answers.question import DecisionKeywords, Question
 from shrinkwise.results.means.answers.shortlist import MOST_EXAMINED
-from shrinkwise.results.means.answers.subject import Subject
+from shrinkwise.results.means.answers.subject import Subject, unit_names
 from shrinkwise.results.means.arrays import UnitArrays
 from shrinkwise.results.means.summary import describe_fit
 from shrinkwise.results.means.table import results_table
@@ -101,6 +102,12 @@ class Answering(UnitArrays, PooledTables):
             is_untransformed=self._rule.likelihood.is_untransformed,
             ratio=self._ratio(position),
         )
+
+    def unit_names(self, positions: Ints) -> list[str]:
+        """What plots call these units of `by_unit`. Those of a Dask fit's sample have no names."""
+        if not isinstance(self._batches, InMemory):
+            return [""] * len(positions)
+        return unit_names(self._layout, self._batches.whole, positions)
 
     def _subject(self, rule: ShrinkageRule | None = None) -> Subject:
         return Subject(rule or self._drawn, self._batches, lambda: self.n_units)

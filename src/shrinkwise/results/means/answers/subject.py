@@ -130,7 +130,7 @@ def unit_rows(rule: ShrinkageRule, batch: Batch, outcome: int, positions: Ints) 
         raw = rule.likelihood.raw_values(units)[0]
         values = np.array([raw, estimate, lower, upper])[:, :, outcome]
     columns = dict(zip(["raw", "estimate", "lower", "upper"], values, strict=True))
-    names = _names(rule.layout, batch, positions)
+    names = unit_names(rule.layout, batch, positions)
     return pd.DataFrame({"outcome": outcome, "position": positions, "name": names, **columns})
 
 
@@ -142,7 +142,7 @@ def largest(scores: np.ndarray, count: int) -> Ints:
     return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
 
 
-def _names(layout: Layout, batch: Batch, positions: Ints) -> list[str]:
+def unit_names(layout: Layout, batch: Batch, positions: Ints) -> list[str]:
     """By the ids or, without any, by the row and whatever text it starts with."""
     if not len(positions):
         return []

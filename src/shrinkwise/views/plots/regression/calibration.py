@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedRegression
-from shrinkwise.views.style import BLUE, GREY, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.style import BLUE, GREY, literal
 
 _ROWS_PER_BAND = 25  # with fewer, an observed share is mostly noise
 _FEWEST_BANDS, _MOST_BANDS = 3, 10

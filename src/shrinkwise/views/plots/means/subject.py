@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.data.levels import find_outcome
-from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.highlights import Highlights
-from shrinkwise.views.naming import from_both_ends
-from shrinkwise.views.style import GREEN, GREY, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.naming import from_both_ends
+from shrinkwise.views.plots.style import GREEN, GREY, literal
 
 Outcome = str | int
 
@@ -122,14 +122,8 @@ class ShownOutcome:
         return (self.singled_out if len(self.singled_out) else from_both_ends(self.shrunk))[:most]
 
     def names(self, units: Ints) -> list[str]:
-        """Their ids or their numbers. The units of a Dask fit's sample have neither."""
-        ids = self.fit.by_unit.ids
-        if ids is None and len(self.shrunk) < self.fit.n_units:
-            return [""] * len(units)
-        labels = units + 1 if ids is None else ids[units]
-        return [
-            " ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in labels
-        ]
+        """As the summary names them."""
+        return self.fit.unit_names(units)
 
     def axis_limits(self, held: Floats) -> tuple[float, float]:
         """Limits that hold these values, and all but a few wild ones, which would flatten them."""

@@ -11,10 +11,10 @@ from scipy.special import ndtri
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans, ViewedPooled
-from shrinkwise.views.shown_outcome import Outcome, ShownOutcome, Subject
-from shrinkwise.views.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject
+from shrinkwise.views.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
 from shrinkwise.views.text import format_apart, places_apart
 
 MOST_ROWS, _MOST_NOTABLE = 60, 20  # which fill a page

@@ -101,6 +101,8 @@ function copyOf(someRows, columns) {
       row.append(...columns.map((heading) => source.cells[heading.cellIndex].cloneNode(true)));
     }
   }
+  // Chromium does not repeat a heading that holds a button.
+  copy.querySelectorAll("button").forEach((button) => button.replaceWith(...button.childNodes));
   return copy;
 }
 

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from shrinkwise.data.files.write import with_numbers
 from shrinkwise.data.source import is_dask
-from shrinkwise.views.embedded_figures import PlannedFigure
+from shrinkwise.data.table import free_name
 from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.highlights import Highlights
-from shrinkwise.views.html_table import MOST_ROWS, HtmlTable, Reading
-from shrinkwise.views.means_plots import MeansPlotOptions, figure_size, plot_subject
-from shrinkwise.views.pooling import forest
-from shrinkwise.views.shown_outcome import MOST_NAMED_ROWS, Subject
+from shrinkwise.views.plots.means import forest
+from shrinkwise.views.plots.means.plot import MeansPlotOptions, figure_size, plot_subject
+from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, Subject
+from shrinkwise.views.report.figures import PlannedFigure
+from shrinkwise.views.report.html_table import MOST_ROWS, HtmlTable, Reading
 from shrinkwise.views.summary import Summary
 from shrinkwise.views.tables.key import column_meanings
 from shrinkwise.views.tables.order import column_order, leading_rows, outcomes_in_order, row_order
+from shrinkwise.views.tables.parts import is_number
 
+_NAMING_COLUMNS = 2  # as for a first name and a surname
 _MOST_OUTCOMES = 4  # each takes four figures
 _CAPTIONS = {
     "notable": "Each dot is a best estimate, and its bar is where the true value may lie. Squares "
@@ -54,8 +58,10 @@ class MeansPage:
     def as_html(self, table: pd.DataFrame, budget: int) -> HtmlTable:
         """The selected rows, then the others by estimate. Of a lazy table, the first rows."""
         layout, highlights, is_lazy = self.fit.model.layout, self.highlights, is_dask(table)
-        labels = [*layout.ids, layout.long.column] if layout.long else layout.ids
+        labels = [*layout.ids, layout.long.column] if layout.long else list(layout.ids)
         rows = with_numbers(leading_rows(table, MOST_ROWS) if is_lazy else table, set(labels))
+        if not layout.ids and not is_lazy:
+            rows, labels = _with_row_names(rows)
         columns = column_order(rows, labels, highlights.columns)
         outcome_column = columns.names[-1] if layout.long else None
         outcome_codes = np.zeros(len(rows), int)
@@ -68,7 +74,7 @@ class MeansPage:
             selected=len(highlights.rows),
             total=self.fit.n_units if is_lazy else 0,
             outcome_column=outcome_column,
-            meanings=column_meanings(rows, self.fit.level, self._meanings()),
+            meanings=column_meanings(rows, self.fit.level, self._meanings(labels)),
             probabilities=highlights.probabilities,
         )
         return HtmlTable.of(rows, budget, reading)
@@ -110,12 +116,21 @@ class MeansPage:
             kind in _DIAGNOSTIC_KINDS,
         )
 
-    def _meanings(self) -> dict[str, str]:
-        """Of the columns that a decision or a grouping added."""
+    def _meanings(self, labels: list[str]) -> dict[str, str]:
+        """Of the columns that name a row, or that a decision or a grouping added."""
         meanings, grouping = dict(self.highlights.columns), self.fit.model.layout.grouping
+        meanings |= dict.fromkeys(labels, "which unit the row is about")
         if grouping:
             meanings[grouping.made[0]] = "the number of rows in the group"
             for value in self.fit.model.layout.columns.values:
                 meanings[value] = "the group's own figure, before any adjusting or shrinking"
                 meanings[f"{value}_se"] = "the standard error of the value that was shrunk"
         return meanings
+
+
+def _with_row_names(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Without ids, a row goes by the text that it starts with and by its place in the input."""
+    texts = takewhile(lambda at: not is_number(rows, at), range(_NAMING_COLUMNS))
+    labels = [str(rows.columns[at]) for at in texts]
+    place = free_name(str(rows.index.name or "row"), rows.columns)
+    return rows.assign(**{place: rows.index.to_flat_index()}), [*labels, place]

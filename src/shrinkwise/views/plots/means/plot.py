@@ -9,17 +9,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.ndimage import gaussian_filter1d
 
-from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedMeans
-from shrinkwise.views.funnels import funnel
 from shrinkwise.views.highlights import Highlights
-from shrinkwise.views.moves import shrinkage
-from shrinkwise.views.plot_kinds import Plot, draw
-from shrinkwise.views.pooling.diagnostics import diagnostics
-from shrinkwise.views.pooling.forest import forest, forest_size
-from shrinkwise.views.ranked import intervals, notable, notable_size
-from shrinkwise.views.shown_outcome import Outcome, Subject
-from shrinkwise.views.style import BLUE, ORANGE, PALE
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.kinds import Plot, draw
+from shrinkwise.views.plots.means.diagnostics import diagnostics
+from shrinkwise.views.plots.means.forest import forest, forest_size
+from shrinkwise.views.plots.means.funnels import funnel
+from shrinkwise.views.plots.means.moves import shrinkage
+from shrinkwise.views.plots.means.ranked import intervals, notable, notable_size
+from shrinkwise.views.plots.means.subject import Outcome, Subject
+from shrinkwise.views.plots.style import BLUE, ORANGE, PALE
 
 _PRIOR_SMOOTHING = 2  # grid steps: without it, point masses would look like noise
 _TALLEST_PRIOR = 5  # times the histogram's height: a spike would flatten everything else

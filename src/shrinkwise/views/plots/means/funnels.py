@@ -8,10 +8,10 @@ from scipy.special import ndtri
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.reading.counts.tally import CountTally
-from shrinkwise.views import style
-from shrinkwise.views.naming import name_beside
-from shrinkwise.views.shown_outcome import Outcome, ShownOutcome, Subject, padded
-from shrinkwise.views.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject, padded
+from shrinkwise.views.plots.naming import name_beside
+from shrinkwise.views.plots.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED, literal
 
 _MOST_NAMES, _MOST_NOTABLE = 20, 8  # of the units outside exact limits; of others
 _CURVE_POINTS = 1_500  # exact limits are jagged, since counts are whole

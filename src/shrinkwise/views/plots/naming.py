@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
-from shrinkwise.views.style import PALE, literal
+from shrinkwise.views.plots.style import PALE, literal
 
 MOST_IN_CORNERS = 10
 _SIZE, _LONGEST = 7.5, 26  # points; characters

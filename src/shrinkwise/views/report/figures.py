@@ -13,7 +13,7 @@ import matplotlib
 from matplotlib.axes import Axes
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 _BYTES = 2_400_000  # with the tables' budgets, this keeps a page under 5 MB
 _MOST_VECTOR_POINTS = 500  # more are smaller as a bitmap

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from shrinkwise.core.errors import ShrinkwiseError, suggest
-from shrinkwise.views import style
 from shrinkwise.views.fits import ViewedCurve, ViewedRegression
-from shrinkwise.views.style import BAND, BLACK, BLUE, DASHES, GREY, PALE, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.style import BAND, BLACK, BLUE, DASHES, GREY, PALE, literal
 
 _LINKS = {"binomial": "the log odds of ", "poisson": "the log rate of "}
 _MOST_BANDS = 4  # more would hide each other

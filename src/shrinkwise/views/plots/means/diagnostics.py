@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from scipy.special import betaincinv, ndtri
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.views import style
-from shrinkwise.views.naming import name_in_corners
-from shrinkwise.views.shown_outcome import Outcome, Subject
-from shrinkwise.views.style import BLUE, GREY, ORANGE, PALE
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.means.subject import Outcome, Subject
+from shrinkwise.views.plots.naming import name_in_corners
+from shrinkwise.views.plots.style import BLUE, GREY, ORANGE, PALE
 
 _MOST_NAMED = 5
 _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from matplotlib.axes import Axes
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, suggest
-from shrinkwise.views import style
+from shrinkwise.views.plots import style
 
 # Called as (ax, subject, **options). Its keyword-only parameters are the options that it takes.
 Plot = Callable[..., None]

@@ -13,10 +13,10 @@ import pandas as pd
 
 from shrinkwise.core.atomic import atomic_path
 from shrinkwise.core.version import __version__
-from shrinkwise.views.embedded_figures import PlannedFigure, draw_figures
 from shrinkwise.views.fits import ViewedFit
-from shrinkwise.views.html_table import HtmlTable, Reading
 from shrinkwise.views.legends import legend_of
+from shrinkwise.views.report.figures import PlannedFigure, draw_figures
+from shrinkwise.views.report.html_table import HtmlTable, Reading
 from shrinkwise.views.summary import Summary
 from shrinkwise.views.text import printable
 
@@ -107,7 +107,7 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shrinkwise.views"),
+        loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.views import style
-from shrinkwise.views.naming import name_beside
-from shrinkwise.views.shown_outcome import MOST_NAMED_ROWS, Outcome, ShownOutcome, Subject
-from shrinkwise.views.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, Outcome, ShownOutcome, Subject
+from shrinkwise.views.plots.naming import name_beside
+from shrinkwise.views.plots.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED
 
 _MOST_NAMES = 6
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from shrinkwise.views import style
-from shrinkwise.views.curve_plots import effect_label
 from shrinkwise.views.fits import ViewedRegression
-from shrinkwise.views.naming import MOST_IN_CORNERS, from_both_ends, name_in_corners
-from shrinkwise.views.style import BLUE, GREY, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.naming import MOST_IN_CORNERS, from_both_ends, name_in_corners
+from shrinkwise.views.plots.regression.curves import effect_label
+from shrinkwise.views.plots.style import BLUE, GREY, literal
 
 _MOST_NAMED, _MOST_DRAWN = 30, 150  # more could not be read, and then not told apart
 

@@ -8,12 +8,12 @@ from typing import Unpack
 
 import pandas as pd
 
-from shrinkwise.views.curve_plots import notable_curves
-from shrinkwise.views.embedded_figures import PlannedFigure
 from shrinkwise.views.fits import ViewedRegression
-from shrinkwise.views.html_table import HtmlTable, Reading
 from shrinkwise.views.legends import legend_of
-from shrinkwise.views.regression_plots import RegressionPlotOptions, plot, slopes
+from shrinkwise.views.plots.regression.curves import notable_curves
+from shrinkwise.views.plots.regression.plot import RegressionPlotOptions, plot, slopes
+from shrinkwise.views.report.figures import PlannedFigure
+from shrinkwise.views.report.html_table import HtmlTable, Reading
 from shrinkwise.views.summary import Summary
 
 _MOST_CURVES = 6  # more would crowd out the other figures

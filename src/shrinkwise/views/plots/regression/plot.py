@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.views import style
-from shrinkwise.views.calibration_plot import calibration
-from shrinkwise.views.curve_plots import effect_label, plot_curve
-from shrinkwise.views.effects_plot import plot_effects
 from shrinkwise.views.fits import ViewedRegression
-from shrinkwise.views.plot_kinds import Plot, draw
-from shrinkwise.views.style import BAND, BLUE, DASHES, GREY, ORANGE, PALE, literal
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.kinds import Plot, draw
+from shrinkwise.views.plots.regression.calibration import calibration
+from shrinkwise.views.plots.regression.curves import effect_label, plot_curve
+from shrinkwise.views.plots.regression.effects import plot_effects
+from shrinkwise.views.plots.style import BAND, BLUE, DASHES, GREY, ORANGE, PALE, literal
 
 # More than these could not be told apart in one figure.
 _MOST_COEFFICIENTS = 20

@@ -6,10 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shrinkwise.core.arrays import Ints
-from shrinkwise.views import style
-from shrinkwise.views.naming import MOST_IN_CORNERS, from_both_ends, name_in_corners
-from shrinkwise.views.shown_outcome import MOST_NAMED_ROWS, Outcome, ShownOutcome, Subject, padded
-from shrinkwise.views.style import BLUE, ORANGE, RED, SKY
+from shrinkwise.views.plots import style
+from shrinkwise.views.plots.means.subject import (
+    MOST_NAMED_ROWS,
+    Outcome,
+    ShownOutcome,
+    Subject,
+    padded,
+)
+from shrinkwise.views.plots.naming import MOST_IN_CORNERS, from_both_ends, name_in_corners
+from shrinkwise.views.plots.style import BLUE, ORANGE, RED, SKY
 
 _MOST_INTERVALS = 400  # more could not be told apart
 _MOST_NOTABLE = 20

@@ -1,1 +1,0 @@
-"""The forest plot and the plot of residuals."""

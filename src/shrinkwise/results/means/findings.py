@@ -196,7 +196,8 @@ def _has_trend(units: Units, z: Floats, outcome: int) -> bool:
 
 
 def _pair_conditions(rule: ShrinkageRule, blend: Blend) -> str | None:
-    if blend.training.d != 2 or not rule.likelihood.fits_outcomes_jointly:
+    uses_sure = rule.method in ("auto", "sure")
+    if not (uses_sure and blend.training.d == 2 and rule.likelihood.fits_outcomes_jointly):
         return None
 
     def counts(units: Units) -> Ints:

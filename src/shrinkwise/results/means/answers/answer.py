@@ -61,7 +61,7 @@ class Answer:
         """The decisions come first. Without any that names units, those that stand out do."""
         decided, overview = self._said, self._overview
         passages = [*decided.passages, *overview.typical()]
-        if not self._names_units:
+        if overview.subject.count and not self._names_units:
             place = len(decided.passages) if overview.is_prediction else len(passages)
             passages.insert(place, overview.standing_out())
         summary = self._fit.summary()

@@ -79,8 +79,8 @@ class Passing:
         subject, winners = self.subject, found.of(0, ABOVE)
         above, below = found.counts[[ABOVE, BELOW], 0].tolist()
         text = (
-            f"Of {subject.all_units}, {agreeing(above, 'is', 'are')} clearly above "
-            f"{_described(subject, self.threshold, 0)} in {subject.measure(0)}"
+            f"{_among(subject, 0)}, {agreeing(above, 'is', 'are')} clearly above "
+            f"{_described(subject, self.threshold, 0)}"
             f"{self._names(found, 0, ABOVE, _SAID)}; {agreeing(below, 'is', 'are')} clearly below"
             f"{self._names(found, 0, BELOW, _SAID)}; and "
             f"{agreeing(subject.count - above - below, 'is', 'are')} in doubt. {self._clearly} "
@@ -155,8 +155,8 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
 
     claim = f"{SIDE_NAMES[side]} {_described(subject, threshold, at)}"
     text = (
-        f"Of {subject.all_units}, {agreeing(len(chosen), 'is', 'are')} selected as {claim} in "
-        f"{subject.measure(at)}, at a false discovery rate of {percent(rate)}"
+        f"{_among(subject, at)}, {agreeing(len(chosen), 'is', 'are')} selected as {claim}, "
+        f"at a false discovery rate of {percent(rate)}"
     )
     shown = chosen[:MOST_NAMED] if len(chosen) else np.argmax(chances, keepdims=True)
     rows = unit_rows(rule, batch, at, shown)
@@ -181,6 +181,10 @@ def described(subject: Subject, threshold: Threshold) -> str:
     """The threshold of all outcomes, in words."""
     limits = {_described(subject, threshold, at) for at in subject.outcomes}
     return limits.pop() if len(limits) == 1 else "the threshold"
+
+
+def _among(subject: Subject, outcome: int) -> str:
+    return f"Of {subject.all_units} judged by {subject.measure(outcome)}"
 
 
 def _chance_key(subject: Subject, claim: str) -> str:

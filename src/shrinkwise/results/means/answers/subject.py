@@ -164,6 +164,8 @@ def _row_names(table: Table, positions: Ints) -> list[str]:
     index = (
         table.frame.index if isinstance(table.frame, pd.DataFrame) else pd.RangeIndex(len(table))
     )
+    if index.nlevels > 1:
+        return _joined(dict(index[positions].to_frame(allow_duplicates=True).items()))
     # Each partition may count its rows from 0.
     place = f" of partition {table.partition}" if table.partition and index[0] == 0 else ""
     return [_labelled(str(index.name or "row"), label) + place for label in index[positions]]
@@ -182,4 +184,6 @@ def _joined(columns: dict[str, pd.Series]) -> list[str]:
 def _labelled(column: str, cell: object) -> str:
     """A bare number would be taken for a result, so it follows its column's name."""
     label = level_label(cell)
+    if isinstance(cell, pd.Timestamp):
+        return label.removesuffix(" 00:00:00")
     return f"{column} {label}" if label.isdigit() else label

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, Self, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from shrinkwise.core.threads import in_threads, single_blas_thread
+from shrinkwise.core.turns import ask, take_turns
 
 # Fixed, so that sums do not depend on the number of threads.
 BLOCK_ROWS = 65_536
@@ -30,6 +31,7 @@ Other = TypeVar("Other")
 Result = TypeVar("Result")
 
 Check = Callable[[Any], None]  # raises if a partition is not what it was when first read
+_Passed = tuple[list[Any], dict[int, Check]]  # the results of some partitions, and their new checks
 
 
 def add(left: Any, right: Any) -> Any:
@@ -88,6 +90,15 @@ class InMemory(Generic[Block]):
             self.refuse_changes()
 
 
+class _Reduction(NamedTuple):
+    """What one caller wants of a pass."""
+
+    convert: Callable[[Any], Any]
+    function: Callable[[Any], Any]
+    combine: Callable[[Any, Any], Any]
+    size: int
+
+
 @dataclass(frozen=True)
 class Partitioned(Generic[Block]):
     """Rows held as lazy Dask partitions, with the methods of `InMemory`.
@@ -102,17 +113,23 @@ class Partitioned(Generic[Block]):
     convert: Callable[[Any], Block] = lambda part: part
     # By each part's position. All sources that are mapped from one another share it.
     checks: dict[int, Check] = field(default_factory=dict)
+    sample: Callable[[], Block] | None = None  # random rows that the driver holds, mapped likewise
 
     def map(self, function: Callable[[Block], Other]) -> Partitioned[Other]:
         """Turn the rows into other rows, lazily."""
-        convert, empty = self.convert, self.empty
+        convert, empty, sample = self.convert, self.empty, self.sample
         return Partitioned(
             self.parts,
             lambda: function(empty()),
             self.watch,
             lambda part: function(convert(part)),
             self.checks,
+            None if sample is None else lambda: function(sample()),
         )
+
+    def holding(self, sample: Block) -> Partitioned[Block]:
+        """The same rows, with a random sample of them at hand."""
+        return replace(self, sample=lambda: sample)
 
     def reduce(
         self,
@@ -121,17 +138,26 @@ class Partitioned(Generic[Block]):
         size: int = BLOCK_ROWS,
     ) -> Result:
         """Combine `function` of each block in a tree, so that one result reaches the driver."""
+        reduction = _Reduction(self.convert, function, combine, size)
+        return ask(self.parts, [reduction], self._pass)[0]
+
+    def together(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+        """See `sharing_passes`."""
+        return take_turns(self.parts, jobs, self._pass)
+
+    def _pass(self, reductions: list[_Reduction]) -> list[Any]:
         from dask import delayed
 
-        watch = self.watch
-        reduce_part = self.map(lambda rows: InMemory(rows).reduce(function, combine, size)).convert
+        watch, reduce_part = self.watch, functools.partial(_reduce_part, reductions)
+        combines = [each.combine for each in reductions]
 
-        def of_part(part: Any, at: int, check: Check | None) -> tuple[Result, dict[int, Check]]:
+        def of_part(part: Any, at: int, check: Check | None) -> _Passed:
             return _on_worker(reduce_part, part, check), {} if check else {at: watch(part)}
 
-        def merged(*pairs: tuple[Result, dict[int, Check]]) -> tuple[Result, dict[int, Check]]:
+        def merged(*pairs: _Passed) -> _Passed:
             results, checks = zip(*pairs, strict=True)
-            return functools.reduce(combine, results), functools.reduce(operator.or_, checks)
+            combined = map(functools.reduce, combines, zip(*results, strict=True))
+            return list(combined), functools.reduce(operator.or_, checks)
 
         task, merge = delayed(of_part), delayed(merged)
         level = [task(part, at, self.checks.get(at)) for at, part in enumerate(self.parts)]
@@ -165,6 +191,21 @@ class Partitioned(Generic[Block]):
 
 
 Source = InMemory[Block] | Partitioned[Block]
+
+
+def sharing_passes(source: Source[Any], *jobs: Callable[[], Any]) -> list[Any]:
+    """The results of jobs that do not depend on one another.
+
+    On Dask they take only as many passes over the rows behind `source` as the longest of them.
+    """
+    return [job() for job in jobs] if isinstance(source, InMemory) else source.together(jobs)
+
+
+def _reduce_part(reductions: list[_Reduction], part: Any) -> list[Any]:
+    rows = functools.lru_cache(maxsize=1)(lambda convert: InMemory(convert(part)))
+    return [
+        rows(each.convert).reduce(each.function, each.combine, each.size) for each in reductions
+    ]
 
 
 def _on_worker(function: Callable[[Any], Result], part: Any, check: Check | None) -> Result:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import pandas as pd
+
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.blocks import InMemory, Source, header
+from shrinkwise.core.blocks import InMemory, Partitioned, Source, header, sharing_passes
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.limits import MAX_PRIOR_COEFFICIENTS
 from shrinkwise.data.table import Table
@@ -20,15 +22,16 @@ from shrinkwise.estimates.fitting.outliers import Outliers, without_outliers
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
-from shrinkwise.estimates.priors.family import CURVE, NOTHING
+from shrinkwise.estimates.priors.family import CURVE, NOTHING, Family
 from shrinkwise.estimates.priors.training import Goal, Toward, Training
 from shrinkwise.estimates.priors.tuning.effects import learn_effects
-from shrinkwise.estimates.reading.basis import CovariateBasis, OnColumns
+from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis, OnColumns
 from shrinkwise.estimates.reading.factors.bases import FactorBases
 from shrinkwise.estimates.reading.factors.coding import FactorCoding
 from shrinkwise.estimates.reading.factors.terms import FactorTerms
 from shrinkwise.estimates.reading.layout import Batch, Layout, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
+from shrinkwise.estimates.sampling import sample_to_hold
 from shrinkwise.estimates.units import Census, Units
 from shrinkwise.formula.design import learn_covariates
 
@@ -57,11 +60,11 @@ def learn_rule(
             header(tables).require(name)
 
     layout.check_partitions(tables)
-    read = tables.map(layout.read)
-    raw = units_of(read)
-    census = raw.reduce(Census.of)
-    _refuse_too_few(layout, census, 1, options)
-    layout, bases = _with_basis(layout, raw, census)
+    read, census, basis = _first_pass(layout, tables.map(layout.read), options)
+    raw, layout, bases = units_of(read), replace(layout, basis=basis), None
+    if layout.factors:  # the basis is then that of shrunk effects, in which their spread is learned
+        bases = FactorBases.learn(layout.factors.terms, raw, census, layout.follow)
+        layout = replace(layout, factors=bases.coding, basis=bases.shrunk)
     with_levels = raw.map(layout.factors.expanded) if layout.factors else raw
     likelihood = learn_likelihood(with_levels, census, options)
     options = likelihood.options_used(options)
@@ -70,6 +73,7 @@ def learn_rule(
     if likelihood.changes_estimates or (layout.design and layout.design.offsets):
         census = _fitted_units(batches, likelihood).reduce(Census.of)
     goal = _goal(options, census, layout.basis, likelihood)
+    goal = replace(goal, spares_passes=options.chosen.is_blend and isinstance(read, Partitioned))
     if bases:
         training = Training(_fitted_units(batches, likelihood), census, goal)
         layout, goal = _with_effects(layout, bases, training, likelihood, options)
@@ -113,15 +117,29 @@ def _with_covariates(layout: Layout, tables: Source[Table], covariates: str | No
     return replace(layout, design=design, factors=factors)
 
 
-def _with_basis(
-    layout: Layout, raw: Source[Units], census: Census
-) -> tuple[Layout, FactorBases | None]:
-    """With factors the basis is that of shrunk effects, in which their spread is learned."""
-    if layout.factors:
-        bases = FactorBases.learn(layout.factors.terms, raw, census, layout.follow)
-        return replace(layout, factors=bases.coding, basis=bases.shrunk), bases
-    covariates = layout.design.names if layout.design else []
-    return replace(layout, basis=CovariateBasis.learn(raw, covariates, layout.follow)), None
+def _first_pass(
+    layout: Layout, read: Source[Batch], options: MeansOptions
+) -> tuple[Source[Batch], Census, CovariateBasis]:
+    """The rows, with a sample at hand if on Dask; their totals; and a basis, if no factors."""
+    raw = units_of(read)
+
+    def count() -> Census:
+        census = raw.reduce(Census.of)
+        _refuse_too_few(layout, census, 1, options)
+        return census
+
+    def learn_basis() -> CovariateBasis:
+        if layout.factors:
+            return NO_BASIS
+        return CovariateBasis.learn(
+            raw, layout.design.names if layout.design else [], layout.follow
+        )
+
+    draw = partial(sample_to_hold, raw, len(layout.outcomes), options.seed)
+    census, basis, sample = sharing_passes(raw, count, learn_basis, draw)
+    if isinstance(read, Partitioned):
+        read = read.holding(Batch(None, sample, pd.DataFrame(), cells=None, lacks_covariates=None))
+    return read, census, basis
 
 
 def _with_effects(
@@ -217,10 +235,19 @@ def fit_blend(training: Training, likelihood: Likelihood, method: Method) -> Ble
     """The default's candidates, or the one family of a named method."""
     training, outliers = _screened(training, likelihood, method)
     crossfit, goal = CrossFit(training, not method.is_linear, outliers), training.goal
+    if goal.spares_passes:
+        _fit_to_all_units(likelihood.candidates(training), training)
     if method.family is None:
         return Blend(crossfit, likelihood.contenders(crossfit), likelihood.weigh)
     family = replace(method.family(goal.diagonal), follows=_required_trend(method, goal))
     return Blend(crossfit, [likelihood.adapted(family, training.d)], likelihood.weigh)
+
+
+def _fit_to_all_units(families: Sequence[Family], training: Training) -> None:
+    """Side by side, so that they share a pass."""
+    foundations = dict.fromkeys(each.foundation for each in families)
+    fits = [partial(each.priors, training) for each in foundations]
+    sharing_passes(training.source, *fits)
 
 
 def rule_of(

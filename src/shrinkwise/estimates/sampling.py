@@ -11,6 +11,18 @@ from shrinkwise.estimates.units import Units
 # Up to this many units, folds and draws follow one fixed design, since chance would show.
 FEW_UNITS = 1_000
 
+# Sample sizes, in values (units times outcomes). Past these, a prior's own error is negligible.
+SAMPLE_VALUES = 2**17
+PILOT_VALUES = 2**15  # for a search's start, and for folds and resamples
+_FEWEST_SAMPLED_UNITS = 4_096
+_FEWEST_HELD_UNITS = 20_000  # no sample that is sized in units is larger
+_LEAST_HELD_SHARE = 0.5  # a held sample that has lost more of its data is drawn anew
+
+
+def units_for(values: int, outcomes: int) -> int:
+    """The size of a sample of about so many values."""
+    return max(values // outcomes, _FEWEST_SAMPLED_UNITS)
+
 
 def seed_for(units: int, seed: int) -> int:
     """The seed of the folds and draws of so many units."""
@@ -45,13 +57,20 @@ def random_sample(source: Source[Units], size: int, seed: int) -> Units:
 
     Sorting alone would not do: folds dealt from sorted units share information.
     """
-    units = source.whole if isinstance(source, InMemory) else _reservoir(source, size, seed)
+    units = source.whole if isinstance(source, InMemory) else _gathered(source, size, seed)
     parts = [units.y, units.se, units.follow, units.x, units.corr, *units.statistics.values()]
     order = canonical_order([key for part in parts if len(part) == len(units) for key in part.T])
     order = order[_has_data(units)[order]]
     rng = np.random.default_rng(seed_for(len(order), seed))
     picks = rng.choice(len(order), min(size, len(order)), replace=False)
     return units.take(order[picks])
+
+
+def sample_to_hold(source: Source[Units], outcomes: int, seed: int) -> Units | None:
+    """On Dask, one sample that is large enough for all later ones to be drawn from it."""
+    if isinstance(source, InMemory):
+        return None
+    return _reservoir(source, max(units_for(SAMPLE_VALUES, outcomes), _FEWEST_HELD_UNITS), seed)
 
 
 def even_sample(units: Units, size: int, with_data: bool = True) -> Units:
@@ -78,6 +97,13 @@ class _Reservoir:
             return self
         kept = np.argpartition(self.keys, size)[:size]
         return _Reservoir(self.units.take(kept), self.keys[kept])
+
+
+def _gathered(source: Partitioned[Units], size: int, seed: int) -> Units:
+    held = source.sample() if source.sample else None
+    if held is not None and np.count_nonzero(_has_data(held)) >= _LEAST_HELD_SHARE * len(held):
+        return held
+    return _reservoir(source, size, seed)
 
 
 def _reservoir(source: Partitioned[Units], size: int, seed: int) -> Units:

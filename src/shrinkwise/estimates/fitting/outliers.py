@@ -60,9 +60,12 @@ class _Fence:
         squares = (units.y - units.centre(self.coef)) ** 2
         return squares > self.sds**2 * (units.se**2 + self.variance), squares
 
-    def tally(self, units: Units) -> tuple[int, Floats]:
+    def tally(self, units: Units) -> tuple[int, Floats, Census]:
+        """The outliers' number and summed squares, and the census of the rest."""
         is_outlier, squares = self.beyond(units)
-        return int(np.count_nonzero(is_outlier)), np.sum(squares, axis=0, where=is_outlier)
+        count = int(np.count_nonzero(is_outlier))
+        rest = Census.of(self.emptied(units) if count else units)
+        return count, np.sum(squares, axis=0, where=is_outlier), rest
 
     def emptied(self, units: Units) -> Units:
         return replace(units, y=np.where(self.beyond(units)[0], np.nan, units.y))
@@ -74,11 +77,10 @@ def without_outliers(training: Training) -> tuple[Training, Outliers | None]:
     parts = [_fence(sample.outcomes([at]), goal.plain_terms) for at in range(training.d)]
     coefs, variances, sds = zip(*parts, strict=True)
     fence = _Fence(np.column_stack(coefs), np.array(variances), np.array(sds))
-    count, squares = training.source.reduce(fence.tally)
+    count, squares, census = training.source.reduce(fence.tally)
     if not count:
         return training, None
     source = training.source.map(fence.emptied)
-    census = source.reduce(Census.of)
     if goal.toward is Toward.FITTED:
         goal = replace(goal, centre=census.total / census.observed)
     return Training(source, census, goal), Outliers(count, squares, training.census)

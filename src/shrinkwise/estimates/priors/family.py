@@ -7,10 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from shrinkwise.core.blocks import sharing_passes
 from shrinkwise.estimates.priors.prior import Prior, ProductPrior
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.effects import resampled
@@ -89,6 +91,11 @@ class Family(ABC, Generic[Fitted]):
         """Whether its `draws` are refits. A family that overrides `draws` overrides this."""
         return True
 
+    @property
+    def foundation(self) -> Family:
+        """The family whose fit reads all units: itself, unless it starts from another's fit."""
+        return self
+
     def priors(self, training: Training) -> Sequence[Fitted]:
         """The result of `fit`, made once, so that families that build on another share it."""
         if self not in training.fits:
@@ -138,8 +145,13 @@ class Separate(Family[ProductPrior]):
     def is_bootstrapped(self) -> bool:
         return self.family.is_bootstrapped
 
+    @property
+    def foundation(self) -> Family:
+        return replace(self, family=self.family.foundation)
+
     def fit(self, training: Training) -> list[ProductPrior]:
-        return self._joined([self._each.priors(training.outcomes(each)) for each in self.groups])
+        fits = [partial(self._each.priors, training.outcomes(each)) for each in self.groups]
+        return self._joined(sharing_passes(training.source, *fits))
 
     def draws(self, training: Training, count: int, rng: np.random.Generator) -> Sequence[Prior]:
         parts = [training.outcomes(group) for group in self.groups]

@@ -15,7 +15,7 @@ from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.criteria import Criterion, Ml, NormalPriors, Reml
-from shrinkwise.estimates.priors.tuning.guided import PilotGuided
+from shrinkwise.estimates.priors.tuning.guided import OnePass, PilotGuided
 from shrinkwise.estimates.priors.tuning.hyperposterior import draw_normal_priors
 from shrinkwise.estimates.priors.tuning.search import CovarianceSearch
 from shrinkwise.estimates.units import Units
@@ -86,12 +86,12 @@ class Normal(Family[GaussianMixture]):
         used = training.census.used
         if on_pilot.count >= used:
             return on_pilot
-        on_all = self.criterion(training, training.source, used)
-        is_costly = (
-            not isinstance(training.source, InMemory) or used > _GUIDED_FROM * on_pilot.count
-        )
+        source = training.all_units
+        on_all = self.criterion(training, source, used)
+        is_costly = not isinstance(source, InMemory) or used > _GUIDED_FROM * on_pilot.count
         if is_costly and on_all.is_stationary_in_centre:
-            return PilotGuided(on_all, on_pilot, np.sqrt(np.diag(training.noise)))
+            guided = OnePass if training.goal.spares_passes else PilotGuided
+            return guided(on_all, on_pilot, training.noise)
         return on_all
 
     def _warn_of_failure(self, training: Training, centre: Floats, converged: bool) -> None:

@@ -43,9 +43,13 @@ class Npmle(Family[GaussianMixture]):
     def shape(self) -> Shape:
         return Shape.FREE
 
+    @property
+    def foundation(self) -> Normal:
+        return Normal(diagonal=self.diagonal, follows=self.follows)
+
     def fit(self, training: Training) -> list[GaussianMixture]:
         priors = []
-        normals = Normal(diagonal=self.diagonal, follows=self.follows).priors(training)
+        normals = self.foundation.priors(training)
         for weighting, normal in enumerate(normals):
             weight = training.weights(weighting)
             units, weight = standardise(training.sample, weight, normal, training.leverage)

@@ -56,8 +56,12 @@ class ScaleMixture(Family[GaussianMixture]):
     def shape(self) -> Shape:
         return Shape.HEAVY_TAILS
 
+    @property
+    def foundation(self) -> Normal:
+        return Normal(diagonal=self.diagonal, follows=self.follows)
+
     def fit(self, training: Training) -> list[GaussianMixture]:
-        normals = Normal(diagonal=self.diagonal, follows=self.follows).priors(training)
+        normals = self.foundation.priors(training)
         return [
             self._fit_one(training, training.weights(weighting), normal)
             for weighting, normal in enumerate(normals)

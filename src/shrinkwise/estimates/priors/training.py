@@ -14,13 +14,15 @@ from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.priors.prior import Prior
-from shrinkwise.estimates.sampling import even_sample, random_sample
+from shrinkwise.estimates.sampling import (
+    PILOT_VALUES,
+    SAMPLE_VALUES,
+    even_sample,
+    random_sample,
+    units_for,
+)
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 
-# Sample sizes, in values (units times outcomes). Past these, a prior's own error is negligible.
-_SAMPLE_VALUES = 2**17
-_PILOT_VALUES = 2**15  # for a search's start, and for folds and resamples
-_FEWEST_SAMPLED_UNITS = 4_096
 _LEAST_PILOT_SHARE = 0.25  # evenly spaced units with less data than this make a poor pilot
 
 _CORRELATION_KEPT = 0.98  # keeps the typical noise invertible
@@ -53,6 +55,8 @@ class Goal:
     held_at_zero: tuple[Floats, ...] = ()
     # Whether the units are a mixed model's residuals, whose centre is fixed, but not by the user.
     is_about_hierarchy: bool = False
+    # Whether a prior may come from a sample and one pass, which leaves out only the last digits.
+    spares_passes: bool = False
 
     @property
     def fits_centre(self) -> bool:
@@ -128,14 +132,14 @@ class Training:
             return wider.sample.outcomes(columns)
         if self.parent and isinstance(self.source, InMemory):
             return self.source.whole
-        return random_sample(self.source, self._units_for(_SAMPLE_VALUES), self.goal.seed)
+        return random_sample(self.source, units_for(SAMPLE_VALUES, self.d), self.goal.seed)
 
     @cached_property
     def pilot(self) -> Units:
         """The units on which a search starts, before it is polished on all."""
         if self.parent:
             return self.sample
-        size = self._units_for(_PILOT_VALUES)
+        size = units_for(PILOT_VALUES, self.d)
         if isinstance(self.source, InMemory):
             pilot = even_sample(self.source.whole, size)
             if len(pilot) >= _LEAST_PILOT_SHARE * min(size, self.census.used):
@@ -145,7 +149,13 @@ class Training:
     @cached_property
     def refit_sample(self) -> Units:
         """The units that folds and resamples are made from."""
-        return self.sample.rows(0, self._units_for(_PILOT_VALUES))
+        return self.sample.rows(0, units_for(PILOT_VALUES, self.d))
+
+    @property
+    def all_units(self) -> Source[Units]:
+        """Those with data, at least: from the sample if it has them all and passes are spared."""
+        is_at_hand = self.goal.spares_passes and len(self.sample) >= self.census.used
+        return InMemory(self.sample) if is_at_hand else self.source
 
     def weighted(self, weights: Floats) -> Training:
         """The refit sample under the weightings in the columns of `weights`."""
@@ -231,6 +241,3 @@ class Training:
                 outcome -= design @ np.linalg.solve(ridged, weighted @ outcome)
         residual *= root_weight / np.sqrt((root_weight**2).sum(axis=0) + TINY)
         return residual.T @ residual
-
-    def _units_for(self, values: int) -> int:
-        return max(values // self.d, _FEWEST_SAMPLED_UNITS)

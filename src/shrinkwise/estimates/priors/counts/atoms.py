@@ -39,8 +39,12 @@ class CountAtoms(Family[CountMixture]):
     def handicap(self) -> Handicap:
         return _HANDICAP.plus(trend_handicap(self.follows))
 
+    @property
+    def foundation(self) -> Conjugate:
+        return Conjugate(self.form, follows=self.follows)
+
     def fit(self, training: Training) -> list[CountMixture]:
-        singles = Conjugate(self.form, follows=self.follows).priors(training)
+        singles = self.foundation.priors(training)
         return [
             _fit_atoms(training.sample, training.weights(weighting), single)
             for weighting, single in enumerate(singles)

@@ -41,8 +41,10 @@ def centre_information(units: Units, prior: CountMixture) -> Floats:
     return design.T * information(units, prior) @ design
 
 
-def objective(law: CountLaw, source: Source[Units], count: int, penalty: Objective) -> Objective:
-    """Minus the penalised log-likelihood per unit."""
+def objective(
+    law: CountLaw, source: Source[Units], count: int, penalty: Objective, share: float = 1.0
+) -> Objective:
+    """Minus the penalised log-likelihood per unit. A sample bears its `share` of the penalty."""
 
     def evaluate(point: Floats, weighting: Ints) -> tuple[Floats, Floats]:
         loglik, gradient = source.reduce(
@@ -50,7 +52,7 @@ def objective(law: CountLaw, source: Source[Units], count: int, penalty: Objecti
             size=max(_BLOCK_VALUES // len(point), _SHORTEST_BLOCK),
         )
         value, penalty_gradient = penalty(point, weighting)
-        return (value - loglik) / count, (penalty_gradient - gradient) / count
+        return (share * value - loglik) / count, (share * penalty_gradient - gradient) / count
 
     return evaluate
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,6 +15,7 @@ from shrinkwise.core.errors import warn
 from shrinkwise.core.optimise import Minima, Objective, local_shape, minimise
 from shrinkwise.estimates.priors.counts.draws import SinglePosterior
 from shrinkwise.estimates.priors.counts.events import FewEvents
+from shrinkwise.estimates.priors.counts.guided import corrected, is_near
 from shrinkwise.estimates.priors.counts.laws import CountLaw
 from shrinkwise.estimates.priors.counts.mixture import CountMixture
 from shrinkwise.estimates.priors.counts.objective import (
@@ -106,16 +108,26 @@ class Conjugate(Family[CountMixture]):
     def _polish(
         self, training: Training, point: Floats, penalty: PriorPenalty, on_pilot: Objective
     ) -> Minima:
-        point[:, ROOT] = np.maximum(np.abs(point[:, ROOT]), _ROOT_SCAN[0])
+        point = _off_boundary(point)
         inverse = self._inverse_curvature(training, point[0], penalty)[None]
         if inverse.ndim == 2 and inverse.size <= _FEW_PARAMETERS:
             inverse = _measured_inverse(on_pilot, point, is_free=inverse[0] > 0)
-        in_memory = isinstance(training.source, InMemory)
-        tolerance = self._tolerance(
-            training, _POLISH_TOLERANCE if in_memory else _CLUSTER_TOLERANCE
-        )
-        on_all = objective(self.form.law, training.source, training.census.used, penalty)
-        return _descend(on_all, point, tolerance, inverse, penalty.origin)
+        law, used = self.form.law, training.census.used
+        tolerance = self._tolerance(training, _POLISH_TOLERANCE)
+        descend = partial(_descend, tolerance=tolerance, inverse=inverse, origin=penalty.origin)
+        on_all = objective(law, training.source, used, penalty)
+        if isinstance(training.source, InMemory):
+            return descend(on_all, point)
+        sample = training.sample
+        on_sample = objective(law, InMemory(sample), len(sample), penalty, len(sample) / used)
+        found = descend(on_sample, point)
+        if len(sample) >= used:
+            return found
+        point = _off_boundary(found.point)
+        guide = corrected(on_sample, on_all, point)
+        if is_near(found := descend(guide, point), point, guide, sample):
+            return found
+        return descend(on_all, point, tolerance=self._tolerance(training, _CLUSTER_TOLERANCE))
 
     def _inverse_curvature(
         self, training: Training, point: Floats, penalty: PriorPenalty
@@ -140,6 +152,13 @@ class Conjugate(Family[CountMixture]):
 
     def _tolerance(self, training: Training, usual: float) -> float:
         return _FEW_EVENTS_TOLERANCE if FewEvents.find(self.form.law, training) else usual
+
+
+def _off_boundary(point: Floats) -> Floats:
+    """With no dispersion there is no gradient in it either, so descent could not leave 0."""
+    point = point.copy()
+    point[:, ROOT] = np.maximum(np.abs(point[:, ROOT]), _ROOT_SCAN[0])
+    return point
 
 
 def _descend(

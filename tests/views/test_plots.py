@@ -193,3 +193,8 @@ def test_the_extremes_of_many_levels_are_named(rng):
     fit = sw.regress("y ~ x", rows.assign(y=rng.normal(size=1000)), absorb="g", estimator="full")
     effects = fit.effects()["estimate"]
     assert {effects.idxmin(), effects.idxmax()} <= texts(drawn(fit, "effects"))
+
+
+def test_a_row_that_was_left_out_sets_no_curves_axis(rng):
+    rows = pd.DataFrame({"x": [*rng.uniform(0, 6, 99), 9999], "y": [*rng.normal(size=99), np.nan]})
+    assert drawn(sw.regress("y ~ s(x)", rows, estimator="full"), "curve").get_xlim()[1] < 7

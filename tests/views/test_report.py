@@ -3,6 +3,7 @@ import html
 import re
 from xml.etree import ElementTree
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +71,13 @@ def test_rows_without_ids_keep_the_names_that_the_answer_gives_them(tmp_path):
     assert "row 11" in fit.summary(top=1).answer[0].text
     assert '<tr class="selected"><td class="text name"><span>11</span>' in page
     assert b">row 11<" in base64.b64decode(re.search('base64,(.*?)"', page)[1])
+
+
+def test_a_dask_fit_names_those_that_stand_out(tmp_path):
+    table = pd.DataFrame({"id": list("abcdefgh"), "y": [0, 30, 1, -1, 2, 0, 1, 0], "se": 1})
+    lazy = dask.dataframe.from_pandas(table, npartitions=2)
+    page = page_of(sw.means(lazy, estimate="y", se="se", id="id", method="reml"), tmp_path)
+    assert b">b<" in base64.b64decode(re.search('base64,(.*?)"', page)[1])
 
 
 @pytest.mark.parametrize(

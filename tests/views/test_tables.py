@@ -82,3 +82,15 @@ def test_no_selected_row_is_dropped(rng, count):
     assert ids[:count] == selected.tolist()
     assert f"{len(ids):,} of 6,000 rows" in html.left_out
     assert ("leaves out the columns y_sd, note" in html.left_out) == (count == 2_500)
+
+
+@pytest.mark.parametrize(("selected", "order"), [([1, 1, 0, 0], "ba"), ([0, 0, 1, 1], "dc")])
+def test_the_terminal_starts_with_the_furthest_of_the_selected(selected, order):
+    table = results([5, 9, 4, 1], [1] * 4).assign(id=list("abcd"), selected=np.bool_(selected))
+    assert "".join(line.split()[0] for line in preview(table, ["id"]).splitlines()[2:]) == order
+
+
+def test_the_results_of_an_earlier_run_come_after_this_ones():
+    earlier = results([1], [1]).assign(status="ok")
+    table = earlier.assign(z_shrunk=2.0, status_="ok")
+    assert table.columns[column_order(table, []).main[0]] == "z_shrunk"

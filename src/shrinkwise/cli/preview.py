@@ -28,17 +28,24 @@ def preview(table: pd.DataFrame, labels: Sequence[str]) -> str:
     rows = with_numbers(rows.iloc[:_PREVIEW_ROWS], set(labels)).reset_index(drop=True)
     order = column_order(rows, labels)
     statuses = [at for at in find_last(rows, "status") if (rows.iloc[:, at] != "ok").any()]
-    shown = as_text(rows).iloc[:, [*order.names, *order.main, *statuses]]
+    shown = as_text(rows).iloc[:, [*order.names, *(order.main or order.others), *statuses]]
     return f"{caption}\n{_narrowed(shown, labels)}"
 
 
 def _selected_rows(table: pd.DataFrame) -> pd.DataFrame | None:
-    """A selection is the last column. If it was made by rank, the rows are put in that order."""
-    is_last = find_last(table, "selected") == [table.shape[1] - 1]
-    if is_dask(table) or not is_last or not table.iloc[:, -1].any():
+    """A selection is the last column. Its rows go from the furthest out inward."""
+    outcomes, is_last = (
+        outcomes_in_order(table),
+        find_last(table, "selected") == [table.shape[1] - 1],
+    )
+    if is_dask(table) or not (outcomes and is_last and table.iloc[:, -1].any()):
         return None
-    rows, parts = table[table.iloc[:, -1]], outcomes_in_order(table)[0].parts
-    return rows.iloc[rows.iloc[:, parts["rank"]].to_numpy().argsort()] if "rank" in parts else rows
+    estimates, is_selected = table.iloc[:, outcomes[0].estimate], table.iloc[:, -1].to_numpy(bool)
+    selects_low = estimates[is_selected].mean() < estimates.mean()
+    # In a long table, ranks are there only for the outcome that was selected on.
+    ranks = outcomes[0].positions(("rank",))
+    heights = (-table.iloc[:, ranks[0]] if ranks else estimates)[is_selected].to_numpy(float)
+    return table[is_selected].iloc[(heights if selects_low else -heights).argsort(kind="stable")]
 
 
 def _narrowed(rows: pd.DataFrame, labels: Sequence[str]) -> str:

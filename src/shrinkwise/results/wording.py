@@ -6,21 +6,12 @@ import math
 from collections.abc import Sequence
 
 from shrinkwise.core.errors import listing
-from shrinkwise.views.text import format_apart
-
-_SURE = 0.995  # which would be rounded to 100%
-
-
-def chance(probability: float) -> str:
-    """As a percentage that never claims certainty."""
-    if probability >= _SURE:
-        return ">99%"
-    return "<1%" if probability <= 1 - _SURE else f"{probability:.0%}"
+from shrinkwise.views.text import format_apart, format_chance
 
 
 def share_in_words(share: float) -> str:
-    """The same, for a sentence."""
-    return chance(share).replace("<", "under ").replace(">", "over ")
+    """As a percentage that never claims certainty, for a sentence."""
+    return format_chance(share).replace("<", "under ").replace(">", "over ")
 
 
 def percent(level: float) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from shrinkwise.core.arrays import Ints
 
@@ -28,6 +29,9 @@ class Highlights:
     thresholds : mapping of int to float
         By the position of an outcome: what its true values are compared with, if that is one
         number for all units.
+    named : DataFrame, optional
+        In place of `units`, for a lazy table: the `outcome`, `name`, `raw`, `estimate`, `lower`
+        and `upper` of those that stand out, the furthest first.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -35,3 +39,4 @@ class Highlights:
     rows: Ints = field(default_factory=lambda: np.empty(0, int))
     units: Mapping[int, Ints] = field(default_factory=dict)
     thresholds: Mapping[int, float] = field(default_factory=dict)
+    named: pd.DataFrame | None = None

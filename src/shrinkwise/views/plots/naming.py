@@ -13,12 +13,13 @@ from matplotlib.transforms import Bbox
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.views.plots.style import PALE, literal
 
-MOST_IN_CORNERS = 10
+MOST_IN_MARGIN = 10
 _SIZE, _LONGEST = 7.5, 26  # points; characters
 # Where a name is tried, in points from its unit: beside it, then above and below.
 _PLACES = [(side * 5, rise) for rise in (0, 5, -5, 9, -9) for side in (1, -1)]
-_INSET, _LINE_HEIGHT = 0.42, 0.058  # in widths and heights of the axes
+_GAP, _LINE_HEIGHT = 0.04, 0.062  # in widths and heights of the axes
 _BACKING: dict[str, Any] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
+_LEADER: dict[str, Any] = {"arrowstyle": "-", "color": PALE, "linewidth": 0.6, "relpos": (0, 0.5)}
 
 
 def from_both_ends(values: Floats) -> Ints:
@@ -50,29 +51,21 @@ def name_beside(ax: Axes, names: Sequence[str], x: Floats, y: Floats) -> None:
             text.remove()
 
 
-def name_in_corners(ax: Axes, names: Sequence[str], x: Floats, y: Floats, is_high: Bools) -> None:
-    """For points along a rising curve, which leaves the top left and the bottom right empty."""
+def name_in_margin(ax: Axes, names: Sequence[str], x: Floats, y: Floats, is_high: Bools) -> None:
+    """For points along a rising curve: the high from the top down, the low from the bottom up."""
     for high in (True, False):
         own = [at for at in np.argsort(-x if high else x) if names[at] and is_high[at] == high]
         for line, at in enumerate(own):
-            from_corner = np.array([_INSET, _LINE_HEIGHT * (line + 0.7)])
-            across, down = from_corner if high else 1 - from_corner
+            from_edge = _LINE_HEIGHT * (line + 0.5)
             ax.annotate(
                 literal(names[at], _LONGEST),
                 (x[at], y[at]),
-                (across, 1 - down),
+                (1 + _GAP, 1 - from_edge if high else from_edge),
                 textcoords="axes fraction",
-                ha="right" if high else "left",
                 va="center",
                 fontsize=_SIZE,
-                bbox=_BACKING,
-                arrowprops={
-                    "arrowstyle": "-",
-                    "color": PALE,
-                    "lw": 0.6,
-                    "relpos": (int(high), 0.5),
-                },
-            ).set_in_layout(False)
+                arrowprops=_LEADER,
+            )
 
 
 def _box_around(ax: Axes, point: tuple[float, float], radius: float) -> Bbox:

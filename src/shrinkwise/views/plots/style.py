@@ -31,6 +31,7 @@ SIZE = (6.4, 4.2)  # inches
 PAGE_SIZE = (5.2, 4.0)  # in a report: small enough that the labels can be read on a phone
 MOST_POINTS = 4_000  # more add ink and time, but show nothing new
 MOST_LINES = 150  # more could not be told apart
+_ONE_ROW_OF_LABELS = 34  # characters, in a legend
 MARGIN = 0.04  # beyond the values on an axis, as a share of their range
 
 
@@ -91,7 +92,7 @@ def legend(ax: Axes, columns: int = 3) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below_labels,
-        ncols=columns,
+        ncols=len(by_label) if sum(map(len, by_label)) <= _ONE_ROW_OF_LABELS else columns,
         frameon=False,
         fontsize=9,
         columnspacing=1.2,
@@ -134,7 +135,7 @@ def share_shown(shown: int, total: int, noun: str) -> str:
 def name_rows(ax: Axes, names: Collection[object]) -> None:
     """Label the heights 0, 1, 2, ... from the top down."""
     size = 9 if len(names) <= 18 else 7.5
-    ax.set_yticks(range(len(names)), [literal(name, 26) for name in names], fontsize=size)
+    ax.set_yticks(range(len(names)), [literal(name, 30) for name in names], fontsize=size)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.grid(False, axis="y")

@@ -63,7 +63,7 @@ class MeansPage:
         if not layout.ids and not is_lazy:
             rows, labels = _with_row_names(rows)
         columns = column_order(rows, labels, highlights.columns)
-        outcome_column = columns.names[-1] if layout.long else None
+        outcome_column = columns.names[-1] if layout.long and columns.names else None
         outcome_codes = np.zeros(len(rows), int)
         if outcome_column is not None:
             outcome_codes = pd.factorize(rows.iloc[:, outcome_column])[0]
@@ -90,7 +90,7 @@ class MeansPage:
         drawn = drawn[:_MOST_OUTCOMES]
         units = len(self.fit.by_unit.raw)
         has_forest = units <= forest.MOST_ROWS or self.ratio
-        if units <= MOST_NAMED_ROWS and not len(highlights.rows):
+        if units <= MOST_NAMED_ROWS and not len(highlights.rows) and highlights.named is None:
             kinds = ["forest", "intervals"]
         else:
             kinds = ["notable", "intervals", *(["forest"] if has_forest else [])]
@@ -121,6 +121,8 @@ class MeansPage:
         meanings, grouping = dict(self.highlights.columns), self.fit.model.layout.grouping
         meanings |= dict.fromkeys(labels, "which unit the row is about")
         if grouping:
+            pairs = [name for name in grouping.made if name.startswith("corr_")]
+            meanings |= dict.fromkeys(pairs, "the correlation of the errors of two of its means")
             meanings[grouping.made[0]] = "the number of rows in the group"
             for value in self.fit.model.layout.columns.values:
                 meanings[value] = "the group's own figure, before any adjusting or shrinking"

@@ -25,7 +25,18 @@ _LIMITS = (("lower", "upper"), ("full_lower", "full_upper"))
 # The parts that are in the units of the estimate.
 _MEASURED = (
     *(*ESTIMATES, *BENCHMARKED, *_ERRORS, *_LIMITS[0], *_LIMITS[1]),
-    *("estimate", "full", "sub", "raw", "adjusted", "target", "moved", "benchmarked_sd", GIVEN),
+    *(
+        "estimate",
+        "effect",
+        "full",
+        "sub",
+        "raw",
+        "adjusted",
+        "target",
+        "moved",
+        "benchmarked_sd",
+        GIVEN,
+    ),
 )
 _ERRORS_PER_INTERVAL = 3  # an interval narrower than this decides the digits
 _POINT_INTERVAL = 1e-6  # in standard errors: a narrower one is a point, but for rounding

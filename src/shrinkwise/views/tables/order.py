@@ -50,15 +50,20 @@ def leading_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def outcomes_in_order(table: pd.DataFrame) -> list[Outcome]:
-    """Those with decisions come first."""
-    return sorted(find_outcomes(table), key=lambda outcome: not outcome.positions(DECISIONS))
+    """Those with decisions come first, and those that an earlier run left in the input, last."""
+    statuses = [at for at, name in enumerate(table.columns) if str(name).rstrip("_") == "status"]
+    input_end = statuses[-2] if len(statuses) > 1 else -1
+    return sorted(
+        find_outcomes(table),
+        key=lambda outcome: (outcome.estimate < input_end, not outcome.positions(DECISIONS)),
+    )
 
 
 def column_order(
     table: pd.DataFrame, labels: Sequence[str], asked: Collection[str] = ()
 ) -> ColumnOrder:
     """`labels` are the columns that name a row, and `asked` any that a decision added."""
-    headings = [str(name).casefold() for name in table.columns]
+    headings = [str(name).strip().casefold() for name in table.columns]
     outcomes = outcomes_in_order(table)
     decisions, findings, details = (
         [at for outcome in outcomes for at in outcome.positions(parts)]
@@ -67,7 +72,7 @@ def column_order(
     details += find_last(table, "selected") + find_last(table, "status")
     known = {*decisions, *findings, *details}
     decisions += [at for at, name in enumerate(table.columns) if name in asked and at not in known]
-    wanted = dict.fromkeys(map(str.casefold, labels))
+    wanted = dict.fromkeys(label.strip().casefold() for label in labels)
     names = [headings.index(label) for label in wanted if label in headings]
     if not names and 0 not in known and not is_number(table, 0, "f"):
         names = [0]

@@ -14,8 +14,9 @@ BENCHMARKED = ("benchmarked", "benchmarked_lower", "benchmarked_upper")
 # In the order of reading.
 DECISIONS = (*PROBABILITIES, "rank", "rank_lower", "rank_upper", *BENCHMARKED)
 FINDINGS = (*ESTIMATES, "lower", "upper", "adjusted", "raw", GIVEN)
-DETAILS = ("sd", "se", "target", "moved", "rank_mean", "benchmarked_sd")
+DETAILS = ("sd", "target", "moved", "rank_mean", "benchmarked_sd")
 
+_BEFORE_THE_ESTIMATE = ("raw", "adjusted")
 _ESTIMATE = re.compile(f"(.*)_(?:{'|'.join(ESTIMATES)})_*", re.DOTALL)
 
 
@@ -47,7 +48,7 @@ def find_outcomes(table: pd.DataFrame) -> list[Outcome]:
         parts = {}
         for at, name in enumerate(names):
             part = name.removeprefix(f"{value}_").rstrip("_")
-            is_ours = at >= estimate - 1  # which is where a raw or adjusted value stands
+            is_ours = at >= (estimate - 1 if part in _BEFORE_THE_ESTIMATE else estimate)
             if name.casefold() == value.casefold():
                 parts[GIVEN] = at
             elif is_ours and name.startswith(f"{value}_") and is_number(table, at):

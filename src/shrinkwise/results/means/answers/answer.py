@@ -103,7 +103,7 @@ class Answer:
             thresholds=decided.thresholds,
         )
         if not isinstance(self._subject.batches, InMemory):
-            return found
+            return replace(found, named=self._overview.named_rows())
         units = decided.winners if self._names_units else self._overview.named_units()
         return replace(found, units=units, rows=_rows_of(batch, decided))
 

@@ -74,9 +74,13 @@ class Overview:
             text += "; ".join(counts) + "."
         return Passage(text, *self._furthest())
 
+    def named_rows(self) -> pd.DataFrame:
+        """The `unit_rows` of those that stand out, the furthest first."""
+        return self._shortlist.rows.sort_values("gap", ascending=False, kind="stable")
+
     def named_units(self) -> dict[int, Ints]:
         """By outcome, the positions of those that stand out, the furthest first."""
-        rows = self._shortlist.rows.sort_values("gap", ascending=False, kind="stable")
+        rows = self.named_rows()
         return {at: own["position"].to_numpy() for at, own in rows.groupby("outcome")}
 
     @property

@@ -30,8 +30,9 @@ from shrinkwise.results.means.answers.shortlist import (
 from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
 from shrinkwise.results.means.decisions import require_signs
 from shrinkwise.results.means.thresholds import TARGET, Threshold
-from shrinkwise.results.wording import agreeing, chance, percent, series
+from shrinkwise.results.wording import agreeing, percent, series
 from shrinkwise.views.summary import Passage
+from shrinkwise.views.text import format_chance
 
 _SAID, _SAID_WITHOUT_A_TABLE = 3, 10
 _NOTABLE_ZEROS = 0.1  # with a larger share of exact zeros, chances and intervals visibly disagree
@@ -89,7 +90,7 @@ class Passing:
         if winners.empty:
             return Passage(text)
         table = subject.shown(winners, _own_threshold(subject, self.threshold))
-        table.insert(1, "Chance", winners["chance"].map(chance))
+        table.insert(1, "Chance", winners["chance"].map(format_chance))
         key = f"Those clearly above, the furthest first. {first_rows(above)}"
         return Passage(text, table, key + _chance_key(subject, "above"))
 
@@ -162,7 +163,7 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
     rows = unit_rows(rule, batch, at, shown)
     rows["reference"] = np.broadcast_to(limits, batch.units.y.shape)[shown, at]
     table = subject.shown(rows, _own_threshold(subject, threshold))
-    table.insert(1, "Chance", [chance(each) for each in chances[shown]])
+    table.insert(1, "Chance", [format_chance(each) for each in chances[shown]])
     names, best = table["Name"].tolist(), table["Chance"].iloc[0]
     if not len(chosen):
         passage = Passage(f"{text}. The nearest is {names[0]}, with a {best} chance.")

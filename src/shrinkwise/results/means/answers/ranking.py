@@ -15,9 +15,10 @@ from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.shortlist import MOST_NAMED, MOST_NAMED_OUTCOMES
 from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
 from shrinkwise.results.means.decisions import Decisions
-from shrinkwise.results.wording import chance, percent, series
+from shrinkwise.results.wording import percent, series
 from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
+from shrinkwise.views.text import format_chance
 
 _SAID, _SHOWN_AT_AN_END = 3, 5
 _LEAST_ROUNDED = 3  # a smaller expected count keeps a decimal
@@ -67,12 +68,12 @@ class _Ranking:
         subject, count = self.subject, len(chosen)
         chances = self.ranks[f"prob_{end}"].to_numpy()[chosen]
         table = self._table(chosen[:MOST_NAMED])
-        table.insert(1, "Chance", [chance(each) for each in chances[:MOST_NAMED]])
+        table.insert(1, "Chance", [format_chance(each) for each in chances[:MOST_NAMED]])
         names, measure = table["Name"].tolist(), subject.measure(self.outcome)
         if count == 1:
             text = (
                 f"{names[0]} is at the {end} of the {subject.all_units} by {measure}, and has a "
-                f"{chance(chances[0])} chance of truly belonging there."
+                f"{format_chance(chances[0])} chance of truly belonging there."
             )
         else:
             text = (

@@ -9,7 +9,7 @@ from scipy.special import betaincinv, ndtri
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views.plots import style
 from shrinkwise.views.plots.means.subject import Outcome, Subject
-from shrinkwise.views.plots.naming import name_in_corners
+from shrinkwise.views.plots.naming import name_in_margin
 from shrinkwise.views.plots.style import BLUE, GREY, ORANGE, PALE
 
 _MOST_NAMED = 5
@@ -45,7 +45,7 @@ def diagnostics(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -
         ax.set_ylim(2 * min(z.min(), low.min()), 2 * max(z.max(), high.max()))
     farthest = np.argsort(-np.abs(z))[: min(_MOST_NAMED, np.count_nonzero(is_far))]
     names = chosen.names(shown[farthest])
-    name_in_corners(ax, names, expected[farthest], z[farthest], z[farthest] > 0)
+    name_in_margin(ax, names, expected[farthest], z[farthest], z[farthest] > 0)
     total = count if len(residuals) == fit.n_units else fit.n_units
     title = "Standardised residuals" + style.share_shown(len(shown), total, "units")
     style.label(ax, title, "expected if normal", f"residual of {chosen.name}")

@@ -55,7 +55,7 @@ def _two_histograms(ax: Axes, shown: ShownOutcome) -> None:
     seen, named = np.flatnonzero(np.isfinite(raw)), shown.notable(_MOST_NAMES)
     named = named[np.isfinite(raw[named])]
     limits = shown.axis_limits(np.append(shrunk[named], shown.references))
-    edges = np.linspace(*limits, int(np.clip(2 * np.sqrt(len(raw)), 20, 90)))
+    edges = shown.bin_edges(limits, int(np.clip(2 * np.sqrt(len(raw)), 20, 90)))
     for values, base, sign, colour in ((raw[seen], 1, 1, ORANGE), (shrunk, 0, -1, BLUE)):
         counts = np.histogram(values, edges)[0]
         heights = base + sign * 0.55 * counts / max(counts.max(), 1)

@@ -67,12 +67,10 @@ def plot_subject(
     subject: Subject, kind: str, ax: Axes | None, **options: Unpack[MeansPlotOptions]
 ) -> Axes:
     """As `plot`, naming the units that an answer singles out."""
-    return draw(_PLOTS, kind, ax, subject, options, figure_size(subject, kind))
+    return draw(_PLOTS, kind, ax, subject, options, figure_size(subject, kind, None))
 
 
-def figure_size(
-    subject: Subject, kind: str, outcome: Outcome | None = None
-) -> tuple[float, float] | None:
+def figure_size(subject: Subject, kind: str, outcome: Outcome | None) -> tuple[float, float] | None:
     """In inches, for a plot that grows with the units."""
     if kind == "notable":
         return notable_size(subject, outcome)
@@ -85,7 +83,7 @@ def _prior(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> Non
     grid, density = fit.prior_density(fit.by_unit.outcomes[shown.at])
     density = gaussian_filter1d(density, _PRIOR_SMOOTHING, mode="nearest")
     limits = ax.set_xlim(shown.axis_limits(shown.references))
-    edges = np.linspace(*limits, int(np.clip(np.sqrt(len(raw)), 6, 70)) + 1)
+    edges = shown.bin_edges(limits, int(np.clip(np.sqrt(len(raw)), 6, 70)))
     heights = np.histogram(raw, edges)[0] / max(len(raw), 1) / np.diff(edges)
     label = f"{shown.raw_word} estimates"
     ax.stairs(heights, edges, fill=True, color=ORANGE, alpha=0.5, label=label)

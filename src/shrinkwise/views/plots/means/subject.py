@@ -108,6 +108,8 @@ class ShownOutcome:
             name += f"{tally.describe_per() or ' per'} {literal(self.size_name)}"
         elif tally:
             name = f"rate of {name}{tally.describe_per()}"
+        if self.raw_word == "adjusted":
+            name = f"adjusted {name}"
         if layout.long:
             name += f" ({literal(layout.long.column)} {literal(layout.outcomes[self.at])})"
         return name
@@ -137,6 +139,11 @@ class ShownOutcome:
             low = min(low, max(raw.min(), first - allowance))
             high = max(high, min(raw.max(), last + allowance))
         return padded(low, high)
+
+    def bin_edges(self, limits: tuple[float, float], bins: int) -> Floats:
+        """Those of a histogram. No bar of rates starts below 0."""
+        low, high = limits
+        return np.linspace(max(low, 0) if self.fit.by_unit.tally else low, high, bins + 1)
 
     def name_within(self, limits: tuple[float, float], units: Ints | slice = slice(None)) -> str:
         """The axis label, which admits to any of these units' raw values beyond the limits."""

@@ -25,5 +25,6 @@ def calibration(ax: Axes, fit: ViewedRegression) -> None:
     title = "Calibration on held-out rows" + ("" if np.isnan(slope) else f" (slope {slope:.2f})")
     noun = "probability" if fit.family == "binomial" else "count"
     observed = "share" if fit.family == "binomial" else "mean count"
-    style.label(ax, title, f"predicted {noun} of {literal(fit.response)}", f"observed {observed}")
+    response = literal(fit.response)
+    style.label(ax, title, f"predicted {noun} of {response}", f"observed {observed} of {response}")
     style.legend(ax)

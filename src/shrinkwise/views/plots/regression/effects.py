@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from shrinkwise.views.fits import ViewedRegression
 from shrinkwise.views.plots import style
-from shrinkwise.views.plots.naming import MOST_IN_CORNERS, from_both_ends, name_in_corners
+from shrinkwise.views.plots.naming import MOST_IN_MARGIN, from_both_ends, name_in_margin
 from shrinkwise.views.plots.regression.curves import effect_label
 from shrinkwise.views.plots.style import BLUE, GREY, literal
 
@@ -20,7 +20,7 @@ def plot_effects(ax: Axes, fit: ViewedRegression, *, term: str | None = None) ->
     term = next(iter(fit.factors), None) if term is None else term
     table = fit.effects(term).sort_values("estimate", ascending=False, kind="stable")
     estimates, is_named = table["estimate"].to_numpy(), len(table) <= _MOST_NAMED
-    ends = from_both_ends(estimates)[:MOST_IN_CORNERS]
+    ends = from_both_ends(estimates)[:MOST_IN_MARGIN]
     ranks = np.union1d(style.evenly_spaced(len(table), _MOST_DRAWN), ends)
     shown, heights = table.iloc[ranks], ranks if is_named else ranks + 1
     average = np.average(estimates, weights=table["rows"])
@@ -32,7 +32,7 @@ def plot_effects(ax: Axes, fit: ViewedRegression, *, term: str | None = None) ->
     else:
         ax.invert_yaxis()
         is_high = ends < len(table) / 2
-        name_in_corners(ax, _names(table.iloc[ends]), estimates[ends], ends + 1.0, is_high)
+        name_in_margin(ax, _names(table.iloc[ends]), estimates[ends], ends + 1.0, is_high)
     title = f"Effects of {literal(term)}" + style.share_shown(len(shown), len(table), "levels")
     style.label(ax, title, effect_label(fit), "" if is_named else "rank")
     style.legend(ax)

@@ -156,8 +156,10 @@ def test_many_units_are_counted_from_a_sample_but_the_furthest_is_found():
 
 def test_many_units_are_never_said_to_be_too_few():
     rng = np.random.default_rng(3)
-    se = np.exp(rng.normal(0, 2.5, 3_000))
-    finding = sw.means(estimate=rng.normal(0, se), se=se, method="reml").summary().finding
+    se = np.exp(rng.normal(0, 1, 300))
+    y = rng.normal(0, np.hypot(0.3, se))
+    finding = sw.means(estimate=y, se=se, method="reml").summary().finding
+    assert "The noisiest of them carry most of that error" in finding
     assert "too few" not in finding
 
 

@@ -114,7 +114,8 @@ class Answering(UnitArrays, PooledTables):
 
     def _overview(self) -> Overview:
         rule, ratios = self._rule, [self._ratio(at) for at in range(len(self._layout.outcomes))]
-        is_pinned_down = self.n_units > MOST_EXAMINED and not self._layout.factors
+        has_levels = self._layout.factors or self._layout.centre  # a rare one stays in doubt
+        is_pinned_down = self.n_units > MOST_EXAMINED and not has_levels
         if self._blend and is_pinned_down and METHODS[rule.method].is_linear:
             # Its draws would take passes over the units, and hardly widen an interval.
             own = (Draws(1.0, rule.ensemble.priors, variance_ratio=1.0),)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import BLOCK_ROWS
+from shrinkwise.estimates.design import WIDE_TERMS, Design
 from shrinkwise.estimates.kernels.lanes import scratch
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally
@@ -44,6 +45,8 @@ class Units:
     # (n, d) what a unit adds to every component of its prior, because its centre is not known as
     # the others' are: its level of a factor has no data, or it is held out.
     centre_variance: Floats
+    # By their terms, each with the `x` that it was made from, since `replace` shares them.
+    _designs: dict[int, tuple[Floats, Design]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
@@ -144,6 +147,10 @@ class Units:
         """The same units with every outcome missing."""
         return replace(self, y=np.full_like(self.y, np.nan))
 
+    def without_covariates(self) -> Units:
+        """The same units with no `x`."""
+        return replace(self, x=np.empty((len(self), 0)), _designs={})
+
     def less_offset(self) -> Units:
         """The same units with any offset taken from their estimates, and so left at 0."""
         if OFFSET not in self.statistics:
@@ -161,8 +168,17 @@ class Units:
         """The intercept and the first covariates: (n, terms)."""
         return np.column_stack([np.ones(len(self)), self.x[:, : terms - 1]])
 
+    def regressors(self, terms: int) -> Design:
+        """The same for least squares, which is made once."""
+        found = self._designs.get(terms)
+        if found is None or found[0] is not self.x:
+            found = self._designs[terms] = self.x, Design.of(self.x, terms)
+        return found[1]
+
     def centre(self, coef: Floats) -> Floats:
         """The design times `coef`, which may have fewer rows than there are covariates."""
+        if len(coef) >= WIDE_TERMS:
+            return self.regressors(len(coef)).times(coef)
         return coef[0] + self.x[:, : len(coef) - 1] @ coef[1:]
 
     def spread(self, slope: float) -> Floats:

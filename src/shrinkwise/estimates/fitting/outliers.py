@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.priors.gaussian import GUARD_WIDTHS
 from shrinkwise.estimates.priors.training import Toward, Training
 from shrinkwise.estimates.units import Census, Units
@@ -88,20 +89,19 @@ def without_outliers(training: Training) -> tuple[Training, Outliers | None]:
 
 def _fence(units: Units, terms: int) -> tuple[Floats, float, float]:
     """For one outcome, from least squares reweighted as for Cauchy errors."""
-    units = units.take(units.seen[:, 0])
+    units = with_data(units)
     coef, spare = np.zeros(terms), len(units) - terms
     if spare < _FEWEST_SPARE_UNITS:
         return coef, 0.0, np.inf
-    y, noise, design = units.y[:, 0], units.se[:, 0] ** 2, units.design(terms)
+    y, noise, design = units.y[:, 0], units.se[:, 0] ** 2, units.regressors(terms)
     coef[0] = np.median(y)
     residual = y - coef[0]
     for _ in range(_MOST_STEPS):
         marginal = noise + _robust_variance(residual, noise)
-        weighted = design.T / (marginal + residual**2)
-        information = weighted @ design
-        information += _RIDGE * information[0, 0] * np.eye(terms)
-        step = np.linalg.solve(information, weighted @ residual)
-        coef, moved = coef + step, design @ step
+        weight = 1 / (marginal + residual**2)
+        gram = design.gram(weight).ridged(np.full(terms, _RIDGE * weight.sum()))
+        step = gram.solve(design.sums(weight * residual))
+        coef, moved = coef + step, design.times(step)
         residual = residual - moved
         if (moved**2 < _SETTLED_SDS**2 * marginal).all():
             break

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv, ndtr
 
 from shrinkwise.core.arrays import TINY, Floats
-from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, covariance
+from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, solved
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Units, block_rows
 
@@ -52,9 +52,9 @@ class _Sums(NamedTuple):
         squares = rows.squares(weights, coefs)
         return cls(
             len(rows.residual),
-            rows.design.T @ rows.design,
+            rows.gram(),
             rows.information(weights),
-            weights * rows.residuals(coefs) @ rows.design,
+            rows.design.sums((weights * rows.residuals(coefs)).T).T,
             squares.sum(axis=1),
             np.einsum("mn,mn->m", squares, squares),
             weights.sum(axis=1),
@@ -104,7 +104,8 @@ class QProfile:
         spanned = _span(sums.gram)
         if (freedom := sums.units - spanned.shape[1]) < 1:
             return None
-        cov = covariance(sums.information)
+        identity = np.broadcast_to(np.eye(regression.terms), sums.information.shape)
+        cov = solved(sums.information, identity)
         steps = (cov @ sums.score[:, :, None])[:, :, 0]
         errors = np.array([(contrasts @ each * contrasts).sum(axis=1) for each in cov])
         outside = np.linalg.norm(contrasts - contrasts @ spanned @ spanned.T, axis=1)
@@ -183,7 +184,7 @@ def q_profiles(
     plans = [_Plan.of(training, each, scores) for each in regressions]
     sums = training.source.reduce(
         lambda units: tuple(plan.sums(units) for plan in plans),
-        size=block_rows(max(each.terms for each in regressions) ** 2),
+        size=block_rows(max(each.terms for each in regressions)),
     )
     return [QProfile.of(*pair, contrasts) for pair in zip(plans, sums, strict=True)]
 
@@ -201,7 +202,7 @@ def _chi_square(freedom: float, above: Floats) -> Floats:
 
 def _located(rows: RegressionRows, scores: Floats) -> Floats:
     """Quantiles of τ², by Newton's method from 0. 1 / Q is concave, so no step overshoots."""
-    freedom = len(rows.residual) - _span(rows.design.T @ rows.design).shape[1]
+    freedom = len(rows.residual) - _span(rows.gram()).shape[1]
     if freedom < 1:
         return np.empty(0)
     others = _SCORES_IF_FEW if freedom < _FEW_DEGREES else _SCORES_IF_MANY

@@ -25,7 +25,7 @@ def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
         if effects := training.goal.effects:
             information += np.diag(effects.precision(regression.terms)[:, at])
         weight = rows.weights(variance)[0]
-        freedom = 1 - weight * (rows.design @ covariance(information) * rows.design).sum(axis=1)
+        freedom = 1 - weight * rows.design.variances(covariance(information))
         freedom[(freedom < _LEAST_FREEDOM) | (rows.hidden > 0)] = np.nan
         standardised[units.seen[:, at], at] = rows.residual * np.sqrt(weight / freedom)
     return standardised

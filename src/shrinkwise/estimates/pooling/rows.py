@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve, lapack
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.estimates.design import WIDE_TERMS, Design
 from shrinkwise.estimates.priors.effects.links import Link
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.units import Units
@@ -22,7 +24,7 @@ class RegressionRows(NamedTuple):
     residual: Floats  # (n,)
     noise: Floats
     spread: Floats
-    design: Floats  # (n, terms)
+    design: Design
     hidden: Floats  # (n,) the variance of a residual that is only expected, as a suppressed count's
 
     def weights(self, variances: Floats) -> Floats:
@@ -31,11 +33,15 @@ class RegressionRows(NamedTuple):
 
     def information(self, weights: Floats) -> Floats:
         """(m, terms, terms): X'WX."""
-        return np.array([self.design.T * each @ self.design for each in weights])
+        return np.array([self.design.gram(each).matrix() for each in weights])
+
+    def gram(self) -> Floats:
+        """(terms, terms): X'X."""
+        return self.design.gram(np.ones(len(self.residual))).matrix()
 
     def residuals(self, coefs: Floats) -> Floats:
         """(m, n), about each row of `coefs`."""
-        return self.residual - coefs @ self.design.T
+        return self.residual - self.design.times(coefs.T).T
 
     def squares(self, weights: Floats, coefs: Floats) -> Floats:
         """(m, n): the expected squares of the standardised residuals."""
@@ -43,13 +49,28 @@ class RegressionRows(NamedTuple):
 
     def fitted(self, weights: Floats) -> Floats:
         """(m, terms): weighted least squares."""
-        score = weights * self.residual @ self.design
-        return (covariance(self.information(weights)) @ score[:, :, None])[:, :, 0]
+        score = self.design.sums((weights * self.residual).T).T
+        return solved(self.information(weights), score[:, :, None])[:, :, 0]
 
 
 def covariance(information: Floats) -> Floats:
     """A generalised inverse: a factor keeps a column for every level, so they may be aliased."""
     return np.linalg.pinv(information, _NO_INFORMATION, hermitian=True)
+
+
+def solved(information: Floats, right: Floats) -> Floats:
+    """Some generalised inverse of each matrix times `right` (m, terms, k).
+
+    All give the same for what can be estimated, and pivoted Cholesky costs least when it is large.
+    """
+    if information.shape[-1] < WIDE_TERMS:
+        return covariance(information) @ right
+    solutions = np.zeros(right.shape)
+    for matrix, side, solution in zip(information, right, solutions, strict=True):
+        root, order, rank, _ = lapack.dpstrf(matrix.T, _NO_INFORMATION * matrix.diagonal().max())
+        kept = order[:rank] - 1
+        solution[kept] = cho_solve((root[:rank, :rank], False), side[kept], check_finite=False)
+    return solutions
 
 
 @dataclass(frozen=True)
@@ -66,11 +87,10 @@ class Regression:
     def rows(self, units: Units) -> RegressionRows:
         """Those of the units that have data. Terms that are left out stay in the residual."""
         own = with_data(units.outcomes([self.outcome]))
-        design = own.design(len(self.coef))
         spread = own.spread(self.slope)[:, 0]
         (residual, noise), hidden = self.link.completed(
-            own, design @ self.coef, self.variance * spread
+            own, own.centre(self.coef), self.variance * spread
         )
-        left_out = slice(max(self.terms, 1), None)
-        residual = residual + design[:, left_out] @ self.coef[left_out]
-        return RegressionRows(residual, noise, spread, design[:, : self.terms], hidden)
+        first = max(self.terms, 1)
+        residual = residual + own.x[:, first - 1 : len(self.coef) - 1] @ self.coef[first:]
+        return RegressionRows(residual, noise, spread, own.regressors(self.terms), hidden)

@@ -10,9 +10,11 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
+from shrinkwise.estimates.design import WIDE_TERMS
 from shrinkwise.estimates.kernels.posterior import component_posteriors
 from shrinkwise.estimates.priors.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, Prior
+from shrinkwise.estimates.priors.proportional import PosteriorParts, fill_posteriors, noise_groups
 from shrinkwise.estimates.priors.student.noise import has_heavy_tails
 from shrinkwise.estimates.priors.student.update import (
     StudentUpdate,
@@ -103,6 +105,8 @@ class GaussianMixture(Prior):
     def precisions(self, units: Units) -> Floats:
         """(n, d, d): each unit's (A + Λ)⁻¹ under the last component, 0 for missing outcomes."""
         precisions = np.empty((units.d, units.d, len(units)))
+        if noise_groups(units)[0]:  # which fill it unit by unit
+            precisions = precisions.reshape(-1, units.d, units.d).transpose(1, 2, 0)
         self._run(units, precisions=precisions)
         return np.ascontiguousarray(precisions.transpose(2, 0, 1))
 
@@ -206,11 +210,30 @@ class GaussianMixture(Prior):
         cross: Floats = _SKIPPED_2D,
         precisions: Floats = _SKIPPED_3D,
     ) -> None:
+        out = PosteriorParts(density, mean, var, cross, precisions)
+        groups, left = noise_groups(units)
+        if not groups:
+            self._run_kernel(units, loss, out)
+            return
+        centre, spread = units.centre(self.coef), self.spread(units)[:, 0]
+        for group in groups:
+            own = centre[group.rows], spread[group.rows]
+            fill_posteriors(group, *own, (self.shift, self.cov), loss, out)
+        if len(left):
+            parts = PosteriorParts._make(np.empty((*each.shape[:-1], len(left))) for each in out)
+            self._run_kernel(units.take(left), loss, parts)
+            for whole, part in zip(out, parts, strict=True):
+                if len(whole):
+                    whole[..., left] = part
+
+    def _run_kernel(self, units: Units, loss: Floats, out: PosteriorParts) -> None:
         coef, shift, cov = map(np.ascontiguousarray, (self.coef, self.shift, self.cov))
+        if len(coef) >= WIDE_TERMS + units.d:  # each outcome's centre stands for all the columns
+            units = replace(units, x=np.ascontiguousarray(units.centre(coef)))
+            coef = np.eye(units.d + 1, units.d, -1)
         kernel: Callable[..., None] = component_posteriors
         prior = units.centre_variance, coef, float(self.slope), shift, cov
-        outputs = density, mean, var, cross, precisions
-        kernel(*units.kernel_arguments(len(coef)), *prior, loss, *outputs)
+        kernel(*units.kernel_arguments(len(coef)), *prior, loss, *out)
 
 
 def _mixed_cross(

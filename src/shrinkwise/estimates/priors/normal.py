@@ -89,7 +89,7 @@ class Normal(Family[GaussianMixture]):
         source = training.all_units
         on_all = self.criterion(training, source, used)
         is_costly = not isinstance(source, InMemory) or used > _GUIDED_FROM * on_pilot.count
-        if is_costly and on_all.is_stationary_in_centre:
+        if is_costly and on_all.is_stationary_in_centre and not on_all.wide:
             guided = OnePass if training.goal.spares_passes else PilotGuided
             return guided(on_all, on_pilot, training.noise)
         return on_all

@@ -57,8 +57,9 @@ def standardise(
     A unit with `leverage` (n, d) drew the centre toward itself, and its residual is studentised.
     """
     kept = (weight > 0) & units.seen.any(axis=1)
-    units, scale = units.take(kept), np.sqrt(prior.spread(units)[kept])
-    residual = (units.y - units.centre(prior.coef)) / scale
+    centre, scale = units.centre(prior.coef)[kept], np.sqrt(prior.spread(units)[kept])
+    units = units.without_covariates().take(kept)
+    residual = (units.y - centre) / scale
     weight = weight[kept]
     if leverage is not None:
         residual /= np.sqrt(1 - leverage[kept])

@@ -14,6 +14,7 @@ from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.priors.prior import Prior
+from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.sampling import (
     PILOT_VALUES,
     SAMPLE_VALUES,
@@ -172,7 +173,8 @@ class Training:
         """Units that a weighting left out, with the doubt that remains about their effects."""
         if not self.goal.effects:
             return units
-        fitted = self.sample.take(self.weights(weighting) > 0)
+        is_fitted = self.weights(weighting)[:, None] > 0
+        fitted = replace(self.sample, y=np.where(is_fitted, self.sample.y, np.nan))
         return self.goal.effects.held_out(fitted, units, np.diag(prior.moments()[1]))
 
     def outcomes(self, columns: tuple[int, ...]) -> Training:
@@ -217,6 +219,11 @@ class Training:
         corr = correlation_matrices(_CORRELATION_KEPT * self.pilot.corr.mean(axis=0), self.d)
         return corr * np.outer(sd, sd)
 
+    @cached_property
+    def has_noise_groups(self) -> bool:
+        """Whether many outcomes have proportional noise."""
+        return bool(noise_groups(self.pilot)[0])
+
     def noise_root(self, diagonal: bool) -> Floats:
         """The lower-triangular factor that a full, or a diagonal, Λ is measured in."""
         return np.diag(np.sqrt(np.diag(self.noise))) if diagonal else np.linalg.cholesky(self.noise)
@@ -231,13 +238,12 @@ class Training:
         root_weight = np.sqrt(np.where(seen, typical / (typical + units.se**2), 0))
         residual = np.where(seen, units.y - self.goal.centre, 0)
         if not self.goal.has_fixed_centre:
-            design = units.design(self.goal.plain_terms)
+            design = units.regressors(self.goal.plain_terms)
             ridges = np.full((self.goal.plain_terms, self.d), _RIDGE)
             if self.goal.effects:
                 ridges += typical * self.goal.effects.precision(len(ridges))
             for outcome, root, ridge in zip(residual.T, root_weight.T, ridges.T, strict=True):
-                weighted = design.T * root**2
-                ridged = weighted @ design + np.diag(ridge)
-                outcome -= design @ np.linalg.solve(ridged, weighted @ outcome)
+                gram = design.gram(root**2).ridged(ridge)
+                outcome -= design.times(gram.solve(design.sums(root**2 * outcome)))
         residual *= root_weight / np.sqrt((root_weight**2).sum(axis=0) + TINY)
         return residual.T @ residual

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -142,8 +143,23 @@ class CovariateBasis:
             columns = np.hstack([columns, logs, logs**2])
             follow = np.nan_to_num((logs - self.mean[self.covariates]) / sd)
         kept = list(self.kept)
-        x = np.nan_to_num(columns[:, kept] - self.mean[kept], copy=False) @ self.transform
-        return replace(units, x=np.ascontiguousarray(x), follow=follow)
+        x = columns.take(kept, axis=1)
+        x -= self.mean[kept]
+        x[np.isnan(x)] = 0
+        if len(mixed := self._mixed) < len(kept) == self.transform.shape[1]:
+            x[:, mixed] = x[:, self._sources] @ self.transform[np.ix_(self._sources, mixed)]
+        else:
+            x = x @ self.transform
+        return replace(units, x=x, follow=follow)
+
+    @cached_property
+    def _mixed(self) -> Ints:
+        """The columns made that are not just copies, as those of shrunk effects are."""
+        return np.flatnonzero((self.transform != np.eye(*self.transform.shape)).any(axis=0))
+
+    @cached_property
+    def _sources(self) -> Ints:
+        return np.flatnonzero(self.transform[:, self._mixed].any(axis=1))
 
     def coefficients(self, coef: Floats) -> tuple[tuple[str, ...], Floats]:
         """The names and values of coefficients (terms, d), for a basis of the users' columns."""

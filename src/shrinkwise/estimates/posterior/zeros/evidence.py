@@ -17,6 +17,7 @@ from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros, ZeroAtom, densities_at
 from shrinkwise.estimates.posterior.zeros.logspline import Fits, Grid, LogSpline
+from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.priors.gaussian import LEAST_SHARE, GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.priors.proportions import LEAST_LOG_LIKELIHOOD, bin_units, standardise
@@ -55,7 +56,7 @@ def find_zeros(blend: Blend, likelihood: Likelihood) -> ExactZeros | None:
     zeros = likelihood.scale.inward(np.zeros((training.d, 1)))[:, 0]
     for outcome, zero in enumerate(zeros):
         units = likelihood.as_tested(training.sample).outcomes([outcome])
-        own = _atoms(units.take(units.seen[:, 0]), zero, _frames(blend, outcome))
+        own = _atoms(with_data(units), zero, _frames(blend, outcome))
         if outliers and outliers.squares[outcome] > 0:
             own = tuple(each.reaching(outliers.guard[[outcome]], outliers.share) for each in own)
         atoms.append(own)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from shrinkwise.core.arrays import TINY, Floats, Ints
+from shrinkwise.estimates.priors.posterior import normalise
 
 _LOG_ODDS_SD = 0.45  # about each of its starting values; the neighbours then overlap
 
@@ -103,7 +104,7 @@ class LogSpline:
                 return
 
     def _shares(self, point: Floats, rows: Ints) -> tuple[Floats, Floats]:
-        slab = softmax(self.log_masses[rows] + point[:, :-1] @ self.bumps.T, axis=1)
+        slab = normalise((self.log_masses[rows] + point[:, :-1] @ self.bumps.T).T)[0].T
         return expit(self.log_odds[rows] + _LOG_ODDS_SD * point[:, -1]), slab
 
     def _densities(self, zero: Floats, slab: Floats) -> Floats:
@@ -122,5 +123,6 @@ class LogSpline:
         jacobian[:, -1] = np.column_stack([-slab, np.ones(count)])
         jacobian[:, -1] *= (_LOG_ODDS_SD * zero * (1 - zero))[:, None]
         scores = (jacobian.reshape(count * size, -1) @ self.likelihood).reshape(count, size, -1)
-        scores /= self._densities(zero, slab)[:, None]
-        return scores @ self.weight - point, (scores * self.weight) @ scores.mT + np.eye(size)
+        root = np.sqrt(self.weight)
+        scores *= (root / self._densities(zero, slab))[:, None]
+        return scores @ root - point, scores @ scores.mT + np.eye(size)

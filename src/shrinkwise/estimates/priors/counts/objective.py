@@ -37,8 +37,7 @@ def information(units: Units, prior: CountMixture) -> Floats:
 
 def centre_information(units: Units, prior: CountMixture) -> Floats:
     """(terms, terms): what the units tell about its coefficients."""
-    design = units.design(len(prior.coef))
-    return design.T * information(units, prior) @ design
+    return units.regressors(len(prior.coef)).gram(information(units, prior)).matrix()
 
 
 def objective(

@@ -58,22 +58,22 @@ class MixedModel:
         model = cls(
             link, components, centre, scale, scale, variances, 0 * coef, coef, np.eye(terms)
         )
-        design = units.design(terms)
+        design = units.regressors(terms)
         for _ in range(_MOST_STEPS):
-            before, model = model, model._solved(model._equations(units))
-            if (step := np.abs(design @ (model.coef - before.coef)).max()) > link.longest_step:
+            before, model = model, model._stepped(units)
+            if (step := np.abs(design.times(model.coef - before.coef)).max()) > link.longest_step:
                 move = (model.coef - before.coef) * link.longest_step / step
                 model = replace(model, coef=before.coef + move)
                 continue
-            model = model._with_unit_variance(units, design)._with_effect_variances()
+            model = model._with_unit_variance(units)._with_effect_variances()
             if model._distance(before) < _TOLERANCE:
                 break
-        return model._solved(model._equations(units))
+        return model._stepped(units)
 
     def polished(self, source: Source[Units]) -> MixedModel:
         """With the effects and their variances from all units: one pass."""
         size = block_rows(len(self.coef) ** 2)
-        equations = source.reduce(lambda units: self._equations(with_data(units)), size=size)
+        equations = source.reduce(self._equations, size=size)
         model = self
         for _ in range(_MOST_STEPS):
             before = model
@@ -112,35 +112,43 @@ class MixedModel:
 
     def centre_variance(self, fitted: Units, others: Units) -> Floats:
         """(n,): the error variance of the others' centres, had only `fitted` been seen."""
-        cov = self._solved(self._equations(with_data(fitted))).cov
-        return _centre_variance(others.design(len(cov)), cov)
+        return others.regressors(len(self.coef)).variances(self._stepped(fitted).cov)
 
     def leverages(self, units: Units) -> tuple[Floats, Floats]:
         """Of the units with data: each one's share in its own centre, and its precision."""
-        units = with_data(units)
-        design = units.design(len(self.coef))
-        weight = self._weighted(units, design)[1]
-        return np.minimum(weight * _centre_variance(design, self.cov), 1), weight
+        seen, weight = units.seen[:, 0], self._weighted(units)[1]
+        leverage = weight * units.regressors(len(self.coef)).variances(self.cov)
+        return np.minimum(leverage[seen], 1), weight[seen]
 
-    def _weighted(self, units: Units, design: Floats) -> tuple[Floats, Floats]:
-        residual, noise = self.link.linearised(units, design @ self.coef)
-        return residual, 1 / (noise + self.unit_variance)
+    def _weighted(self, units: Units) -> tuple[Floats, Floats]:
+        """(n,) each: the residuals and their precisions, which are 0 where there are no data."""
+        seen, (residual, weight) = units.seen[:, 0], np.zeros((2, len(units)))
+        centre = units.centre(self.coef)[seen]
+        residual[seen], noise = self.link.linearised(with_data(units.without_covariates()), centre)
+        weight[seen] = 1 / (noise + self.unit_variance)
+        return residual, weight
 
     def _equations(self, units: Units) -> _Equations:
-        design = units.design(len(self.coef))
-        residual, weight = self._weighted(units, design)
-        weighted = design.T * weight
-        return _Equations(weighted @ design, weighted @ residual)
+        design, (residual, weight) = units.regressors(len(self.coef)), self._weighted(units)
+        return _Equations(design.gram(weight).matrix(), design.sums(weight * residual))
+
+    def _stepped(self, units: Units) -> MixedModel:
+        design, (residual, weight) = units.regressors(len(self.coef)), self._weighted(units)
+        cov = design.gram(weight).ridged(1 / self.prior_variances).inverse()
+        return self._moved(cov, design.sums(weight * residual))
 
     def _solved(self, equations: _Equations) -> MixedModel:
-        precision, distance = 1 / self.prior_variances, self.coef.copy()
+        cov = np.linalg.inv(equations.information + np.diag(1 / self.prior_variances))
+        return self._moved(cov, equations.score)
+
+    def _moved(self, cov: Floats, score: Floats) -> MixedModel:
+        distance = self.coef.copy()
         distance[0] -= self.centre
-        cov = np.linalg.inv(equations.information + np.diag(precision))
-        coef = self.coef + cov @ (equations.score - precision * distance)
+        coef = self.coef + cov @ (score - distance / self.prior_variances)
         return replace(self, coef=coef, cov=(cov + cov.T) / 2)
 
-    def _with_unit_variance(self, units: Units, design: Floats) -> MixedModel:
-        residual, (leverage, weight) = self._weighted(units, design)[0], self.leverages(units)
+    def _with_unit_variance(self, units: Units) -> MixedModel:
+        residual, (leverage, weight) = self._weighted(units)[0], self.leverages(units)
         signal = self.unit_variance * weight
         squares, freedom = signal**2 @ residual**2, signal @ (1 - leverage)
         return replace(self, unit_variance=self._updated(self.unit_variance, squares, freedom))
@@ -175,10 +183,7 @@ class MixedModel:
         return float(np.abs(np.log(ratios)).max())
 
 
-def _centre_variance(design: Floats, cov: Floats) -> Floats:
-    return np.maximum((design @ cov * design).sum(axis=1), 0)
-
-
 def with_data(units: Units) -> Units:
     """The units that have their one outcome."""
-    return units.take(units.seen[:, 0])
+    seen = units.seen[:, 0]
+    return units if seen.all() else units.take(seen)

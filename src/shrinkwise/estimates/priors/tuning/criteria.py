@@ -6,14 +6,21 @@ Every method takes m priors at once. Values are per unit, and of order one in an
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.core.blocks import Source
+from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.estimates.design import WIDE_TERMS
 from shrinkwise.estimates.kernels.criteria import criterion_sums
+from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.priors.training import Toward, Training
+from shrinkwise.estimates.priors.tuning.grouped import GroupFit
+from shrinkwise.estimates.priors.tuning.wide import CentreFit, WideCentre
 from shrinkwise.estimates.units import Units, block_rows
 
 # The sd of a weak normal prior on the slope, without which it is undefined when Λ is 0.
@@ -21,6 +28,8 @@ SLOPE_SD = 1.5
 # Enough to make solvable a coefficient that a fold cannot see, and no more.
 RIDGE = 1e-8
 _HOLDING_RIDGES = 1e10  # as firm as a hundred units' data
+
+_GROUPED_BLOCK = 4_096  # units that share the cost of finding their axes
 
 _STARTS_PER_OUTCOME = 8
 # SURE on few units has by far the most local minima.
@@ -87,6 +96,8 @@ class Criterion:
             self.start[:, self.effects.rows] = self.effects.mean
             precision = self.effects.precision(goal.terms(follows)) * self.effect_weight
             self.ridge += np.diag(precision.ravel())
+        self.is_grouped = self.is_likelihood and training.has_noise_groups
+        self.holds_effects = any(map(len, goal.held_at_zero))
         for outcome, sums in enumerate(goal.held_at_zero):
             own, used = (
                 self.ridge[outcome :: training.d, outcome :: training.d],
@@ -109,8 +120,27 @@ class Criterion:
         """Its curvature in an entry of Λ over the likelihood's, given each axis's signal share."""
         return 1.0
 
+    @cached_property
+    def wide(self) -> WideCentre | None:
+        """What fits the centre in place of the kernel, where that is faster."""
+        _, terms, d = self.start.shape
+        is_suited = self.fits_centre and self.is_stationary_in_centre and not self.holds_effects
+        if is_suited and d == 1 and terms >= WIDE_TERMS and isinstance(self.source, InMemory):
+            return WideCentre(self.source.whole, np.diag(self.ridge), self.loss)
+        return None
+
+    def values(self, priors: NormalPriors) -> Floats:
+        """The value at the best centre."""
+        if self.wide:
+            return self._per_unit(self._wide_sums(self.wide, priors)[1], priors)
+        return self.profile(priors).value
+
     def profile(self, priors: NormalPriors) -> Profile:
         """The value and the best centre: one pass."""
+        if self.wide:
+            fits, value, _ = self._wide_sums(self.wide, priors)
+            coefs, matrices = [fit.coef for fit in fits], [fit.gram.matrix() for fit in fits]
+            return Profile(self._per_unit(value, priors), np.array(coefs), np.array(matrices))
         coef = self.start[priors.weighting]
         sums = self.sums(priors, coef, equations=self.fits_centre)
         if not self.fits_centre:
@@ -121,11 +151,16 @@ class Criterion:
 
     def centre(self, priors: NormalPriors) -> Floats:
         """The best coefficients, (m, terms, d)."""
+        if self.wide:
+            return np.array([fit.coef for fit in self._wide_sums(self.wide, priors)[0]])
         return self.profile(priors).coef
 
     def __call__(self, priors: NormalPriors) -> tuple[Floats, Floats, Floats]:
         """The value, and its gradients in `cov` and `slope`: two passes."""
         coef, information = self.start[priors.weighting], None
+        if self.wide:
+            _, value, gradient = self._wide_sums(self.wide, priors, gradient=True)
+            return self.value_and_gradients(priors, coef, None, value, gradient)
         if self.fits_centre:
             information, step = self.solve(self.sums(priors, coef, equations=True))
             coef = coef + step.reshape(coef.shape)
@@ -152,10 +187,15 @@ class Criterion:
 
     def pooled_centre(self, priors: NormalPriors, coef: Floats) -> Floats:
         """The one centre, near `coef`, that is best for the sum of these priors' criteria."""
+        pull = np.zeros(coef.size)
+        if self.effects and not self.effects.is_pinned:
+            pull = (self.effects.precision(len(coef)) * coef).ravel()
+        if self.wide:
+            weight = np.sum([self.wide.weight(*prior) for prior in zip(*priors, strict=True)], 0)
+            return self.wide.fit(weight, coef, pull).coef
         sums = self.sums(priors, np.repeat(coef[None], len(priors.cov), axis=0), equations=True)
         pooled = KernelSums(*(part.sum(axis=0, keepdims=True) for part in sums))
-        if self.effects and not self.effects.is_pinned:
-            pooled.score[0] -= (self.effects.precision(len(coef)) * coef).ravel()
+        pooled.score[0] -= pull
         return coef + self.solve(pooled)[1].reshape(coef.shape)
 
     def solve(self, sums: KernelSums) -> tuple[Floats, Floats]:
@@ -170,8 +210,9 @@ class Criterion:
         information: Floats | None = None,
         gradient: bool = False,
         equations: bool = False,
+        source: Source[Units] | None = None,
     ) -> KernelSums:
-        """One pass: for the centre's normal equations, or for the gradient, or for both."""
+        """One pass over its own units or `source`: for the centre's equations, or the gradient."""
         m, terms, d = coef.shape
         solved = m if equations else 0
         gradient_shape = (0, 0, d, d)
@@ -182,7 +223,47 @@ class Criterion:
         if self.restricted and information is not None:
             coef_cov = np.linalg.inv(information)
         arguments = (*priors, coef, self.loss, self.divergence, coef_cov)
-        return self._reduce(criterion_sums, arguments, shapes)
+        if not self.is_grouped:
+            return self._reduce(criterion_sums, arguments, shapes, source)
+
+        def block(units: Units) -> KernelSums:
+            groups, left = noise_groups(units)
+            rest = InMemory(units.take(left) if groups else units)
+            sums = self._reduce(criterion_sums, arguments, shapes, rest)
+            for group, (k, prior) in product(groups, enumerate(zip(*priors, coef, strict=True))):
+                fit = GroupFit.of(group, units, *prior)
+                sums.value[k] += fit.value()
+                if equations:
+                    matrix, score = fit.equations()
+                    sums.information[k] += matrix
+                    sums.score[k] += score
+                for power in range(gradient_shape[1]):
+                    factor = units.follow[group.rows, 0] if power else 1.0
+                    sums.gradient[k, power] += fit.gradient(factor, coef_cov[k : k + 1])
+            return sums
+
+        return self.source.reduce(block, size=_GROUPED_BLOCK)
+
+    def _wide_sums(
+        self, wide: WideCentre, priors: NormalPriors, gradient: bool = False
+    ) -> tuple[list[CentreFit], Floats, Floats]:
+        """Each prior's best centre, and the whole value and gradient there."""
+        fits, values, gradients = [], [], []
+        for at, (weighting, cov, slope) in enumerate(zip(*priors, strict=True)):
+            weight = wide.weight(weighting, cov, slope)
+            fit = wide.fit(weight, self.start[weighting])
+            residuals = InMemory(replace(wide.units, y=wide.units.y - wide.units.centre(fit.coef)))
+            prior = NormalPriors._make(part[at : at + 1] for part in priors)
+            sums = self.sums(prior, np.zeros((1, 1, 1)), gradient=gradient, source=residuals)
+            if self.restricted:
+                sums.value[0] += fit.gram.log_determinant()
+            if self.restricted and gradient:
+                restriction = wide.restriction_gradient(fit, weight, cov, slope)
+                sums.gradient[0, :, 0, 0] += restriction[: sums.gradient.shape[1]]
+            fits.append(fit)
+            values.append(sums.value + fit.penalty)
+            gradients.append(sums.gradient)
+        return fits, np.concatenate(values), np.concatenate(gradients)
 
     def _set_up(self, training: Training) -> None:
         raise NotImplementedError
@@ -202,8 +283,9 @@ class Criterion:
         kernel: Callable[..., None],
         arguments: tuple[np.ndarray, ...],
         shapes: tuple[tuple[int, ...], ...],
+        source: Source[Units] | None = None,
     ) -> KernelSums:
-        _, terms, d = self.start.shape
+        _, terms, d = arguments[len(NormalPriors._fields)].shape  # of the coefficients
 
         def block(units: Units) -> KernelSums:
             sums = KernelSums(*map(np.zeros, shapes))
@@ -211,7 +293,7 @@ class Criterion:
             return sums
 
         work = len(arguments[0]) * (d**3 + (terms * d) ** 2)
-        return self.source.reduce(block, size=block_rows(work))
+        return (source or self.source).reduce(block, size=block_rows(work))
 
 
 class Ml(Criterion):

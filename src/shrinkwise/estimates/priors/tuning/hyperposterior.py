@@ -194,7 +194,7 @@ def _axis_posterior(
     grid = np.maximum(fitted + se * np.sinh(steps), 0)
 
     covs, at = np.tile(grid, len(slopes))[:, None, None], slopes.repeat(len(grid))
-    value = criterion.profile(NormalPriors(np.zeros(len(at), int), covs, at)).value
+    value = criterion.values(NormalPriors(np.zeros(len(at), int), covs, at))
     loglik = -0.5 * value.reshape(-1, len(grid)) * len(projected)
     power = _FLAT_POWER if spare >= _FEW_SPARE_UNITS else _STEEP_POWER
     return grid, loglik - power * np.log(grid + typical)

@@ -112,8 +112,8 @@ class CovarianceSearch:
         """(weightings, points): the criterion at each point of a scan."""
         weighting = np.arange(len(slopes)).repeat(len(scan))
         covs = np.tile(noise @ scan @ noise.T, (len(slopes), 1, 1))
-        profile = self.on_pilot.profile(NormalPriors(weighting, covs, slopes[weighting]))
-        return profile.value.reshape(len(slopes), -1)
+        values = self.on_pilot.values(NormalPriors(weighting, covs, slopes[weighting]))
+        return values.reshape(len(slopes), -1)
 
     def _variance_grid(self, noise: float) -> Floats:
         """Variances from well below the least noise to above the largest squared residual."""

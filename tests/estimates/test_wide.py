@@ -1,0 +1,146 @@
+"""Many levels and many outcomes take shorter roads, which must end where the plain formulas do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from shrinkwise.core.blocks import InMemory
+from shrinkwise.estimates.design import Design
+from shrinkwise.estimates.pooling.rows import solved
+from shrinkwise.estimates.priors.gaussian import GaussianMixture
+from shrinkwise.estimates.priors.proportional import noise_groups
+from shrinkwise.estimates.priors.training import Goal, Toward, Training
+from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors, Reml, Sure
+from shrinkwise.estimates.units import Census, Units, correlation_matrices
+from tests.estimates import dense
+
+
+def columns(rng, n, numeric, factors):
+    """Centred: some numbers, then a column for each level."""
+    levels = [np.eye(count)[rng.integers(0, count, n)] for count in factors]
+    x = np.hstack([rng.normal(size=(n, numeric)), *levels])
+    return x - x.mean(axis=0)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 3), st.lists(st.sampled_from([2, 40, 90]), max_size=3), st.integers(0, 99))
+def test_a_design_is_its_matrix(numeric, factors, seed):
+    rng = np.random.default_rng(seed)
+    x = columns(rng, 200, numeric, factors)
+    x[7] = 0  # a unit with no covariates
+    matrix = np.column_stack([np.ones(200), x])
+    terms = matrix.shape[1]
+    weight, ridge, coef = rng.random(200), rng.random(terms) + 0.1, rng.normal(size=terms)
+    ridge[0] = 0
+    design = Design.of(x, terms)
+    gram, expected = design.gram(weight).ridged(ridge), matrix.T * weight @ matrix + np.diag(ridge)
+    inverse = np.linalg.inv(expected)
+    variances = (matrix @ inverse * matrix).sum(axis=1)
+    for found, wanted in [
+        (design.times(coef), matrix @ coef),
+        (design.sums(weight), weight @ matrix),
+        (design.variances(inverse), variances),
+        (gram.matrix(), expected),
+        (gram.inverse(), inverse),
+        (gram.solve(coef), inverse @ coef),
+        (gram.variances(), variances),
+        (gram.log_determinant(), np.linalg.slogdet(expected)[1]),
+    ]:
+        assert_allclose(found, wanted, atol=1e-9)
+
+
+def test_the_largest_factor_is_eliminated():
+    design = Design.of(columns(np.random.default_rng(0), 2_000, 1, [5, 60, 20]), 87)
+    assert design.level_at.tolist() == list(range(7, 67))
+
+
+def test_aliased_levels_give_the_least_squares_fit():
+    rng = np.random.default_rng(0)
+    x, y = columns(rng, 300, 1, [40, 6]), rng.normal(size=(300, 1))
+    fitted = x @ solved((x.T @ x)[None], (x.T @ y)[None])[0]
+    assert_allclose(fitted, x @ np.linalg.lstsq(x, y)[0], atol=1e-10)
+
+
+def _criterion(kind, units, follows):
+    terms, d = units.x.shape[1] + 1, units.d
+    goal = Goal(np.eye(d), Toward.FITTED, np.zeros(d), terms, terms, True, False, 0)
+    training = Training(InMemory(units), Census.of(units), goal, units.weights.shape[1])
+    return kind(training, training.source, len(units), follows)
+
+
+def _assert_same(fast, plain, priors):
+    for found, wanted in zip(
+        (*fast(priors), *fast.profile(priors)),
+        (*plain(priors), *plain.profile(priors)),
+        strict=True,
+    ):
+        assert_allclose(found, wanted, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", [Ml, Reml, Sure])
+def test_a_wide_centre_agrees_with_the_kernel(kind):
+    rng, n = np.random.default_rng(1), 600
+    y, se = rng.normal(size=(n, 1)), rng.uniform(0.5, 2, (n, 1))
+    y[:5] = np.nan
+    x = np.ascontiguousarray(columns(rng, n, 2, [45])[:, :-1])
+    units = replace(
+        Units.of(y, se, x=x, follow=rng.normal(size=(n, 1))), weights=rng.random((n, 2))
+    )
+    fast, plain = _criterion(kind, units, 1), _criterion(kind, units, 1)
+    plain.wide = None
+    assert fast.wide
+    priors = NormalPriors(np.array([1, 0]), np.array([[[0.4]], [[2.0]]]), np.array([0.3, 0.0]))
+    _assert_same(fast, plain, priors)
+    coef = rng.normal(size=(47, 1))
+    assert_allclose(fast.pooled_centre(priors, coef), plain.pooled_centre(priors, coef), atol=1e-6)
+
+
+@pytest.fixture
+def proportional():
+    """Two common patterns of gaps, a rare one, and some units whose errors are their own."""
+    rng, n, d = np.random.default_rng(2), 300, 24
+    se = rng.uniform(0.5, 2, (n, 1)) * rng.uniform(0.1, 3, d)
+    se[-10:] = rng.uniform(0.5, 2, (10, d))
+    y = rng.normal(size=(n, d))
+    y[::3, [2, 9]] = y[4, 0] = y[5] = np.nan
+    corr = np.full((1, d * (d - 1) // 2), 0.2)
+    units = Units.of(y, se, corr, rng.normal(size=(n, 1)), rng.normal(size=(n, 1)))
+    groups, left = noise_groups(units)
+    assert (len(groups), len(left)) == (2, 12)
+    factor = rng.normal(size=(d, 5))
+    return replace(units, weights=rng.random((n, 2))), factor @ factor.T
+
+
+def test_proportional_noise_gives_the_plain_posterior(proportional):
+    units, cov = proportional
+    rng, d = np.random.default_rng(3), units.d
+    shift, covs = rng.normal(size=(3, d)), np.array([cov, cov, 0 * cov])
+    prior = GaussianMixture(rng.normal(size=(2, d)), 0.4, np.full(3, 1 / 3), shift, covs)
+    loss = np.eye(d) + 0.3
+    found = prior.posterior(units, loss)
+    noise = correlation_matrices(units.corr, d) * units.se[:, None] * units.se[:, :, None]
+    spread = np.exp(0.4 * units.follow)
+    for k in range(3):
+        centre = units.centre(prior.coef) + np.sqrt(spread) * shift[k]
+        mean, var = dense.posterior(units.y, noise, spread[:, :, None] * covs[k], centre)
+        assert_allclose(found.mean[k].T, mean, atol=1e-8)
+        assert_allclose(found.var[k].T, np.diagonal(var, axis1=1, axis2=2), atol=1e-8)
+    ungrouped = replace(units, corr=units.corr.repeat(len(units), axis=0))
+    wanted = prior.posterior(ungrouped, loss)
+    assert_allclose(found.loglik, wanted.loglik, atol=1e-7)
+    assert_allclose(found.cross, wanted.cross, atol=1e-7)
+    assert_allclose(prior.precisions(units), prior.precisions(ungrouped), atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [Ml, Reml])
+def test_proportional_noise_gives_the_kernel_s_criterion(kind, proportional):
+    units, cov = proportional
+    fast, plain = _criterion(kind, units, 1), _criterion(kind, units, 1)
+    plain.is_grouped = False
+    assert fast.is_grouped
+    priors = NormalPriors(np.array([1, 0]), np.array([cov, cov / 3]), np.array([0.3, 0.0]))
+    _assert_same(fast, plain, priors)

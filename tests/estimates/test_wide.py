@@ -45,7 +45,7 @@ def test_a_design_is_its_matrix(numeric, factors, seed):
         (design.sums(weight), weight @ matrix),
         (design.variances(inverse), variances),
         (gram.matrix(), expected),
-        (gram.inverse(), inverse),
+        (gram.covariance(np.full(terms, 2.0)), np.linalg.inv(expected + 2 * np.eye(terms))),
         (gram.solve(coef), inverse @ coef),
         (gram.variances(), variances),
         (gram.log_determinant(), np.linalg.slogdet(expected)[1]),

@@ -127,7 +127,10 @@ class Gram:
     block: Floats  # (others, others)
 
     def ridged(self, ridge: Floats) -> Gram:
-        """With this (terms,) added to the diagonal. `Design.usual` moves the intercept's too."""
+        """With this (terms,) added to the diagonal.
+
+        The intercept's holds the centre of a row of usual values, not that of a row of zeros.
+        """
         design = self.design
         block = self.block + np.diag(ridge[design.other_at])
         return Gram(design, self.diagonal + ridge[design.level_at], self.cross, block)
@@ -167,18 +170,23 @@ class Gram:
         matrix += np.column_stack([design.usual, half]) @ np.array([half, design.usual])
         return matrix
 
-    def inverse(self) -> Floats:
-        """(terms, terms)."""
-        design, levels = self.design, self.design.level_at
-        inverse = np.linalg.inv(self._schur)
-        if len(levels):
-            spread = np.zeros((len(design.usual), len(inverse)))
-            spread[design.other_at], spread[levels] = np.eye(len(inverse)), -self._slopes
-            inverse = spread @ inverse @ spread.T
-            inverse[levels, levels] += 1 / self.diagonal
-        inverse[0] -= design.usual @ inverse
-        inverse[:, 0] -= inverse @ design.usual
-        return inverse
+    def covariance(self, precision: Floats) -> Floats:
+        """(terms, terms): the inverse of X'WX + diag(precision)."""
+        design, levels, ridged = self.design, self.design.level_at, self.ridged(precision)
+        of_others = np.linalg.inv(ridged._schur)
+        if not len(levels):
+            return of_others
+        lift = np.zeros((len(precision), len(of_others)))
+        lift[design.other_at], lift[levels] = np.eye(len(of_others)), -ridged._slopes
+        cov = lift @ of_others @ lift.T
+        cov[levels, levels] += 1 / ridged.diagonal
+        cov[0] -= design.usual @ cov
+        cov[:, 0] -= cov @ design.usual
+        # Woodbury's identity moves the intercept's precision from the usual row to that of zeros.
+        rows = np.eye(1, len(precision)) + np.outer([0, 1], design.usual)
+        across = rows @ cov
+        inner = np.diag([1, -1]) / precision[0] + across @ rows.T
+        return cov - across.T @ np.linalg.solve(inner, across)
 
     @cached_property
     def _slopes(self) -> Floats:

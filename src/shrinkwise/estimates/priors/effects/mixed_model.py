@@ -134,7 +134,7 @@ class MixedModel:
 
     def _stepped(self, units: Units) -> MixedModel:
         design, (residual, weight) = units.regressors(len(self.coef)), self._weighted(units)
-        cov = design.gram(weight).ridged(1 / self.prior_variances).inverse()
+        cov = design.gram(weight).covariance(1 / self.prior_variances)
         return self._moved(cov, design.sums(weight * residual))
 
     def _solved(self, equations: _Equations) -> MixedModel:

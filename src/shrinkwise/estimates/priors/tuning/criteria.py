@@ -6,21 +6,20 @@ Every method takes m priors at once. Values are per unit, and of order one in an
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
-from itertools import product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.design import WIDE_TERMS
 from shrinkwise.estimates.kernels.criteria import criterion_sums
 from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.priors.training import Toward, Training
-from shrinkwise.estimates.priors.tuning.grouped import GroupFit
-from shrinkwise.estimates.priors.tuning.wide import CentreFit, WideCentre
+from shrinkwise.estimates.priors.tuning.grouped import add_group_sums
+from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
+from shrinkwise.estimates.priors.tuning.wide import WideCentre
 from shrinkwise.estimates.units import Units, block_rows
 
 # The sd of a weak normal prior on the slope, without which it is undefined when Λ is 0.
@@ -36,23 +35,6 @@ _STARTS_PER_OUTCOME = 8
 _SURE_STARTS_PER_OUTCOME, _FEW_UNITS_PER_OUTCOME = 32, 20
 # With many outcomes REML's correction doubles the work, and a large fold hardly needs it.
 _MANY_OUTCOMES, _MANY_UNITS_PER_TERM = 4, 200
-
-
-class NormalPriors(NamedTuple):
-    """The m normal priors to evaluate."""
-
-    weighting: Ints  # (m,) the weighting of the units that each is judged under
-    cov: Floats  # (m, d, d)
-    slope: Floats  # (m,)
-
-
-class KernelSums(NamedTuple):
-    """What a kernel adds up, with a row per prior."""
-
-    value: Floats
-    information: Floats
-    score: Floats
-    gradient: Floats
 
 
 class Profile(NamedTuple):
@@ -126,19 +108,26 @@ class Criterion:
         _, terms, d = self.start.shape
         is_suited = self.fits_centre and self.is_stationary_in_centre and not self.holds_effects
         if is_suited and d == 1 and terms >= WIDE_TERMS and isinstance(self.source, InMemory):
-            return WideCentre(self.source.whole, np.diag(self.ridge), self.loss)
+            return WideCentre(
+                self.source.whole,
+                self.start,
+                np.diag(self.ridge),
+                self.loss,
+                self.restricted,
+                self._about_zero,
+            )
         return None
 
     def values(self, priors: NormalPriors) -> Floats:
         """The value at the best centre."""
         if self.wide:
-            return self._per_unit(self._wide_sums(self.wide, priors)[1], priors)
+            return self._per_unit(self.wide.sums(priors)[1], priors)
         return self.profile(priors).value
 
     def profile(self, priors: NormalPriors) -> Profile:
         """The value and the best centre: one pass."""
         if self.wide:
-            fits, value, _ = self._wide_sums(self.wide, priors)
+            fits, value, _ = self.wide.sums(priors)
             coefs, matrices = [fit.coef for fit in fits], [fit.gram.matrix() for fit in fits]
             return Profile(self._per_unit(value, priors), np.array(coefs), np.array(matrices))
         coef = self.start[priors.weighting]
@@ -152,14 +141,14 @@ class Criterion:
     def centre(self, priors: NormalPriors) -> Floats:
         """The best coefficients, (m, terms, d)."""
         if self.wide:
-            return np.array([fit.coef for fit in self._wide_sums(self.wide, priors)[0]])
+            return np.array([fit.coef for fit in self.wide.sums(priors)[0]])
         return self.profile(priors).coef
 
     def __call__(self, priors: NormalPriors) -> tuple[Floats, Floats, Floats]:
         """The value, and its gradients in `cov` and `slope`: two passes."""
         coef, information = self.start[priors.weighting], None
         if self.wide:
-            _, value, gradient = self._wide_sums(self.wide, priors, gradient=True)
+            _, value, gradient = self.wide.sums(priors, gradient=True)
             return self.value_and_gradients(priors, coef, None, value, gradient)
         if self.fits_centre:
             information, step = self.solve(self.sums(priors, coef, equations=True))
@@ -230,40 +219,14 @@ class Criterion:
             groups, left = noise_groups(units)
             rest = InMemory(units.take(left) if groups else units)
             sums = self._reduce(criterion_sums, arguments, shapes, rest)
-            for group, (k, prior) in product(groups, enumerate(zip(*priors, coef, strict=True))):
-                fit = GroupFit.of(group, units, *prior)
-                sums.value[k] += fit.value()
-                if equations:
-                    matrix, score = fit.equations()
-                    sums.information[k] += matrix
-                    sums.score[k] += score
-                for power in range(gradient_shape[1]):
-                    factor = units.follow[group.rows, 0] if power else 1.0
-                    sums.gradient[k, power] += fit.gradient(factor, coef_cov[k : k + 1])
+            for group in groups:
+                add_group_sums(sums, group, units, priors, coef, coef_cov)
             return sums
 
         return self.source.reduce(block, size=_GROUPED_BLOCK)
 
-    def _wide_sums(
-        self, wide: WideCentre, priors: NormalPriors, gradient: bool = False
-    ) -> tuple[list[CentreFit], Floats, Floats]:
-        """Each prior's best centre, and the whole value and gradient there."""
-        fits, values, gradients = [], [], []
-        for at, (weighting, cov, slope) in enumerate(zip(*priors, strict=True)):
-            weight = wide.weight(weighting, cov, slope)
-            fit = wide.fit(weight, self.start[weighting])
-            residuals = InMemory(replace(wide.units, y=wide.units.y - wide.units.centre(fit.coef)))
-            prior = NormalPriors._make(part[at : at + 1] for part in priors)
-            sums = self.sums(prior, np.zeros((1, 1, 1)), gradient=gradient, source=residuals)
-            if self.restricted:
-                sums.value[0] += fit.gram.log_determinant()
-            if self.restricted and gradient:
-                restriction = wide.restriction_gradient(fit, weight, cov, slope)
-                sums.gradient[0, :, 0, 0] += restriction[: sums.gradient.shape[1]]
-            fits.append(fit)
-            values.append(sums.value + fit.penalty)
-            gradients.append(sums.gradient)
-        return fits, np.concatenate(values), np.concatenate(gradients)
+    def _about_zero(self, units: Units, priors: NormalPriors, gradient: bool) -> KernelSums:
+        return self.sums(priors, np.zeros((1, 1, 1)), gradient=gradient, source=InMemory(units))
 
     def _set_up(self, training: Training) -> None:
         raise NotImplementedError

@@ -8,10 +8,32 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.priors.proportional import Axes, NoiseGroup
+from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
 from shrinkwise.estimates.units import Units
 
 
-class GroupFit(NamedTuple):
+def add_group_sums(
+    sums: KernelSums,
+    group: NoiseGroup,
+    units: Units,
+    priors: NormalPriors,
+    coef: Floats,
+    coef_cov: Floats,
+) -> None:
+    """Add to those of the sums that are not empty. The group was found among `units`."""
+    for k, prior in enumerate(zip(*priors, coef, strict=True)):
+        fit = _GroupFit.of(group, units, *prior)
+        sums.value[k] += fit.value()
+        if len(sums.score):
+            information, score = fit.equations()
+            sums.information[k] += information
+            sums.score[k] += score
+        for power in range(sums.gradient.shape[1]):
+            factor = units.follow[group.rows, 0] if power else 1.0
+            sums.gradient[k, power] += fit.gradient(factor, coef_cov[k : k + 1])
+
+
+class _GroupFit(NamedTuple):
     """A group under one prior. Its matrices cover all d outcomes, with zeros for the missing."""
 
     axes: Axes
@@ -30,8 +52,7 @@ class GroupFit(NamedTuple):
         cov: Floats,
         slope: float,
         coef: Floats,
-    ) -> GroupFit:
-        """`units` are those that the group was found among."""
+    ) -> _GroupFit:
         rows, observed = group.rows, group.observed
         design, spread = units.design(len(coef))[rows], units.spread(slope)[rows, 0]
         weight = units.weights[rows, weighting] if units.weights.shape[1] else np.ones(len(rows))

@@ -5,12 +5,16 @@ The kernels would spend terms² on each unit. Here they see only the residuals.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.design import Gram
+from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
 from shrinkwise.estimates.units import Units
 
 
@@ -22,30 +26,55 @@ class CentreFit(NamedTuple):
     penalty: float  # the ridge's, for leaving the start
 
 
+@dataclass(frozen=True)
 class WideCentre:
-    """The least squares problem of some units. A non-empty `loss` selects SURE's weights."""
+    """The least squares problem of a criterion's units."""
 
-    def __init__(self, units: Units, ridge: Floats, loss: Floats) -> None:
-        self.units, self.ridge, self.loss = units, ridge, loss
-        self.design, self.seen = units.regressors(len(ridge)), units.seen[:, 0]
-        self.y = np.where(self.seen, units.y[:, 0], 0)
-        self.noise = np.where(self.seen, units.se[:, 0], 1) ** 2
+    units: Units
+    start: Floats  # (weightings, terms, 1) what the ridge pulls toward
+    ridge: Floats  # (terms,)
+    loss: Floats  # selects SURE's weights, unless it is empty
+    restricted: bool
+    # The kernel's sums for residuals under one prior, with or without the gradient.
+    about_zero: Callable[[Units, NormalPriors, bool], KernelSums]
+
+    def sums(
+        self, priors: NormalPriors, gradient: bool = False
+    ) -> tuple[list[CentreFit], Floats, Floats]:
+        """Each prior's best centre, and the whole value and gradient there."""
+        fits, values, gradients = [], [], []
+        for at, (weighting, cov, slope) in enumerate(zip(*priors, strict=True)):
+            weight = self.weight(weighting, cov, slope)
+            fit = self.fit(weight, self.start[weighting])
+            residuals = replace(self.units, y=self.units.y - self.units.centre(fit.coef))
+            prior = NormalPriors._make(part[at : at + 1] for part in priors)
+            sums = self.about_zero(residuals, prior, gradient)
+            if self.restricted:
+                sums.value[0] += fit.gram.log_determinant()
+            if self.restricted and gradient:
+                restriction = self._restriction_gradient(fit, weight, cov, slope)
+                sums.gradient[0, :, 0, 0] += restriction[: sums.gradient.shape[1]]
+            fits.append(fit)
+            values.append(sums.value + fit.penalty)
+            gradients.append(sums.gradient)
+        return fits, np.concatenate(values), np.concatenate(gradients)
 
     def weight(self, weighting: int, cov: Floats, slope: float) -> Floats:
         """(n,): each unit's weight in the centre under one prior."""
         weight = self._precision(cov, slope)
         if len(self.loss):
-            weight = self.loss[0, 0] * (self.noise * weight) ** 2
+            weight = self.loss[0, 0] * (self._noise * weight) ** 2
         return weight * self.units.weights[:, weighting] if self.units.weights.shape[1] else weight
 
     def fit(self, weight: Floats, start: Floats, pull: Floats | float = 0.0) -> CentreFit:
         """The ridge is about `start` (terms, 1), and `pull` is taken from the score."""
-        gram = self.design.gram(weight).ridged(self.ridge)
-        residual = self.y - self.design.times(start[:, 0])
-        step = gram.solve(self.design.sums(weight * residual) - pull)
+        design = self.units.regressors(len(start))
+        gram = design.gram(weight).ridged(self.ridge)
+        residual = self._y - design.times(start[:, 0])
+        step = gram.solve(design.sums(weight * residual) - pull)
         return CentreFit(start + step[:, None], gram, self.ridge @ step**2)
 
-    def restriction_gradient(
+    def _restriction_gradient(
         self, fit: CentreFit, weight: Floats, cov: Floats, slope: float
     ) -> Floats:
         """Of the information's log determinant: in Λ, then with each unit weighted by `follow`."""
@@ -54,4 +83,17 @@ class WideCentre:
         return np.append(each.sum(), each @ self.units.follow)
 
     def _precision(self, cov: Floats, slope: float) -> Floats:
-        return np.where(self.seen, 1 / (self.noise + self.units.spread(slope)[:, 0] * cov[0, 0]), 0)
+        spread = self.units.spread(slope)[:, 0] if slope else 1.0
+        return self._seen / (self._noise + spread * cov[0, 0])
+
+    @cached_property
+    def _seen(self) -> Floats:
+        return np.where(self.units.seen[:, 0], 1.0, 0.0)
+
+    @cached_property
+    def _y(self) -> Floats:
+        return np.where(self._seen, self.units.y[:, 0], 0)
+
+    @cached_property
+    def _noise(self) -> Floats:
+        return np.where(self._seen, self.units.se[:, 0], 1) ** 2

@@ -39,7 +39,8 @@ def _named_moves(ax: Axes, shown: ShownOutcome) -> None:
     order = np.lexsort((-shown.shrunk, -shown.raw))
     raw, shrunk, rows = shown.raw[order], shown.shrunk[order], np.arange(len(order))
     limits = ax.set_xlim(shown.axis_limits(np.append(shown.target, shown.references)))
-    ax.plot(shown.target[order], rows, "|", color=GREY, markersize=9, label="target")
+    if not np.allclose(shown.target, shown.typical, atol=0):  # or its line says it all
+        ax.plot(shown.target[order], rows, "|", color=GREY, markersize=9, label="target")
     ax.hlines(rows, raw, shrunk, color=PALE, linewidth=2)
     ax.plot(raw, rows, "o", color=ORANGE, mfc="white", markersize=5.5, label=shown.raw_word)
     ax.plot(shrunk, rows, "o", color=BLUE, markersize=5, label="shrunk")

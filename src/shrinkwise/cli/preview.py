@@ -28,7 +28,7 @@ def preview(table: pd.DataFrame, labels: Sequence[str]) -> str:
     rows = with_numbers(rows.iloc[:_PREVIEW_ROWS], set(labels)).reset_index(drop=True)
     order = column_order(rows, labels)
     statuses = [at for at in find_last(rows, "status") if (rows.iloc[:, at] != "ok").any()]
-    shown = as_text(rows).iloc[:, [*order.names, *(order.main or order.others), *statuses]]
+    shown = as_text(rows).iloc[:, [*order.names, *order.main, *statuses]]
     return f"{caption}\n{_narrowed(shown, labels)}"
 
 

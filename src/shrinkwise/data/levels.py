@@ -52,13 +52,25 @@ def find_levels(labels: Sequence[str], levels: Sequence[str]) -> list[int]:
     return [places.get(label, by_value.get(as_number(label), -1)) for label in labels]
 
 
-def factorize(values: pd.Series, name: str) -> tuple[Ints, list[str]]:
-    """Each row's code, -1 where missing, and the label of each code."""
+def number_values(values: pd.Series, name: str) -> tuple[Ints, pd.Index]:
+    """Each row's code, -1 where missing, and the value of each code."""
     try:
-        codes, distinct = pd.factorize(values)
+        return pd.factorize(values)
     except TypeError as error:
         raise ShrinkwiseError(f"{name!r} holds lists or other objects, not labels.") from error
+
+
+def factorize(values: pd.Series, name: str) -> tuple[Ints, list[str]]:
+    """The same codes, and the label of each."""
+    codes, distinct = number_values(values, name)
     return codes, [level_label(value) for value in distinct.tolist()]
+
+
+def declared_order(values: pd.Series) -> tuple[str, ...] | None:
+    """The labels of a categorical column's levels, in their order. None for any other column."""
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return None
+    return tuple(map(level_label, values.dtype.categories))
 
 
 @dataclass(frozen=True)

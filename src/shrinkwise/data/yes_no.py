@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import operator
 
-import pandas as pd
-
 from shrinkwise.core.blocks import Source, header
-from shrinkwise.data.levels import SeenLevels, as_number, factorize, level_label
+from shrinkwise.data.levels import SeenLevels, as_number, declared_order, factorize
 from shrinkwise.data.table import Table
 
+GLANCED_ROWS = 1_000  # nearly every column that has a third value shows it within these
 _YES = ("yes", "y", "true", "t")
 _KEPT_LABELS = 3  # enough to know that there are not two
 
@@ -31,19 +30,9 @@ def find_two_labels(source: Source[Table], name: str) -> tuple[str, ...]:
     def seen(table: Table) -> frozenset[str]:
         return frozenset(factorize(table.series(name), name)[1][:_KEPT_LABELS])
 
-    def declared(table: Table) -> tuple[str, ...] | None:
-        kind = table.series(name).dtype
-        return (
-            tuple(map(level_label, kind.categories))
-            if isinstance(kind, pd.CategoricalDtype)
-            else None
-        )
-
     labels = source.reduce(seen, operator.or_)
     if len(labels) != 2:
         return ()
-    order = declared(header(source))
-    return (
-        no_then_yes(SeenLevels(name, labels, order if order and labels <= set(order) else None))
-        or ()
-    )
+    order = declared_order(header(source).series(name))
+    declared = order if order and labels <= set(order) else None
+    return no_then_yes(SeenLevels(name, labels, declared)) or ()

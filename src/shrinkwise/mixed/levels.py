@@ -10,12 +10,17 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Ints
-from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.schema import Field, Json
-from shrinkwise.data.levels import find_levels, level_label
+from shrinkwise.data.levels import find_levels, level_label, number_values
 from shrinkwise.data.table import Table
 
 NO_LEVEL = -1  # of a row whose label is missing, or is not among the levels
+RESIDUAL = "residual"  # names the one variance that is no factor's
+
+
+def factor_label(columns: Sequence[str]) -> str:
+    """The name of the factor that has a level for each combination of these columns."""
+    return ":".join(columns)
 
 
 def number_rows(table: Table, columns: Sequence[str]) -> tuple[Ints, Ints]:
@@ -31,10 +36,7 @@ def number_rows(table: Table, columns: Sequence[str]) -> tuple[Ints, Ints]:
 
 
 def _number_column(table: Table, name: str) -> tuple[Ints, int]:
-    try:
-        codes, distinct = pd.factorize(table.series(name))
-    except TypeError as error:
-        raise ShrinkwiseError(f"{name!r} holds lists or other objects, not labels.") from error
+    codes, distinct = number_values(table.series(name), name)
     return codes, len(distinct)
 
 
@@ -67,6 +69,11 @@ class Levels:
     def columns(self) -> tuple[str, ...]:
         """The table's columns that hold the labels."""
         return tuple(self.labels.columns)
+
+    @property
+    def label(self) -> str:
+        """The factor's name in results."""
+        return factor_label(self.columns)
 
     @property
     def index(self) -> pd.Index:

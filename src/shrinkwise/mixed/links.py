@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.errors import ShrinkwiseError
 
 AUTO, GAUSSIAN = "auto", "gaussian"  # the other values of family=
 
@@ -98,6 +99,14 @@ class Log(CanonicalLink):
 
     def smoothed(self, mean: Floats, weight: Floats) -> Floats:
         return mean + 0.5 / weight
+
+
+def check_exposure_family(family: str, fix: str) -> None:
+    """Refuse a `family` that rules out the exposure that was given with it."""
+    if family not in (AUTO, Log.name):
+        raise ShrinkwiseError(
+            f"exposure= is for counts, with family='poisson', and not for family={family!r}. {fix}"
+        )
 
 
 def bounded_exp(predictor: Floats) -> Floats:

@@ -20,9 +20,7 @@ from shrinkwise.estimates.reading.hierarchy.adjustment import Adjustment, RiskMi
 from shrinkwise.estimates.reading.hierarchy.centre import HierarchyCentre
 from shrinkwise.estimates.reading.hierarchy.effects import FactorEffects
 from shrinkwise.mixed.equations import Effects, Solution
-from shrinkwise.mixed.levels import Levels
-
-RESIDUAL = "residual"
+from shrinkwise.mixed.levels import RESIDUAL, Levels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -47,6 +47,7 @@ from shrinkwise.estimates.units import Census, Units
 from shrinkwise.formula import columns_named
 from shrinkwise.formula.dates import learn_dated_covariates
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
+from shrinkwise.mixed.levels import factor_label
 
 _SETTLED_NOISE = 0.5  # the relative change in a wild unit's noise that is not worth another fit
 
@@ -134,13 +135,13 @@ def _fit(
     rows: GroupRows, layout: Layout, centre: CentreTerms, options: MeansOptions
 ) -> FittedHierarchy:
     terms, link = rows.terms, rows.terms.values.link
-    factors = (":".join(each.columns) for each in (*rows.levels, *centre.levels))
+    factors = (each.label for each in (*rows.levels, *centre.levels))
     model = HierarchyModel(
         rows=rows.mixed,
         sums=rows.sums,
         outer=centre.outer,
         traits=centre.traits,
-        names=(centre.unit_name or ":".join(terms.by), *factors),
+        names=(centre.unit_name or factor_label(terms.by), *factors),
         knows_scale=link is not None,
         link=link,
         pooled_predictor=pooled_predictor(rows.mixed, link, terms.values.value) if link else 0.0,
@@ -217,8 +218,8 @@ def _refuse_circular(
         )
     if GroupingTerm.of(*terms.by) in factors or set(terms.by) <= set(variables):
         raise ShrinkwiseError(
-            f"adjust= names the units themselves, {':'.join(terms.by)!r}, and would take out what "
-            "is to be estimated. Leave it out: by= already gives each an effect."
+            f"adjust= names the units themselves, {factor_label(terms.by)!r}, and would take out "
+            "what is to be estimated. Leave it out: by= already gives each an effect."
         )
     if both := [each.label for each in factors if each in outer]:
         raise ShrinkwiseError(
@@ -234,7 +235,7 @@ def _refuse_too_few(rows: GroupRows) -> None:
     if not values.link and counts[0] >= sums.rows:
         raise never_varies(values.value)
     for columns, count in zip(rows.terms.factors, counts[1:], strict=True):
-        require_levels(label := ":".join(columns), count)
+        require_levels(label := factor_label(columns), count)
         if not values.link and count >= sums.rows:
             raise ShrinkwiseError(
                 f"{label!r} has a level for every row, so its effects cannot be told from the "
@@ -246,7 +247,7 @@ def _refuse_renamed_units(rows: GroupRows) -> None:
     """A factor such as the units' names would take an arbitrary share of their effects."""
     sums, (units, *others) = rows.sums, rows.sums.spans
     for columns, span in zip(rows.terms.factors, others, strict=True):
-        pairs, label = sums.between[units, span].count_nonzero(), ":".join(columns)
+        pairs, label = sums.between[units, span].count_nonzero(), factor_label(columns)
         if pairs == np.count_nonzero(sums.weights[units]) == np.count_nonzero(sums.weights[span]):
             raise ShrinkwiseError(
                 f"{label!r} has one level for each unit, so it would take out what is to be "

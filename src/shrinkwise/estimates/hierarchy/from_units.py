@@ -17,7 +17,7 @@ from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
-from shrinkwise.estimates.hierarchy.fitted import RESIDUAL, FittedHierarchy
+from shrinkwise.estimates.hierarchy.fitted import FittedHierarchy
 from shrinkwise.estimates.hierarchy.model import HierarchyModel
 from shrinkwise.estimates.hierarchy.prior import FittedUnits, LearnedHierarchy, Starts
 from shrinkwise.estimates.hierarchy.request import (
@@ -35,6 +35,7 @@ from shrinkwise.estimates.likelihoods.linked import LinkedLikelihood, linked_lik
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.units import HEADROOM, OFFSET, Census, Units
 from shrinkwise.formula.grouping import GroupingTerm
+from shrinkwise.mixed.levels import RESIDUAL
 from shrinkwise.mixed.links import CanonicalLink
 from shrinkwise.mixed.rows import MixedRows, Observations
 
@@ -113,7 +114,7 @@ def _fit(
         sums=rows.linear_sums(),
         outer=terms.outer,
         traits=terms.traits,
-        names=(terms.unit_name or RESIDUAL, *(":".join(each.columns) for each in terms.levels)),
+        names=(terms.unit_name or RESIDUAL, *(each.label for each in terms.levels)),
         knows_scale=True,
         link=link,
         pooled_predictor=pooled_predictor(rows, link, layout.outcomes[0]) if link else 0.0,

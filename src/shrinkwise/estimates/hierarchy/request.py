@@ -11,11 +11,11 @@ from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
-from shrinkwise.estimates.hierarchy.fitted import RESIDUAL
 from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
 from shrinkwise.estimates.priors.training import Toward
 from shrinkwise.formula.design import Design, learn_covariates
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
+from shrinkwise.mixed.levels import RESIDUAL
 from shrinkwise.mixed.links import CanonicalLink
 from shrinkwise.mixed.rows import MixedRows, Observations
 

@@ -10,18 +10,17 @@ import pandas as pd
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.data.levels import SeenLevels, as_number, factorize, level_label
+from shrinkwise.data.levels import SeenLevels, as_number, declared_order, factorize, level_label
 from shrinkwise.data.table import FIX_CELLS
-from shrinkwise.data.yes_no import no_then_yes
+from shrinkwise.data.yes_no import GLANCED_ROWS, no_then_yes
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.expressions import Expression
-from shrinkwise.mixed.links import AUTO, GAUSSIAN
+from shrinkwise.mixed.links import AUTO, GAUSSIAN, check_exposure_family
 from shrinkwise.regression.glm.families import BINOMIAL, POISSON, Family
 from shrinkwise.regression.glm.outcome import Outcome
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.rows import Roles, read_weights
 
-_GLANCED_ROWS = 1_000  # nearly every response that has three values shows them within these
 _ZERO_AND_ONE = ("0", "1")
 _SUMS_RESOLUTION = 1e-9  # of the squared range: less is rounding error
 _SHOWN_LEVELS = 6
@@ -66,11 +65,8 @@ def _family(asked: str, roles: Roles) -> Family | None:
     if roles.trials and (roles.exposure or asked not in (AUTO, BINOMIAL.name)):
         other = "exposure=" if roles.exposure else f"family={asked!r}"
         raise ShrinkwiseError(f"Successes of trials are binomial, which rules out {other}.")
-    if roles.exposure and asked not in (AUTO, POISSON.name):
-        raise ShrinkwiseError(
-            f"exposure= is for counts, with family='poisson', and not for family={asked!r}. "
-            "For successes of trials, use trials=."
-        )
+    if roles.exposure:
+        check_exposure_family(asked, "For successes of trials, use trials=.")
     if roles.trials or asked == BINOMIAL.name:
         return BINOMIAL
     return POISSON if roles.exposure or asked == POISSON.name else None
@@ -78,7 +74,7 @@ def _family(asked: str, roles: Roles) -> Family | None:
 
 def _may_have_two_values(source: Source[Columns], response: Expression) -> bool:
     """Spare least squares a pass, if the first rows show a third value."""
-    first = header(source).rows(0, _GLANCED_ROWS)
+    first = header(source).rows(0, GLANCED_ROWS)
     if response.scaled_parts():
         return False
     return _is_text(first, response) or len(_seen_levels(first, response).labels) <= 2
@@ -134,8 +130,7 @@ def _seen_levels(rows: Columns, response: Expression) -> SeenLevels:
     declared = None
     if _is_text(rows, response):
         series = rows.series(response.label)
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            declared = tuple(map(level_label, series.dtype.categories))
+        declared = declared_order(series)
         labels = factorize(series, response.label)[1][:_SHOWN_LEVELS]
     else:
         values = response.evaluate(rows, {})

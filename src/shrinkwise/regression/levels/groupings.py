@@ -32,7 +32,7 @@ class Grouping:
     @property
     def label(self) -> str:
         """Its name in results."""
-        return ":".join(self.levels.columns)
+        return self.levels.label
 
     @property
     def _view(self) -> str:

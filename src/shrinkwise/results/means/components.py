@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, listing
-from shrinkwise.estimates.hierarchy.fitted import RESIDUAL
 from shrinkwise.estimates.reading.hierarchy.effects import FactorEffects
 from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.mixed.levels import RESIDUAL, factor_label
 
 
 class ComponentTables(ABC):
@@ -73,7 +73,7 @@ def variance_table(rule: ShrinkageRule) -> pd.Series:
     if layout.centre:
         variances = layout.centre.variances
     elif layout.grouping:
-        variances = {":".join(layout.ids): rule.prior.cov.item()}
+        variances = {factor_label(layout.ids): rule.prior.cov.item()}
         if (of_rows := rule.likelihood.typical_row_variances) is not None:
             variances[RESIDUAL] = of_rows.item()
     else:

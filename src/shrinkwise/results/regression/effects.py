@@ -6,6 +6,7 @@ import pandas as pd
 
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data.table import free_name
+from shrinkwise.mixed.levels import RESIDUAL
 from shrinkwise.regression.inference.covariance import t_quantile
 from shrinkwise.regression.levels.effects import LevelEffects
 from shrinkwise.results.regression.levels import combined_columns
@@ -44,9 +45,7 @@ def variance_series(levels: LevelEffects | None, noise_variance: float) -> pd.Se
     """See `RegressionModel.variances`."""
     factors = levels.factors if levels else ()
     variances = {each.grouping.label: each.variance for each in factors if not each.is_absorbed}
-    variances[free_name("residual", variances)] = (
-        levels.noise_variance if levels else noise_variance
-    )
+    variances[free_name(RESIDUAL, variances)] = levels.noise_variance if levels else noise_variance
     return pd.Series(variances, name="variance").rename_axis("factor")
 
 

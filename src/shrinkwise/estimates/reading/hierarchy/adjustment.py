@@ -76,7 +76,8 @@ class Adjustment:
         count, unknown = len(rows.units), 0
         effects, errors, new_variances = ([np.zeros(count)] for _ in range(3))
         for factor, levels in zip(self.factors, rows.levels, strict=True):
-            codes = factor.levels.codes(Table.of(levels.labels)) if len(levels) else np.full(1, -1)
+            labels = Table.of(levels.labels)
+            codes = factor.levels.codes(labels) if len(levels) else np.full(1, NO_LEVEL)
             effect, new_variance = factor.at(codes)
             effects.append(effect)
             errors.append(np.append(factor.errors, 0)[codes])

@@ -15,7 +15,7 @@ from shrinkwise.estimates.reading.hierarchy.adjustment import AdjustmentErrors
 from shrinkwise.estimates.reading.hierarchy.effects import FactorEffects
 from shrinkwise.estimates.units import OFFSET, Units
 from shrinkwise.mixed.equations import Combinations, Effects
-from shrinkwise.mixed.levels import NO_LEVEL, Levels
+from shrinkwise.mixed.levels import NO_LEVEL, Levels, factor_label
 from shrinkwise.mixed.sums import indicators
 
 
@@ -108,7 +108,7 @@ class HierarchyCentre:
 def refuse_missing_levels(table: Table, columns: tuple[str, ...], seen: Bools) -> None:
     """A unit that has data needs a label for every factor."""
     for name in columns:
-        fix = f"Fill it in, remove the row, or leave (1|{':'.join(columns)}) out."
+        fix = f"Fill it in, remove the row, or leave (1|{factor_label(columns)}) out."
         table.refuse(seen & table.series(name).isna().to_numpy(), name, "no value", fix)
 
 
@@ -117,7 +117,7 @@ def _check_levels(table: Table, levels: Levels, codes: Ints, seen: Bools) -> Non
         refuse_missing_levels(table, levels.columns, is_new)
         rows = table.name_rows(is_new, table.series(levels.columns[0]))
         warn(
-            f"{':'.join(levels.columns)!r} has a level unseen in training at {rows}. Those are "
+            f"{levels.label!r} has a level unseen in training at {rows}. Those are "
             "shrunk toward the average of the levels, with wider intervals."
         )
 

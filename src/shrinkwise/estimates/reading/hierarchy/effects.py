@@ -25,7 +25,7 @@ class FactorEffects:
     @property
     def label(self) -> str:
         """The factor's name in results."""
-        return ":".join(self.levels.columns)
+        return self.levels.label
 
     def at(self, codes: Ints) -> tuple[Floats, Floats]:
         """Each code's effect; and the variance that it is allowed if it is new, or else 0."""

@@ -9,16 +9,22 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import Source, header
-from shrinkwise.core.errors import ShrinkwiseError, check_choice
+from shrinkwise.core.errors import check_choice
 from shrinkwise.data.levels import factorize, find_levels
 from shrinkwise.data.table import FIX_CELLS, Table
-from shrinkwise.data.yes_no import find_two_labels
+from shrinkwise.data.yes_no import GLANCED_ROWS, find_two_labels
 from shrinkwise.estimates.reading.group_sums import read_weights
 from shrinkwise.estimates.reading.numbers import LARGEST
 from shrinkwise.formula.columns import Columns
-from shrinkwise.mixed.links import AUTO, GAUSSIAN, LINKS, CanonicalLink, Log, Logit
-
-_GLANCED_ROWS = 1_000  # most numbers show within these that they are not all 0 or 1
+from shrinkwise.mixed.links import (
+    AUTO,
+    GAUSSIAN,
+    LINKS,
+    CanonicalLink,
+    Log,
+    Logit,
+    check_exposure_family,
+)
 
 
 class Values(NamedTuple):
@@ -49,15 +55,11 @@ class ValueColumns:
     ) -> ValueColumns:
         """By default, counts if there is an exposure, and yes or no if the values are."""
         check_choice("family", family, [AUTO, GAUSSIAN, *LINKS])
-        if exposure and family not in (AUTO, Log.name):
-            raise ShrinkwiseError(
-                f"exposure= is for counts, with family='poisson', and not for family={family!r}. "
-                "For shares of trials, pass the trials as weights=."
-            )
+        if exposure:
+            check_exposure_family(family, "For shares of trials, pass the trials as weights=.")
         columns = cls(value, weights, exposure, LINKS.get(Log.name if exposure else family))
-        if columns.link is not LINKS[Log.name] and Columns.of(header(source), [value]).is_text(
-            value
-        ):
+        is_count = isinstance(columns.link, Log)
+        if not is_count and Columns.of(header(source), [value]).is_text(value):
             columns = replace(columns, labels=find_two_labels(source, value))
         if family == AUTO and not (exposure or weights) and columns._is_yes_or_no(source):
             return replace(columns, link=LINKS[Logit.name])
@@ -106,7 +108,7 @@ class ValueColumns:
             values = self._numbers(table)
             return int(np.count_nonzero((values != 0) & (values != 1) & ~np.isnan(values)))
 
-        return not others(header(source).rows(0, _GLANCED_ROWS)) and not source.reduce(others)
+        return not others(header(source).rows(0, GLANCED_ROWS)) and not source.reduce(others)
 
     def _refuse_impossible(self, table: Table, values: Floats) -> None:
         problem = "an infinite value, or a huge one,"

@@ -14,7 +14,7 @@ from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.counts import fit_count_law
 from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.prediction import PredictionError
-from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.regression.loss import NONE_HELD, thinned
 
 _NORMAL_DF = 1e9  # a saved model's are finite
 _LAW_ROWS = 5_000  # they place a variance to a few per cent
@@ -41,7 +41,7 @@ def link_error(
         root = np.sqrt(covariances.noise_variance) * whole.inverse_root
     law = None
     if loss.family is POISSON:
-        rows = loss.sample.only(slice(None, None, -(-len(loss.sample) // _LAW_ROWS)))
+        rows = loss.sample.only(thinned(len(loss.sample), _LAW_ROWS))
         law = fit_count_law(rows.responses, loss.family.mean(rows.predictors(coefficients)))
     lifted = np.ascontiguousarray(loss.working.coordinates.lift(root).T)
     return PredictionError(0.0, _NORMAL_DF, lifted, None, 1.0, count_law=law)

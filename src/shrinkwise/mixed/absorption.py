@@ -10,8 +10,8 @@ from scipy import sparse
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.centred import sum_by_group
+from shrinkwise.mixed.conjugate_gradients import conjugate_gradients
 from shrinkwise.mixed.crossed import CrossedEquations
-from shrinkwise.mixed.gradients import conjugate_gradients
 from shrinkwise.mixed.sums import LevelSums
 
 # Shares of a level's weight, and of a column's sum of squares, that are only rounding error.

@@ -99,10 +99,10 @@ class Components:
         scores = np.zeros((len(self.scores), len(solution.ratios)))
         for factor, span in enumerate(solution.sums.spans):
             scores[span, factor] = self.scores[span]
-        pulls = solution.precision[:, None] * scores
+        scaled_scores = solution.precision[:, None] * scores
         no_coef = np.zeros((len(solution.effects.coef), scores.shape[1]))
-        moved = solution.inverse_times(Effects(pulls, no_coef)).levels
-        curvature = pulls.T @ (scores - moved) / solution.scale
+        moved = solution.inverse_times(Effects(scaled_scores, no_coef)).levels
+        curvature = scaled_scores.T @ (scores - moved) / solution.scale
         if not equations.assumptions.knows_scale:
             squares = self._by_factor(self.scores**2) / solution.scale
             curvature -= np.outer(squares, squares) / equations.freedom
@@ -171,8 +171,8 @@ def _newton_step(here: Components, curvature: Floats, low: Floats, high: Floats)
     step, to_zero = np.zeros(len(ratios)), np.minimum(low - ratios, 0) / size
     stopped = np.zeros(len(ratios), bool)
     while free.any():
-        pull = size * gradient + scaled[:, stopped] @ to_zero[stopped]
-        step[free] = np.linalg.solve(scaled[np.ix_(free, free)], -pull[free])
+        free_gradient = size * gradient + scaled[:, stopped] @ to_zero[stopped]
+        step[free] = np.linalg.solve(scaled[np.ix_(free, free)], -free_gradient[free])
         step = np.minimum(step, _MOST_GROWTH)
         # Nearly equal factors trade variance, and one cannot take more than the other has.
         if not (beyond := free & (step / (1 - step) < to_zero)).any():

@@ -17,7 +17,7 @@ from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.mixed.gradients import conjugate_gradients, inverse_root_times
+from shrinkwise.mixed.conjugate_gradients import conjugate_gradients, inverse_root_times
 from shrinkwise.mixed.kernels import SparseRows, bilinear_forms, subtract_outer_products
 
 MOST_DENSE_LEVELS = 2_500

@@ -23,7 +23,7 @@ TRUSTED_STEP = 0.15
 # Where an expansion takes a pass, a fold makes do with one this far away. With few events, folds
 # differ too much to share a nearer one.
 _ROUGH_STEP = 0.5
-_UNINFORMED_SHARE = 0.1
+_UNINFORMED_SHARE = 0.1  # of the plain distance: the least that an informed one is taken to be
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Loss(ABC):
 
     @abstractmethod
     def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
-        """Up to `most` of the sampled rows, at some coefficients. It takes no pass."""
+        """Up to `most` of the sampled rows, at some coefficients. At most one pass, once."""
 
     @abstractmethod
     def quadratic(self, held: Held, at: Floats | None) -> Quadratic:

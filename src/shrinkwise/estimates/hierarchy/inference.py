@@ -16,6 +16,7 @@ from shrinkwise.mixed.equations import Effects
 
 _FEWEST_DEGREES, _MOST_DEGREES = 1.0, 1e9
 _RIDGE = 1e-6  # of the variances' information, for two factors that are nearly one
+_LEAST_SINGULAR_VALUE = 1e-6  # of columns of length 1; with less, they are collinear
 _MATCHED_PROBABILITY = 0.975  # a new level's normal law has Student's quantile here
 _FEWEST_NEW_LEVEL_DEGREES = 2  # one would make its interval vast
 
@@ -50,15 +51,14 @@ class HierarchyInference:
         solution, equations = self.components.solution, self.components.solution.equations
         cov = solution.inverse_times(contrasts)
         variance = sum((a * b).sum(axis=0) for a, b in zip(contrasts, cov, strict=True))
-        pulls = (solution.precision[:, None] * cov.levels) ** 2
-        slopes = np.array([pulls[span].sum(axis=0) for span in solution.sums.spans]) / (
-            variance + TINY
-        )
-        doubt = (slopes * (self._ratio_covariance @ slopes)).sum(axis=0) / 2
+        squares = (solution.precision[:, None] * cov.levels) ** 2
+        by_factor = np.array([squares[span].sum(axis=0) for span in solution.sums.spans])
+        slopes = by_factor / (variance + TINY)  # of the log variance, in each factor's ratio
+        inverse_freedom = (slopes * (self._ratio_covariance @ slopes)).sum(axis=0) / 2
         if not equations.assumptions.knows_scale:
             own = 1 - solution.ratios @ slopes  # the part of the variance that is the rows' noise
-            doubt += own**2 / equations.freedom
-        freedom = np.clip(1 / (doubt + TINY), _FEWEST_DEGREES, _MOST_DEGREES)
+            inverse_freedom += own**2 / equations.freedom
+        freedom = np.clip(1 / (inverse_freedom + TINY), _FEWEST_DEGREES, _MOST_DEGREES)
         se = np.sqrt(variance * solution.scale)
         half = se * stdtrit(freedom, (1 + self.level) / 2)
         p_value = 2 * stdtr(freedom, -np.abs(estimates) / (se + TINY))
@@ -101,7 +101,7 @@ class HierarchyInference:
         root = noise[has_data] ** -0.5
         design = np.column_stack([root, root[:, None] * columns[has_data]])
         vectors, sizes, _ = np.linalg.svd(design / (np.linalg.norm(design, axis=0) + TINY), False)
-        vectors = vectors[:, sizes > _RIDGE]
+        vectors = vectors[:, sizes > _LEAST_SINGULAR_VALUE]
         residual = root * values - vectors @ (root * values @ vectors)
         freedom = len(root) - vectors.shape[1]
         precision = root**2 @ (1 - (vectors**2).sum(axis=1))

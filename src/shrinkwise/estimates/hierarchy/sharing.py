@@ -113,8 +113,8 @@ class Sharing:
         solution, sums, units = self.solution, self.solution.sums, self.units
         draws = solution.draws(count, rng)
         precision = solution.precision[units, None]
-        pull = sums.between[units] @ draws.levels + sums.by_level[units, :-1] @ draws.coef
-        own = (pull + precision * draws.levels[units]) / (sums.weights[units, None] + precision)
+        totals = sums.between[units] @ draws.levels + sums.by_level[units, :-1] @ draws.coef
+        own = (totals + precision * draws.levels[units]) / (sums.weights[units, None] + precision)
         return (self.centres(draws) + draws.levels[units] - own) * np.sqrt(solution.scale)
 
     def centre_root(self, rng: np.random.Generator) -> Effects:

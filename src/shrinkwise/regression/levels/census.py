@@ -24,7 +24,7 @@ Codes = dict[Grouping, Ints]
 
 
 @dataclass(frozen=True)
-class Census:
+class LevelCensus:
     """A singleton is alone in an absorbed level, if need be once other singletons are gone.
 
     Its level fits it exactly, so it says nothing of the other terms, and is not counted.
@@ -40,7 +40,7 @@ class Census:
     parents: dict[tuple[Grouping, Grouping], Ints]  # of a factor's levels, in what it nests in
 
     @classmethod
-    def of(cls, source: Source[Columns], roles: Roles) -> Census:
+    def of(cls, source: Source[Columns], roles: Roles) -> LevelCensus:
         """Three passes, and two more if there are singletons."""
         clusters = [GroupingTerm.of(name) for name in roles.clusters]
         if len(clusters) > 1:

@@ -30,7 +30,7 @@ class FactorEffects:
     df: float  # with which their spread is known
     counts: Ints  # of rows
     effects: Floats
-    errors: Floats  # the standard errors that users are shown
+    standard_errors: Floats  # those that users are shown
     given_others: Floats  # the variance of each effect's error, in a row whose levels are all known
     given_terms: Floats  # and in any other row
     loadings: Floats  # (levels, width): the effects that (1, design) would be given

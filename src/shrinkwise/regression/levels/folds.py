@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from shrinkwise.core.arrays import Ints
 from shrinkwise.formula.columns import Columns
-from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.levels.groupings import Grouping
 from shrinkwise.regression.sums.folds import FoldPlan, Folds
 from shrinkwise.regression.sums.rows import Roles
@@ -27,7 +27,7 @@ class LevelFolds(Folds):
         return self.pattern.take(self.grouping.codes(rows))
 
 
-def folds_by_level(plain: Folds, census: Census, plan: FoldPlan) -> Folds:
+def folds_by_level(plain: Folds, census: LevelCensus, plan: FoldPlan) -> Folds:
     """By the clusters, or else by the largest factor or the outermost one that it nests in.
 
     The `plain` folds stay if they run forward in time, or if levels are fewer than folds.
@@ -44,7 +44,7 @@ def folds_by_level(plain: Folds, census: Census, plan: FoldPlan) -> Folds:
     return LevelFolds(count, choices[0].dealt(count, plan.seed), plain.offsets, grouping=choices[0])
 
 
-def folds_of_levels(factor: Grouping, folds: Folds, census: Census, seed: int) -> Ints:
+def folds_of_levels(factor: Grouping, folds: Folds, census: LevelCensus, seed: int) -> Ints:
     """The fold for each level's prior: that of its rows if they share one, or else any."""
     if isinstance(folds, LevelFolds) and census.nests(factor, folds.grouping):
         return folds.pattern[census.parents[factor, folds.grouping]]

@@ -14,10 +14,10 @@ from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.absorption import absorb, centre_later_factors, connected_sets
 from shrinkwise.mixed.sums import LevelSums
-from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.levels.effects import LevelEffects
 from shrinkwise.regression.levels.folds import LevelFolds, folds_by_level, folds_of_levels
-from shrinkwise.regression.levels.links import with_links
+from shrinkwise.regression.levels.linkage import with_links
 from shrinkwise.regression.levels.partialling import (
     CodedReader,
     PartialledReader,
@@ -45,7 +45,7 @@ class LevelRows(TrainingRows):
 
     Attributes
     ----------
-    census : Census
+    census : LevelCensus
     partialling : Partialling
     variances : ShrunkVariances or None
     connected_sets : array
@@ -53,7 +53,7 @@ class LevelRows(TrainingRows):
     """
 
     def __init__(self, source: Source[Columns], wanted: Specification, plan: FoldPlan) -> None:
-        self.census = census = Census.of(source, wanted.roles)
+        self.census = census = LevelCensus.of(source, wanted.roles)
         super().__init__(census.source, wanted, plan)
         _refuse_unmeasurable(census, self.working.count)
         self.folds = folds_by_level(self.folds, census, plan)
@@ -178,7 +178,7 @@ class LevelLoss(SquaredLoss):
         return super().log_likelihood(coefficients) - volume / 2
 
 
-def _refuse_unmeasurable(census: Census, count: int) -> None:
+def _refuse_unmeasurable(census: LevelCensus, count: int) -> None:
     if census.absorbed and (census.singletons == count or count - census.absorbed_df < 2):
         levels = ", ".join(f"{len(each):,} of {each.label!r}" for each in census.absorbed)
         raise ShrinkwiseError(

@@ -12,7 +12,7 @@ from shrinkwise.mixed.elimination import Elimination
 from shrinkwise.mixed.equations import Assumptions, MixedEquations
 from shrinkwise.mixed.sums import LevelSums
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.loss import Quadratic
 from shrinkwise.regression.sums.working import WorkingDesign
 
@@ -59,7 +59,7 @@ class ShrunkVariances:
         )
 
 
-def fit_variances(sums: LevelSums, working: WorkingDesign, census: Census) -> Components:
+def fit_variances(sums: LevelSums, working: WorkingDesign, census: LevelCensus) -> Components:
     """`sums` are those of (1, design, response), and `working` is already less what is absorbed."""
     is_supported = working.count >= working.unpenalised + _FEWEST_SPARE_ROWS
     columns = np.append(np.arange(working.size if is_supported else working.fixed), working.size)

@@ -53,7 +53,7 @@ class ComponentTables(ABC):
             raise ShrinkwiseError(f"Say which factor: one of {listing(list(map(repr, factors)))}.")
         check_choice("factor", factor := factor or next(iter(factors)), factors)
         found = factors[factor]
-        se = found.errors**0.5
+        se = found.error_variances**0.5
         half = se * ndtri((1 + self._as_rule.level) / 2)
         limits = {"lower": found.effects - half, "upper": found.effects + half}
         return pd.DataFrame(

@@ -24,11 +24,11 @@ def effect_table(
     place = _place_of(name, levels)
     factor = levels.factors[place]
     estimate = factor.effects + (intercept if place == 0 and factor.is_absorbed else 0.0)
-    half = t_quantile(levels.df, level) * factor.errors
+    half = t_quantile(levels.df, level) * factor.standard_errors
     table = pd.DataFrame(
         {
             "estimate": estimate,
-            "se": factor.errors,
+            "se": factor.standard_errors,
             "lower": estimate - half,
             "upper": estimate + half,
             "rows": factor.counts,

@@ -80,7 +80,7 @@ class Adjustment:
             codes = factor.levels.codes(labels) if len(levels) else np.full(1, NO_LEVEL)
             effect, new_variance = factor.at(codes)
             effects.append(effect)
-            errors.append(np.append(factor.errors, 0)[codes])
+            errors.append(np.append(factor.error_variances, 0)[codes])
             new_variances.append(new_variance)
             unknown += int(np.count_nonzero(codes == NO_LEVEL))
         variances = np.column_stack([np.concatenate(errors), np.concatenate(new_variances)])

@@ -18,7 +18,7 @@ class FactorEffects:
 
     levels: Levels
     effects: Floats
-    errors: Floats  # their posterior variances
+    error_variances: Floats  # their posterior variances
     variance: float  # of the true effects
     new_variance: float  # that to allow a level with no data, since `variance` is estimated
 
@@ -37,7 +37,7 @@ class FactorEffects:
         return {
             "levels": self.levels.saved(),
             "effects": self.effects,
-            "error_variances": self.errors,
+            "error_variances": self.error_variances,
             "variance": self.variance,
             "new_level_variance": self.new_variance,
         }

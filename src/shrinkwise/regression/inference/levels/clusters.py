@@ -11,7 +11,7 @@ from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.kernels import add_by_level
 from shrinkwise.mixed.sums import block_size
 from shrinkwise.regression.inference.own_directions import MarkedProducts
-from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.sums.rows import RowReader
 
 SIGNS = (1.0, 1.0, -1.0)  # rows that share both clusters would otherwise count twice
@@ -19,7 +19,7 @@ _NO_SCORES = 1e-8  # a smaller share of the classical variance may be a directio
 
 
 def cluster_scores(
-    census: Census, reader: RowReader, shift: Floats, to_residual: Floats
+    census: LevelCensus, reader: RowReader, shift: Floats, to_residual: Floats
 ) -> tuple[Floats, ...]:
     """One pass for each clustering's (clusters, width) sums of the scores of (1, design)."""
     clusterings = census.clusters
@@ -42,7 +42,9 @@ def has_silent_direction(middles: Sequence[Floats], noise_variance: float) -> bo
     return bool(least < _NO_SCORES * noise_variance)
 
 
-def blind_directions(census: Census, reader: RowReader, shift: Floats, whitening: Floats) -> Floats:
+def blind_directions(
+    census: LevelCensus, reader: RowReader, shift: Floats, whitening: Floats
+) -> Floats:
     """One pass for the whitened directions that a single cluster, of either kind, decides."""
     clusterings = census.clusters[:2]
 

@@ -26,7 +26,7 @@ from shrinkwise.regression.inference.levels.clusters import (
     cluster_scores,
     has_silent_direction,
 )
-from shrinkwise.regression.levels.census import Census
+from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.levels.groupings import Grouping
 from shrinkwise.regression.levels.rows import LevelRows
 from shrinkwise.regression.sums.passes import TrainingRows
@@ -36,8 +36,8 @@ class MultiwayCovariances(FullCovariances):
     """Clustered errors by fixest's rules: the fewer clusters set the correction and the df."""
 
     @cached_property
-    def _census(self) -> Census:
-        return Census.of(self.rows.source, self.rows.reader.roles)
+    def _census(self) -> LevelCensus:
+        return LevelCensus.of(self.rows.source, self.rows.reader.roles)
 
     def _clustered(self, whitening: Floats, to_residual: Floats) -> Covariance:
         census, reader, shift = self._census, self.rows.reader, self.whole.working.shift
@@ -80,7 +80,7 @@ class LevelCovariances(MultiwayCovariances):
     rows: LevelRows
 
     @cached_property
-    def _census(self) -> Census:
+    def _census(self) -> LevelCensus:
         return self.rows.census
 
     @cached_property

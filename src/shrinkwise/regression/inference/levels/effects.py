@@ -36,7 +36,7 @@ def fit_effects(rows: LevelRows, coefficients: Floats, error: PredictionError) -
             df=max(len(factor) - 1.0, 1.0),
             counts=counts,
             effects=effects[span],
-            errors=np.sqrt(own_variances[span] + from_terms),
+            standard_errors=np.sqrt(own_variances[span] + from_terms),
             given_others=own_variances[span],
             given_terms=own_variances[span],
             loadings=np.where(counts[:, None] < _FEWEST_ROWS_FOR_LOADINGS, 0.0, loadings),
@@ -68,6 +68,6 @@ def _as_shrunk(
         variance=variance,
         df=df,
         effects=found.effects if variance else np.zeros(len(precision)),
-        errors=np.sqrt(noise * (given_terms + from_variance) + from_terms),
+        standard_errors=np.sqrt(noise * (given_terms + from_variance) + from_terms),
         given_terms=noise * given_terms,
     )

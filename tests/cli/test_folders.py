@@ -58,6 +58,17 @@ def test_a_cluster_fits_and_predicts(run, wages):
     np.testing.assert_allclose(pd.read_parquet("out.parquet")["wage_predicted"], fit.fitted)
 
 
+@pytest.mark.parametrize("decision", ["--top 3 --total", "--fdr 0.2", "--benchmark 100"])
+def test_a_folder_is_selected_from_and_benchmarked_as_one_file_is(run, schools, decision):
+    write_parts(schools)
+    schools.to_parquet("whole.parquet")
+    assert run(f"{MEANS} {decision} --out parts.csv --report parts.html").code == 0
+    assert run(f"{MEANS.replace('parts', 'whole.parquet')} {decision} --out whole.csv").code == 0
+    found, expected = pd.read_csv("parts.csv"), pd.read_csv("whole.csv")
+    assert found.columns[-1] == expected.columns[-1]
+    pd.testing.assert_frame_equal(found, expected[found.columns], atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -142,7 +142,7 @@ def test_dask_gives_the_same_answer_in_one_pass_more(data, fit):
             new.table(prob_above=1).compute().y_prob_above, fit.prob_above(1)
         )
         with pytest.raises(sw.ShrinkwiseError, match="all units in one process"):
-            new.summary(top=3)
+            new.summary(ranks=True)
 
 
 def test_many_units_are_counted_from_a_sample_but_the_furthest_is_found():

@@ -80,10 +80,10 @@ class DecisionOptions:
                 "holds each region's total."
             )
         question = Question(outcome=options.pop("on"), spell=_spelt, **options)
-        if streamed and question.needs_all_units:
+        if streamed and question.ranks:
             raise ShrinkwiseError(
-                "Ranks, selection and --benchmark need every unit in memory. Read one file instead "
-                "of a folder, or use --prob-above."
+                "--ranks needs every unit in memory. Read one file instead of a folder, or use "
+                "--top, --bottom, --fdr or --prob-above."
             )
         return question
 

@@ -193,6 +193,15 @@ class Partitioned(Generic[Block]):
 Source = InMemory[Block] | Partitioned[Block]
 
 
+def reduce_whole(
+    source: Source[Block],
+    function: Callable[[Block], Result],
+    combine: Callable[[Result, Result], Result] = add,
+) -> Result:
+    """One pass, which takes each partition whole."""
+    return source.map(lambda rows: [function(rows)]).reduce(operator.itemgetter(0), combine)
+
+
 def sharing_passes(source: Source[Any], *jobs: Callable[[], Any]) -> list[Any]:
     """The results of jobs that do not depend on one another.
 

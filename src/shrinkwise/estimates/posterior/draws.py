@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from shrinkwise.core.blocks import sharing_passes
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.candidates import allowed_trend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
@@ -37,10 +39,11 @@ def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
     is_vague = total == _MOST_DRAWS and training.spare_units <= _VAGUE_SPARE_UNITS
     nodes = _VAGUE_NODES if is_vague else total
     rng = np.random.default_rng([seed_for(used, training.goal.seed), _STREAM])
-    draws = tuple(
-        _draw(blend, family, share, total if family.is_bootstrapped else nodes, rng)
+    jobs = [
+        partial(_draw, blend, family, share, total if family.is_bootstrapped else nodes, rng)
         for family, share in _shares(blend, ensemble.likelihood).items()
-    )
+    ]
+    draws = tuple(sharing_passes(training.source, *jobs))
     per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, nodes))
     if training.goal.effects:  # however many the units, a rare level's effect stays in doubt
         per_unit = nodes

@@ -1,4 +1,4 @@
-"""Weighted sums of the true values, and estimates adjusted to a known one."""
+"""Weighted sums of the true values."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from shrinkwise.core.arrays import TINY, Floats
-from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.estimates.evidence.shared import JOINT_ERRORS, shared_part
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.priors.prior import Prior
@@ -113,27 +112,3 @@ def _joint_errors(ensemble: Ensemble, units: Units) -> tuple[Floats, float]:
     errors, share = shared_part(units, variance)
     weight = units.weights[:, 0] * np.sqrt(reported.variance[0] / (variance + TINY))
     return weight @ errors, float(weight**2 @ (share * variance))
-
-
-def benchmarked(
-    estimate: Floats,
-    variance: Floats,
-    weight: Floats,
-    total: float,
-    bounds: tuple[float, float],
-    region: str | None = None,
-) -> Floats:
-    """The estimates given that their weighted sum is `total`: the least certain move most."""
-    adjusted, free = estimate.copy(), weight != 0
-    while free.any():
-        covariance = np.where(free, weight * variance, 0)  # of each unit with the sum
-        moved = adjusted + covariance * (total - weight @ adjusted) / (weight @ covariance)
-        adjusted = np.clip(moved, *bounds)
-        if (adjusted == moved).all():
-            return adjusted
-        free &= adjusted == moved
-    where = "" if region is None else f" in {region!r}"
-    raise ShrinkwiseError(
-        f"No estimates{where} can add up to {total:g} with these weights. For rates, pass the "
-        "population sizes as weights= to match a total count."
-    )

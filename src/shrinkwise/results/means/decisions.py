@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -22,17 +23,19 @@ from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
-from shrinkwise.estimates.posterior.totals import Total, TotalSums, benchmarked
+from shrinkwise.estimates.posterior.totals import Total, TotalSums
 from shrinkwise.estimates.posterior.within_hierarchy import predicted_joint_errors
 from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
-from shrinkwise.estimates.units import Units
+from shrinkwise.estimates.units import Census, Units
 from shrinkwise.mixed.equations import Effects
-from shrinkwise.results.means.regions import Totals, regions
-from shrinkwise.results.means.table import by_row
+from shrinkwise.results.means.benchmark import Benchmark
+from shrinkwise.results.means.regions import Totals
+from shrinkwise.results.means.selection import SIGNS, Selection, false_chances
+from shrinkwise.results.means.table import by_row, unit_index
 from shrinkwise.results.means.thresholds import Threshold
-from shrinkwise.results.means.unit_values import unit_weights
+from shrinkwise.results.means.unit_values import OfSelected, unit_weights
 
 _TOTAL_BLOCK_VALUES, _SHORTEST_BLOCK = 2**14, 256
 
@@ -42,6 +45,10 @@ class Decisions(ABC):
 
     _batches: Source[Batch]
     _layout: Layout
+
+    @property
+    @abstractmethod
+    def _census(self) -> Census: ...
 
     @property
     @abstractmethod
@@ -109,7 +116,7 @@ class Decisions(ABC):
         """
         units = _jointly(self._whole("ranks()"), self._joint_errors)
         at, model = self._position(outcome), self._drawn
-        ends = _checked_ends(len(units), top=top, bottom=bottom)
+        ends = checked_ends(len(units), top=top, bottom=bottom)
         estimate = self._estimate[:, at]
         table = simulate_ranks(model.ensemble, units, at, estimate, model.level, ends, model.seed)
         return table.set_axis(self._unit_index())
@@ -141,10 +148,11 @@ class Decisions(ABC):
         Returns
         -------
         ndarray of bool
-            Per unit. Pass it to `total`.
+            Per unit. Pass it to `total`. For a Dask frame it is lazy, and
+            `summary(top=..., total=True)` gives the total.
         """
-        units, at = self._whole("select()").units, self._position(outcome)
-        _checked_ends(len(units), top=top, bottom=bottom)
+        batches, at = self._batches, self._position(outcome)
+        ends = checked_ends(self._census.units, top=top, bottom=bottom)
         rules = [each for each in (top, bottom, fdr) if each is not None]
         thresholds = [each for each in (above, below) if each is not None]
         if len(rules) != 1 or len(thresholds) > 1 or (thresholds and fdr is None):
@@ -152,22 +160,26 @@ class Decisions(ABC):
                 "Give one of top=, bottom= and fdr=. Only fdr= takes above= or below=, not both."
             )
         if fdr is None:
-            estimate = self._estimate[:, at]
-            order = np.argsort(-estimate if top else estimate, kind="stable")
-            return np.isin(np.arange(len(units)), order[: top or bottom])
+            ((end, count),) = ends.items()
+            if not isinstance(batches, InMemory):
+                return batches.array(
+                    Selection.at_end(batches, self._drawn.ensemble, at, end, count).of
+                )
+            order = np.argsort(-SIGNS[end] * self._estimate[:, at], kind="stable")
+            return np.isin(np.arange(len(order)), order[:count])
         check_fraction("fdr", fdr, 0.1)
         if not thresholds:
             require_signs(self._drawn.likelihood, "fdr=", "above= or below=")
         option = "above" if below is None else "below"
-        threshold = Threshold(option, thresholds[0] if thresholds else 0.0, units.d)
+        beyond = self._threshold(option, thresholds[0] if thresholds else 0.0)
         ensemble = self._drawn.ensemble
-        limits = threshold.of(self._whole("select()"), ensemble)
-        is_below, is_above = ensemble.sides(units, limits, selects=True)[:, :, at]
-        return select_at_rate(1 - (is_above if below is None else is_below), fdr)
+        if isinstance(batches, InMemory):
+            return select_at_rate(false_chances(ensemble, batches.whole, at, beyond), fdr)
+        return batches.array(Selection.at_rate(batches, ensemble, at, beyond, fdr).of)
 
     @single_blas_thread()
     def total(
-        self, weights: ColumnArgument | None = None, outcome: str | int | None = None
+        self, weights: ColumnArgument | OfSelected | None = None, outcome: str | int | None = None
     ) -> Total:
         """A weighted sum of true values, free of the winner's curse.
 
@@ -183,8 +195,9 @@ class Decisions(ABC):
         Total
         """
         at, model = self._position(outcome), self._drawn
-        if not isinstance(weights, str | None):
-            self._whole("An array of weights")
+        self._require_column(
+            "weights", weights.weights if isinstance(weights, OfSelected) else weights
+        )
         ensemble, joint_errors = model.ensemble, self._joint_errors
 
         def weighted(batch: Batch) -> Units:
@@ -220,21 +233,33 @@ class Decisions(ABC):
         -------
         DataFrame
             Per unit: the adjusted `estimate`, an `sd` that includes the adjustment, `lower`,
-            `upper`, and the `adjustment` itself.
+            `upper`, and the `adjustment` itself. Lazy for Dask.
         """
-        batch, at = self._whole("benchmark()"), self._position(outcome)
-        estimate, (sd, lower, upper) = self._estimate[:, at], self._spreads[:, :, at]
+        found, layout = self.benchmarking(total, weights, self._position(outcome), by), self._layout
+        return self._batches.frame(
+            lambda batch: found.of(batch).set_axis(unit_index(layout, batch))
+        )
+
+    def benchmarking(
+        self, total: Totals, weights: ColumnArgument | None, outcome: int, by: ColumnArgument | None
+    ) -> Benchmark:
+        """What `benchmark` applies to each batch of units."""
+        self._require_column("weights", weights)
+        self._require_column("regions", by)
         bounds = self._drawn.likelihood.support
-        weight, adjusted = unit_weights(batch, weights, at), np.empty_like(estimate)
-        for name, own, goal in regions(batch, total, by, at):
-            adjusted[own] = benchmarked(
-                estimate[own], sd[own] ** 2, weight[own], goal, bounds, name
-            )
-        shift = adjusted - estimate
-        wider = np.hypot(sd, shift)
-        limits = np.clip(adjusted + (np.array([lower, upper]) - estimate) * wider / sd, *bounds)
-        columns = {"estimate": adjusted, "sd": wider, "lower": limits[0], "upper": limits[1]}
-        return pd.DataFrame(columns | {"adjustment": shift}, self._unit_index())
+        return Benchmark(self._posterior(), bounds, outcome, copy(total), weights, by).solved(
+            self._batches
+        )
+
+    def _posterior(self) -> Callable[[Batch], Sequence[Floats]]:
+        if isinstance(self._batches, InMemory):
+            return lambda _: (self._estimate, *self._spreads)
+        rule = self._drawn
+        return lambda batch: rule.results(batch.units)[:4]
+
+    def _require_column(self, what: str, given: ColumnArgument | None) -> None:
+        if not isinstance(given, str | None):
+            self._whole(f"An array of {what}")
 
     def _whole(self, what: str) -> Batch:
         if not isinstance(self._batches, InMemory):
@@ -255,11 +280,7 @@ class Decisions(ABC):
         return self._batches.array(lambda batch: by_row(layout, batch, function(batch.units)))
 
     def _unit_index(self) -> pd.Index:
-        batch = self._whole("Labelling units")
-        if self._layout.ids:
-            return batch.ids.set_index(list(self._layout.ids)).index
-        frame = batch.table.frame if batch.table is not None else None
-        return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(batch.units))
+        return unit_index(self._layout, self._whole("Labelling units"))
 
     def _position(self, outcome: str | int | None) -> int:
         return find_outcome(outcome, self._layout.outcomes)
@@ -296,7 +317,8 @@ def _jointly(batch: Batch, joint_errors: Callable[[Batch], Floats] | None) -> Un
     return replace(batch.units, statistics=statistics)
 
 
-def _checked_ends(units: int, **counts: int | None) -> dict[str, int]:
+def checked_ends(units: int, **counts: int | None) -> dict[str, int]:
+    """Those of the counts that were given."""
     given = {name: count for name, count in counts.items() if count is not None}
     for name, count in given.items():
         if not isinstance(count, Integral) or not 1 <= count <= units:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.blocks import sharing_passes
 from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import METHODS
@@ -32,17 +33,24 @@ _ROUNDING = 1e-12
 
 def findings(rule: ShrinkageRule, blend: Blend, pooled: PooledInference | None) -> list[str]:
     """Those that apply, the most pressing first."""
+    source = blend.training.source
+    seldom_together, on_columns, pair_conditions = sharing_passes(
+        source,
+        lambda: _seldom_together(rule, blend),
+        lambda: rule.layout.columns.notes(source),
+        lambda: _pair_conditions(rule, blend),
+    )
     sentences = [
         _only_significant(rule, blend),
         _outliers(rule, blend),
-        _seldom_together(rule, blend),
+        seldom_together,
         _no_spread(rule, blend, pooled),
         _shape(rule, blend),
         _zeros(rule, blend),
         _followed(rule, blend) if rule.layout.follow else _should_follow(rule, blend),
-        *rule.layout.columns.notes(blend.training.source),
+        *on_columns,
         *rule.likelihood.notes(blend.training),
-        _pair_conditions(rule, blend),
+        pair_conditions,
     ]
     return [sentence for sentence in sentences if sentence]
 

@@ -18,6 +18,8 @@ from shrinkwise.results.means.unit_values import checked_array, finite_column, p
 
 Totals: TypeAlias = float | str | Mapping[Any, float] | pd.Series
 
+_REPEAT = "Repeat each region's total in all of its rows."
+
 
 class Region(NamedTuple):
     """Units whose weighted sum is known."""
@@ -45,6 +47,12 @@ def regions(batch: Batch, totals: Totals, by: ColumnArgument | None, outcome: in
     return list(map(Region, named, named.values(), known))
 
 
+def uneven_totals(column: str, labels: list[str]) -> ShrinkwiseError:
+    """The error for regions whose rows disagree about their total."""
+    named = listing(list(map(repr, labels)))
+    return ShrinkwiseError(f"Column {column!r} varies within {named}. {_REPEAT}")
+
+
 def _codes(batch: Batch, by: ColumnArgument) -> tuple[Ints, list[str]]:
     if isinstance(by, str):
         table = table_of(batch, "by")
@@ -61,10 +69,9 @@ def _codes(batch: Batch, by: ColumnArgument) -> tuple[Ints, list[str]]:
 
 
 def _from_column(batch: Batch, name: str, members: Mapping[str, Ints], outcome: int) -> Floats:
-    fix = "Repeat each region's total in all of its rows."
-    values = per_unit(batch, finite_column(batch, "total", name, "no total", fix), outcome)
-    if uneven := [repr(label) for label, units in members.items() if np.ptp(values[units])]:
-        raise ShrinkwiseError(f"Column {name!r} varies within {listing(uneven)}. {fix}")
+    values = per_unit(batch, finite_column(batch, "total", name, "no total", _REPEAT), outcome)
+    if uneven := [label for label, units in members.items() if np.ptp(values[units])]:
+        raise uneven_totals(name, uneven)
     return values[[units[0] for units in members.values()]]
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shrinkwise.core.blocks import sharing_passes
 from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
@@ -62,9 +64,10 @@ def describe_fit(
     if risks is None:
         finding = f"A prior fitted to {rule.fitted_units:,} {noun} was applied to {census.units:,}."
     else:
-        risk = risks.of_blend
+        noticing = partial(findings, rule, risks.blend, pooled)
+        risk, noticed = sharing_passes(risks.training.source, lambda: risks.of_blend, noticing)
         finding = _gain(risk, rule, census.used, noun.removesuffix("s"))
-        notes = findings(rule, risks.blend, pooled) + notes
+        notes = noticed + notes
         values["risk"] = vars(risk) | {"removed": risk.removed, "relative": risk.relative}
         if not risk.impossible and not math.isnan(risk.shrunk):
             size = f"{risk.shrunk:.3g} ± {risk.se:.2g}"

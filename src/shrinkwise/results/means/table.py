@@ -20,6 +20,14 @@ def by_row(layout: Layout, batch: Batch, values: np.ndarray) -> np.ndarray:
     return rows[:, 0] if layout.flat or layout.long else rows
 
 
+def unit_index(layout: Layout, batch: Batch) -> pd.Index:
+    """The units' ids, or else the labels of their rows."""
+    if layout.ids:
+        return batch.ids.set_index(list(layout.ids)).index
+    frame = batch.table.frame if batch.table is not None else None
+    return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(batch.units))
+
+
 def results_table(rule: ShrinkageRule, batch: Batch, results: UnitResults) -> pd.DataFrame:
     """The input's columns, unchanged, and then ours."""
     layout, (raw, se) = rule.layout, rule.likelihood.raw_values(batch.units)

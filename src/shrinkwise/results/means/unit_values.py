@@ -1,19 +1,31 @@
 """Arguments that give a value for each unit: weights, thresholds, totals and regions."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.arguments import ColumnArgument, refuse_foreign_index
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.layout import Batch
 
 
-def unit_weights(batch: Batch, weights: ColumnArgument | None, outcome: int) -> Floats:
+class OfSelected(NamedTuple):
+    """Weights that count only for the selected units."""
+
+    is_selected: Callable[[Batch], Bools]
+    weights: ColumnArgument | None
+
+
+def unit_weights(batch: Batch, weights: ColumnArgument | OfSelected | None, outcome: int) -> Floats:
     """Those of a total or a benchmark."""
+    if isinstance(weights, OfSelected):
+        return np.where(
+            weights.is_selected(batch), unit_weights(batch, weights.weights, outcome), 0.0
+        )
     if weights is None:
         return np.ones(len(batch.units))
     if isinstance(weights, str):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Floats, Ints
-from shrinkwise.core.blocks import InMemory, header
+from shrinkwise.core.blocks import InMemory, header, sharing_passes
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
@@ -21,6 +21,7 @@ from shrinkwise.results.means.answers.passing import Passing, add_discoveries, d
 from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.ranking import add_ranks
 from shrinkwise.results.means.answers.shortlist import ABOVE
+from shrinkwise.results.means.answers.streamed import add_selection
 from shrinkwise.results.means.answers.subject import Subject
 from shrinkwise.results.means.answers.sums import add_benchmark, add_totals
 from shrinkwise.results.means.decisions import Decisions, wrong_sign_chances
@@ -61,10 +62,12 @@ class Answer:
         """The decisions come first. Without any that names units, those that stand out do."""
         decided, overview = self._said, self._overview
         passages = [*decided.passages, *overview.typical()]
+        jobs: list[Callable[[], object]] = [self._fit.summary]
         if overview.subject.count and not self._names_units:
-            place = len(decided.passages) if overview.is_prediction else len(passages)
-            passages.insert(place, overview.standing_out())
-        summary = self._fit.summary()
+            jobs.append(overview.standing_out)
+        summary, *standing_out = sharing_passes(overview.subject.batches, *jobs)
+        place = len(decided.passages) if overview.is_prediction else len(passages)
+        passages[place:place] = standing_out
         return summary.extended(
             decided.facts, decided.tables, values=decided.values, answer=passages
         )
@@ -76,14 +79,14 @@ class Answer:
         if isinstance(batches, InMemory):
             return with_results(batches.frame(plain), self._columns)
         rule, question = self._subject.rule, self._question
-        threshold = self._passing.threshold if self._passing else None
+        threshold, decided = self._passing.threshold if self._passing else None, self._decided
 
         def of_batch(batch: Batch) -> pd.DataFrame:
             above = None
             if threshold and question.prob_above is not None:
                 above = rule.ensemble.sides(batch.units, threshold.of(batch, rule.ensemble))[ABOVE]
             parts = _probabilities(rule, batch, above, question.prob_wrong_sign)
-            return with_results(plain(batch), result_columns(rule.layout, batch).of_units(parts))
+            return with_results(plain(batch), _added(rule.layout, batch, parts, decided))
 
         return batches.frame(of_batch)
 
@@ -122,9 +125,14 @@ class Answer:
     def _decided(self) -> Decided:
         """What needs all units at once, and adds columns."""
         fit, question, decided = self._fit.decisions, self._question, Decided()
-        if question.fdr is not None:
+        if not question.needs_all_units:
+            return decided
+        is_in_memory = isinstance(self._subject.batches, InMemory)
+        if question.selects and not is_in_memory:
+            add_selection(self._subject, question, decided)
+        elif question.fdr is not None:
             add_discoveries(self._subject, question, decided)
-        if question.ranks or question.ends:
+        if is_in_memory and (question.ranks or question.ends):
             add_ranks(fit, self._subject, question, decided)
         if question.benchmark is not None:
             add_benchmark(fit, self._subject, question, decided)
@@ -152,12 +160,18 @@ class Answer:
         above = None
         if self._passing and question.prob_above is not None:
             above = self._passing.in_memory[1][ABOVE]
-        results, selected = self._decided.results, self._decided.selected
-        if selected is not None:
-            results = [*results, UnitResult("selected", None, selected)]
-        columns = result_columns(rule.layout, batch)
         parts = _probabilities(rule, batch, above, question.prob_wrong_sign)
-        return columns.of_units(parts) | columns.of_some_outcomes(results)
+        return _added(rule.layout, batch, parts, self._decided)
+
+
+def _added(
+    layout: Layout, batch: Batch, probabilities: dict[str, Floats], decided: Decided
+) -> dict[str, np.ndarray]:
+    results = [each for of_batch in decided.results for each in of_batch(batch)]
+    if decided.selected:
+        results.append(UnitResult("selected", None, decided.selected(batch)))
+    columns = result_columns(layout, batch)
+    return columns.of_units(probabilities) | columns.of_some_outcomes(results)
 
 
 def _probabilities(
@@ -175,10 +189,10 @@ def _names(layout: Layout, part: str) -> list[str]:
 
 
 def _selection(subject: Subject, question: Question, decided: Decided) -> str:
-    (outcome, chosen), *_ = decided.winners.items()
+    outcome = next(iter(decided.winners))
     rules = [f"{end} {count}" for end, count in question.ends.items()] or [f"fdr {question.fdr:g}"]
     name = subject.rule.layout.outcomes[outcome]
-    return f"{len(chosen):,} of {subject.all_units}, on {name}: {', '.join(rules)}"
+    return f"{decided.count_selected:,} of {subject.all_units}, on {name}: {', '.join(rules)}"
 
 
 def _rows_of(batch: Batch, decided: Decided) -> Ints:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Ints
+from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
 
@@ -20,14 +22,22 @@ class Decided:
     facts: dict[str, str] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     values: dict[str, object] = field(default_factory=dict)
-    results: list[UnitResult] = field(default_factory=list)  # the columns of ranks and benchmarks
+    # The columns of ranks and benchmarks, for a batch of units.
+    results: list[Callable[[Batch], list[UnitResult]]] = field(default_factory=list)
     meanings: dict[str, str] = field(default_factory=dict)  # of each part that is added to a table
-    selected: Bools | None = None
+    selected: Callable[[Batch], Bools] | None = None
+    count_selected: int = 0
     winners: dict[int, Ints] = field(default_factory=dict)  # by outcome, best first
     thresholds: dict[int, float] = field(default_factory=dict)  # by outcome, if units share them
 
     def select(self, outcome: int, chosen: Ints, units: int) -> None:
         """Record the units that were picked, best first."""
-        self.selected, self.winners[outcome] = np.isin(np.arange(units), chosen), chosen
-        self.values["selected"] = len(chosen)
+        is_chosen = np.isin(np.arange(units), chosen)
+        self.select_lazily(outcome, lambda _: is_chosen, len(chosen))
+        self.winners[outcome] = chosen
+
+    def select_lazily(self, outcome: int, selected: Callable[[Batch], Bools], count: int) -> None:
+        """Record how to find the units that were picked."""
+        self.selected, self.winners[outcome] = selected, np.empty(0, int)
+        self.values["selected"] = self.count_selected = count
         self.meanings["selected"] = "whether it was chosen"

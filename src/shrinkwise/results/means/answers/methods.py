@@ -10,7 +10,7 @@ from typing import Unpack
 import pandas as pd
 
 from shrinkwise.core.arrays import Ints
-from shrinkwise.core.blocks import InMemory
+from shrinkwise.core.blocks import InMemory, sharing_passes
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import RiskEstimator
 from shrinkwise.estimates.posterior.ensemble import Draws
@@ -81,10 +81,11 @@ class Answering(UnitArrays, PooledTables):
 
     def answering(self, question: Question) -> Answer:
         """The summary, table and highlights of one question, which share their work."""
-        if question.needs_all_units:
-            self._whole("Selecting, ranking or benchmarking")
-        if (given := question.prob_above) is not None:
-            self._threshold("prob_above", given)
+        if question.ranks:
+            self._whole("Ranking")
+        for option in ("prob_above", "above", "below"):
+            if (given := getattr(question, option)) is not None:
+                self._threshold(option, given)
         parts = FitParts(
             self, self._subject, self._overview, self._plain_summary, self._plain_table
         )
@@ -121,7 +122,7 @@ class Answering(UnitArrays, PooledTables):
             own = (Draws(1.0, rule.ensemble.priors, variance_ratio=1.0),)
             rule = replace(rule, ensemble=replace(rule.ensemble, draws=own, draws_per_unit=1))
         else:
-            rule = self._drawn
+            rule = sharing_passes(self._batches, lambda: self._drawn, lambda: self._pooled)[0]
         return Overview(self._subject(rule), self._pooled, ratios, is_prediction=not self._blend)
 
     def _plain_summary(self) -> Summary:

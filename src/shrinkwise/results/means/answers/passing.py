@@ -139,11 +139,8 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
     rule, spell, rate = subject.rule, question.spell, question.fdr
     assert rate is not None
     at = find_outcome(question.outcome, rule.layout.outcomes, spell("outcome"))
-    side, given = (ABOVE, question.above) if question.below is None else (BELOW, question.below)
-    if given is None:
-        require_signs(rule.likelihood, spell("fdr"), f"{spell('above')} or {spell('below')}")
-    threshold = Threshold(SIDE_NAMES[side], 0.0 if given is None else given, len(subject.outcomes))
-    check_fraction("fdr", rate, 0.1)
+    threshold = discovery(subject, question)
+    side = ABOVE if question.below is None else BELOW
     batch = header(subject.batches)
     limits = threshold.of(batch, rule.ensemble)
     chances = rule.ensemble.sides(batch.units, limits, selects=True)[side, :, at]
@@ -155,10 +152,7 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
     decided.thresholds |= {at: shared[at]} if (shared := _shared(subject, threshold)) else {}
 
     claim = f"{SIDE_NAMES[side]} {_described(subject, threshold, at)}"
-    text = (
-        f"{_among(subject, at)}, {agreeing(len(chosen), 'is', 'are')} selected as {claim}, "
-        f"at a false discovery rate of {percent(rate)}"
-    )
+    text = discoveries_in_words(subject, at, threshold, len(chosen), rate)
     shown = chosen[:MOST_NAMED] if len(chosen) else np.argmax(chances, keepdims=True)
     rows = unit_rows(rule, batch, at, shown)
     rows["reference"] = np.broadcast_to(limits, batch.units.y.shape)[shown, at]
@@ -176,6 +170,28 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
         key = first_rows(len(chosen)) + _chance_key(subject, claim)
         passage = Passage(f"{text}: {series(names, len(chosen), _SAID)}. {sure}", table, key)
     decided.passages.append(passage)
+
+
+def discovery(subject: Subject, question: Question) -> Threshold:
+    """What a true value must lie beyond, on the side that the threshold's option names."""
+    spell = question.spell
+    side, given = (ABOVE, question.above) if question.below is None else (BELOW, question.below)
+    if given is None:
+        thresholds = f"{spell('above')} or {spell('below')}"
+        require_signs(subject.rule.likelihood, spell("fdr"), thresholds)
+    check_fraction("fdr", question.fdr, 0.1)
+    return Threshold(SIDE_NAMES[side], 0.0 if given is None else given, len(subject.outcomes))
+
+
+def discoveries_in_words(
+    subject: Subject, outcome: int, threshold: Threshold, count: int, rate: float
+) -> str:
+    """How many were selected, and as what."""
+    return (
+        f"{_among(subject, outcome)}, {agreeing(count, 'is', 'are')} selected as "
+        f"{threshold.option} {_described(subject, threshold, outcome)}, "
+        f"at a false discovery rate of {percent(rate)}"
+    )
 
 
 def described(subject: Subject, threshold: Threshold) -> str:

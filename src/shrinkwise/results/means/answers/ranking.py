@@ -15,6 +15,7 @@ from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.shortlist import MOST_NAMED, MOST_NAMED_OUTCOMES
 from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
 from shrinkwise.results.means.decisions import Decisions
+from shrinkwise.results.means.selection import SIGNS
 from shrinkwise.results.wording import percent, series
 from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
@@ -22,7 +23,6 @@ from shrinkwise.views.text import format_chance
 
 _SAID, _SHOWN_AT_AN_END = 3, 5
 _LEAST_ROUNDED = 3  # a smaller expected count keeps a decimal
-_SIGNS = {"top": 1, "bottom": -1}
 _MEANINGS = {
     "rank": "the place of its estimate, 1 being the highest",
     "rank_lower": "the best place that its true value plausibly has",
@@ -41,9 +41,11 @@ def add_ranks(fit: Decisions, subject: Subject, question: Question, decided: Dec
     for end, count in question.ends.items():
         decided.meanings[f"prob_{end}"] = f"the chance that it truly is in the {end} {count:,}"
     decided.meanings |= _MEANINGS
+    results: list[UnitResult] = []
+    decided.results.append(lambda _: results)
     for at in outcomes:
         ranks = fit.ranks(subject.rule.layout.outcomes[at], **question.ends)
-        decided.results += [UnitResult(part, at, own.to_numpy()) for part, own in ranks.items()]
+        results += [UnitResult(part, at, own.to_numpy()) for part, own in ranks.items()]
         ranking = _Ranking(subject, at, ranks, estimates[:, at])
         if question.ends:
             _add_ends(ranking, question.ends, decided)
@@ -61,7 +63,7 @@ class _Ranking:
 
     def end(self, end: str, count: int) -> Ints:
         """The units at the top or the bottom, from the outermost in."""
-        return largest(_SIGNS[end] * self.estimate, count)
+        return largest(SIGNS[end] * self.estimate, count)
 
     def chosen(self, end: str, chosen: Ints) -> Passage:
         """Who they are, and how many of them are expected to belong there."""

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
-from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Ints
-from shrinkwise.core.blocks import Source, header
+from shrinkwise.core.blocks import Source, header, reduce_whole
 from shrinkwise.data.levels import as_number, level_label
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.layout import Batch, Layout
@@ -77,7 +76,7 @@ class Subject:
         self, of_batch: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """One pass, which takes each batch whole."""
-        return self.batches.map(lambda batch: [of_batch(batch)]).reduce(itemgetter(0), merge)
+        return reduce_whole(self.batches, of_batch, merge)
 
     def shown(self, rows: pd.DataFrame, reference: str = "") -> pd.DataFrame:
         """The `unit_rows` as text, with their `reference` under that heading if one is given."""
@@ -132,6 +131,25 @@ def unit_rows(rule: ShrinkageRule, batch: Batch, outcome: int, positions: Ints) 
     columns = dict(zip(["raw", "estimate", "lower", "upper"], values, strict=True))
     names = unit_names(rule.layout, batch, positions)
     return pd.DataFrame({"outcome": outcome, "position": positions, "name": names, **columns})
+
+
+def furthest(
+    subject: Subject, outcome: int, lead: Callable[[Batch], np.ndarray], count: int
+) -> pd.DataFrame:
+    """The `unit_rows` of so many units with the largest `lead`, NaN aside, and that: one pass."""
+    rule = subject.rule
+
+    def of_batch(batch: Batch) -> pd.DataFrame:
+        leads = lead(batch)
+        known = np.flatnonzero(~np.isnan(leads))
+        first = known[largest(leads[known], count)]
+        return unit_rows(rule, batch, outcome, first).assign(lead=leads[first])
+
+    def merged(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+        both = pd.concat([left, right], ignore_index=True)
+        return both.iloc[largest(both["lead"].to_numpy(), count)].reset_index(drop=True)
+
+    return subject.gather(of_batch, merged)
 
 
 def largest(scores: np.ndarray, count: int) -> Ints:

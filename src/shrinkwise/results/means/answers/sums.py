@@ -8,14 +8,15 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.blocks import header
 from shrinkwise.data.levels import find_outcome
+from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.results.means.answers.decided import Decided
 from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.shortlist import MOST_NAMED_OUTCOMES
-from shrinkwise.results.means.answers.subject import Subject, unit_rows
+from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
+from shrinkwise.results.means.benchmark import Benchmark
 from shrinkwise.results.means.decisions import Decisions
-from shrinkwise.results.means.unit_values import unit_weights
+from shrinkwise.results.means.unit_values import OfSelected
 from shrinkwise.results.wording import counted, with_interval
 from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
@@ -35,13 +36,16 @@ def add_benchmark(fit: Decisions, subject: Subject, question: Question, decided:
     outcomes = subject.rule.layout.outcomes
     at = find_outcome(question.outcome, outcomes, question.spell("outcome"))
     assert question.benchmark is not None
-    found = fit.benchmark(question.benchmark, question.weights, outcomes[at], question.benchmark_by)
-    for name, cells in found.drop(columns="adjustment").items():
-        decided.results.append(UnitResult(_BENCHMARK_PARTS[name][0], at, cells.to_numpy()))
+    found = fit.benchmarking(question.benchmark, question.weights, at, question.benchmark_by)
+
+    def results(batch: Batch) -> list[UnitResult]:
+        columns = found.of(batch).drop(columns="adjustment").items()
+        return [UnitResult(_BENCHMARK_PARTS[name][0], at, own.to_numpy()) for name, own in columns]
+
+    decided.results.append(results)
     decided.meanings |= dict(_BENCHMARK_PARTS.values())
-    most = np.argmax(found["adjustment"].abs().to_numpy(), keepdims=True)
-    moved = unit_rows(subject.rule, header(subject.batches), at, most).iloc[0]
-    change = format_apart([found["adjustment"].iloc[most[0]]])[0]
+    moved = _moved_most(subject, found)
+    change = format_apart([moved["adjustment"]])[0]
     goal = "each region's total"
     if question.benchmark_by is None:
         goal = f"{question.benchmark:,.12g}"
@@ -53,13 +57,23 @@ def add_benchmark(fit: Decisions, subject: Subject, question: Question, decided:
     )
 
 
+def _moved_most(subject: Subject, benchmark: Benchmark) -> pd.Series:
+    rule = subject.rule
+
+    def of_batch(batch: Batch) -> list[pd.Series]:
+        shift = benchmark.of(batch)["adjustment"].to_numpy()
+        most = largest(np.abs(shift), 1)
+        rows = unit_rows(rule, batch, benchmark.outcome, most).assign(adjustment=shift[most])
+        return [row for _, row in rows.iterrows()]
+
+    return max(subject.gather(of_batch, list.__add__), key=lambda row: abs(row["adjustment"]))
+
+
 def add_totals(fit: Decisions, subject: Subject, question: Question, decided: Decided) -> None:
     """Sum each outcome over the selected units, or all."""
     selected, totals, sentences = decided.selected, {}, []
+    weights = question.weights if selected is None else OfSelected(selected, question.weights)
     for at, outcome in enumerate(subject.rule.layout.outcomes):
-        weights = question.weights
-        if selected is not None:
-            weights = np.where(selected, unit_weights(header(subject.batches), weights, at), 0.0)
         total = fit.total(weights, outcome)
         totals[outcome] = {"raw": total.raw} | asdict(total)
         limits = total.estimate, total.lower, total.upper
@@ -69,7 +83,7 @@ def add_totals(fit: Decisions, subject: Subject, question: Question, decided: De
         sentences.append(text)
     over, caption = f"all {subject.all_units}", "Total of all units"
     if selected is not None:
-        over = f"the {counted(int(selected.sum()), f'selected {subject.noun}')}"
+        over = f"the {counted(decided.count_selected, f'selected {subject.noun}')}"
         caption = "Total of the selected units"
     text = "; ".join(sentences[:MOST_NAMED_OUTCOMES])
     decided.passages.append(Passage(f"Over {over}{_weighted(question)}, {text}."))

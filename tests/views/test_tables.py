@@ -94,3 +94,8 @@ def test_the_results_of_an_earlier_run_come_after_this_ones():
     earlier = results([1], [1]).assign(status="ok")
     table = earlier.assign(z_shrunk=2.0, status_="ok")
     assert table.columns[column_order(table, []).main[0]] == "z_shrunk"
+
+
+def test_only_a_dropped_coefficient_reads_as_zero():
+    table = pd.DataFrame({"estimate": [0.312, 0, 512.3], "full_se": 900.0})
+    assert as_text(table)["estimate"].tolist() == ["0.31", "0", "510"]

@@ -23,8 +23,8 @@ _WHOSE_INTERVALS = (
 )
 _FINDINGS = ("coefficients", "curve", "effects")  # the other figures are diagnostics
 _CAPTIONS = {
-    "coefficients": "Terms to the right raise the response, and those to the left lower it. A bar "
-    "that crosses zero marks an effect that the data do not establish.",
+    "coefficients": "Terms to the right go with a higher response, and to the left with a lower. "
+    "A bar that crosses zero marks an effect that the data do not establish.",
     "curve": "How the response changes along these columns, with the other terms held fixed. "
     "A band is where the true curve may lie; where data are few it runs off the axis.",
     "effects": "Each level's effect with its interval, with the other terms held fixed. The line "

@@ -55,6 +55,9 @@ def as_text(table: pd.DataFrame, probabilities: Collection[str] = ()) -> pd.Data
         if places is not None:
             for at in parts.values():
                 texts[at] = list(map(format_to_places, _numbers(table, at), places))
+            if "full_se" in parts and "estimate" in parts:
+                at = parts["estimate"]
+                texts[at] = list(map(_shrunk_coefficient, _numbers(table, at), places))
     columns = {
         at: texts[at] if at in texts else list(map(_plain, table.iloc[:, at]))
         for at in range(table.shape[1])
@@ -94,6 +97,11 @@ def _places(parts: Mapping[str, Floats]) -> list[int] | None:
     places = np.full(len(error), typical)
     places[is_known] = np.clip(typical, own - 1, own + 1)
     return places.tolist()
+
+
+def _shrunk_coefficient(value: float, places: int) -> str:
+    """It may be far smaller than the full model's error, and "0" would say that it was dropped."""
+    return f"{value:.2g}" if value and not round(value, places) else format_to_places(value, places)
 
 
 def _numbers(table: pd.DataFrame, at: int) -> Floats:

@@ -8,6 +8,7 @@ from importlib import import_module
 
 PARTS = (
     "means",
+    "wide_means",
     "hierarchy",
     "regression",
     "families",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -27,10 +27,13 @@ def columns(rng, n, numeric, factors):
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.integers(0, 3), st.lists(st.sampled_from([2, 40, 90]), max_size=3), st.integers(0, 99))
-def test_a_design_is_its_matrix(numeric, factors, seed):
-    rng = np.random.default_rng(seed)
+@given(st.integers(0, 3), st.lists(st.sampled_from([2, 40, 90]), max_size=3), st.booleans())
+@example(0, [40], True)
+def test_a_design_is_its_matrix(numeric, factors, is_rotated):
+    rng = np.random.default_rng([numeric, *factors])
     x = columns(rng, 200, numeric, factors)
+    if is_rotated:
+        x = x @ np.linalg.qr(rng.normal(size=(x.shape[1], x.shape[1])))[0]
     x[7] = 0  # a unit with no covariates
     matrix = np.column_stack([np.ones(200), x])
     terms = matrix.shape[1]

@@ -21,6 +21,7 @@ WIDE_TERMS = 32  # with fewer, dense loops cost less than finding the structure 
 
 _PROBED_ROWS = 63  # a column's usual value is its median in so many
 _SPARSE_SHARE = 0.1  # of entries that are not the usual value
+_DISTINCT_SHARE = 0.5  # of rows, below which merging the equal ones pays
 _BLOCK_VALUES = 2**20
 _NO_LEVELS = sparse.csr_array((0, 0))
 
@@ -49,7 +50,16 @@ class Design:
                 rows, columns = np.divmod(np.flatnonzero(is_unusual), x.shape[1])
                 entries = x[rows, columns] - usual[columns], (rows, columns)
                 return cls._of_sparse(sparse.csc_array(entries, x.shape), usual)
-        others = np.column_stack([np.ones(n), x])[:, :terms]
+            key = x @ np.sqrt(np.arange(1, terms))
+            _, first, repeats = np.unique(key, return_index=True, return_inverse=True)
+            if len(first) < _DISTINCT_SHARE * n and np.array_equal(x[first][repeats], x):
+                members = sparse.csr_array((np.ones(n), (repeats, np.arange(n))))
+                return _RepeatedRows(**vars(cls._of_dense(x[first], terms)), members=members)
+        return cls._of_dense(x, terms)
+
+    @classmethod
+    def _of_dense(cls, x: Floats, terms: int) -> Design:
+        others = np.column_stack([np.ones(len(x)), x])[:, :terms]
         return cls(np.zeros(terms), np.arange(0), _NO_LEVELS, np.arange(terms), others)
 
     @classmethod
@@ -115,6 +125,25 @@ class Design:
     @cached_property
     def _squares_by_level(self) -> sparse.csr_array:
         return self._by_level.power(2)
+
+
+@dataclass(frozen=True, eq=False)
+class _RepeatedRows(Design):
+    """Decorrelated levels are dense, but have few distinct rows. Only those are held."""
+
+    members: sparse.csr_array  # (distinct rows, n)
+
+    def times(self, coef: Floats) -> Floats:
+        return self.members.T @ super().times(coef)
+
+    def sums(self, values: Floats) -> Floats:
+        return super().sums(self.members @ values)
+
+    def gram(self, weight: Floats) -> Gram:
+        return super().gram(self.members @ weight)
+
+    def _variances(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
+        return self.members.T @ super()._variances(of_levels, cross, of_others)
 
 
 @dataclass(frozen=True, eq=False)

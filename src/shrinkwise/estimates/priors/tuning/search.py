@@ -34,6 +34,8 @@ class _Tolerances(NamedTuple):
 _FINAL = _Tolerances(1e-6, 1e-7, 1e-5)
 _ROUGH = _Tolerances(1e-4, 1e-3, 3e-3)  # a fold's or a pilot's: well within its sampling error
 _POLISHED = _Tolerances(1e-5, 1e-6, 1e-5)  # on many units, where each step is a pass
+# On millions, the last step leaves about a hundredth of its size: a thousandth of sampling error.
+_POLISHED_ON_MILLIONS, _MILLIONS = _POLISHED._replace(newton=1e-4), 2**21
 
 # The scan for starts.
 _SEARCH_WORK = 600_000  # units · d³ · starts
@@ -158,7 +160,8 @@ class CovarianceSearch:
             inverse = local_shape(on_pilot, point, np.arange(len(distinct)))[2]
         else:
             inverse = coordinates.inverse_curvature(self.on_pilot)
-        tolerance = _POLISHED.for_size(parameters)
+        tolerances = _POLISHED_ON_MILLIONS if self.training.census.used > _MILLIONS else _POLISHED
+        tolerance = tolerances.for_size(parameters)
         return coordinates, minimise(coordinates.objective(self.on_all), point, tolerance, inverse)
 
 

@@ -194,8 +194,8 @@ class FittedRegression:
         working, error = self.working, self._prediction_error
         coefficients = working.about_centre(self.coefficients)
         noise = error.noise_variance / error.typical_weight
-        if self.outcome:  # that of a typical row's working response
-            noise = working_noise(self.whole)
+        if expansion := self.whole.expansion:
+            noise = working_noise(expansion)
         support = Support.of(working, self.rows.limits, coefficients, noise)
         centre, ceiling = working.shift[:-1], None
         if (

@@ -53,7 +53,8 @@ class LinkScale(NormalScale):
     @cached_property
     def _bend(self) -> Floats:
         """The link of that rate, less θ, on the grid."""
-        assert self.mix is not None
+        if self.mix is None:
+            return np.zeros_like(_GRID)
         rates = self.link.mean(_GRID[:, None] + self.mix.offsets) @ self.mix.shares
         return self.link.predictor(rates) - _GRID
 
@@ -65,10 +66,8 @@ class LinkScale(NormalScale):
         return linked - np.interp(linked, _GRID + self._bend, self._bend) if self.mix else linked
 
     def reported(self, posterior: Posterior) -> Posterior:
-        sd, shares = (
-            np.minimum(np.sqrt(posterior.var), WIDEST_SD),
-            _NODE_WEIGHTS / _NODE_WEIGHTS.sum(),
-        )
+        sd = np.minimum(np.sqrt(posterior.var), WIDEST_SD)
+        shares = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
         rates = self.outward(posterior.mean + np.multiply.outer(_NODES, sd))
         mean = np.tensordot(shares, rates, 1)
         return replace(posterior, mean=mean, var=np.tensordot(shares, (rates - mean) ** 2, 1))

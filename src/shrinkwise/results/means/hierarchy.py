@@ -35,7 +35,7 @@ class HierarchyFit(MeansFit):
 
     def __init__(self, learned: LearnedHierarchy, call: str) -> None:
         super().__init__(learned.rule, learned.batches, learned.blend, None, call)
-        self._hierarchy, self._units, self._loss = learned.hierarchy, learned.units, learned.loss
+        self._learned, self._hierarchy, self._units = learned, learned.hierarchy, learned.units
 
     @cached_property
     @single_blas_thread()
@@ -72,9 +72,8 @@ class HierarchyFit(MeansFit):
 
     @cached_property
     def _risks(self) -> RiskEstimator:
-        assert self._blend is not None
         sample = even_sample(self._units.take(self._units.seen[:, 0]), _RISK_UNITS)
-        return HierarchyRisk(self._blend, self._drawn.ensemble, sample, self._loss)
+        return HierarchyRisk(self._learned.blend, self._drawn.ensemble, sample, self._learned.loss)
 
     @cached_property
     def _joint_errors(self) -> Callable[[Batch], Floats]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.triangles import invert_upper
-from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.estimators.penalties import RIDGE
 from shrinkwise.regression.glm.deviance import Deviance
@@ -14,18 +13,16 @@ from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.counts import fit_count_law
 from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.prediction import PredictionError
-from shrinkwise.regression.loss import NONE_HELD, thinned
+from shrinkwise.regression.loss import NONE_HELD, Expansion, thinned
 
 _NORMAL_DF = 1e9  # a saved model's are finite
 _LAW_ROWS = 5_000  # they place a variance to a few per cent
 _LEAST_RIDGE = 1e-10  # of a column's information, so that a wide design's has a root
 
 
-def working_noise(whole: LeastSquares) -> float:
+def working_noise(expansion: Expansion) -> float:
     """The variance of a typical row's working response."""
-    assert whole.expansion is not None
-    information = whole.expansion.curvature * whole.expansion.weight
-    return whole.expansion.dispersion * whole.count / information
+    return expansion.dispersion * expansion.count / (expansion.curvature * expansion.weight)
 
 
 def link_error(

@@ -29,6 +29,7 @@ from shrinkwise.regression.inference.levels.clusters import (
 from shrinkwise.regression.levels.census import LevelCensus
 from shrinkwise.regression.levels.groupings import Grouping
 from shrinkwise.regression.levels.rows import LevelRows
+from shrinkwise.regression.levels.variances import ShrunkVariances
 from shrinkwise.regression.sums.passes import TrainingRows
 
 
@@ -86,33 +87,33 @@ class LevelCovariances(MultiwayCovariances):
     @cached_property
     def classical(self) -> Covariance:
         """With shrunk factors, each contrast has its own degrees of freedom."""
-        if not self._census.shrunk:
+        if (variances := self.rows.variances) is None:
             return super().classical
-        return replace(super().classical, satterthwaite=self._satterthwaite(self.whole).df)
+        satterthwaite = self._satterthwaite(self.whole, variances)
+        return replace(super().classical, satterthwaite=satterthwaite.df)
 
     def variances_df(self, restriction: Restriction, whole: LeastSquares) -> float:
         """A term that varies only between shrunk levels has as few degrees of freedom as they."""
-        if self._census.shrunk and len(contrasts := restriction.equations(whole)[0]):
-            return self._satterthwaite(whole).df(
-                np.linalg.qr((contrasts @ whole.inverse_root).T)[0].T
-            )
+        variances = self.rows.variances
+        if variances and len(contrasts := restriction.equations(whole)[0]):
+            orthonormal = np.linalg.qr((contrasts @ whole.inverse_root).T)[0].T
+            return self._satterthwaite(whole, variances).df(orthonormal)
         return math.inf
 
-    def _satterthwaite(self, whole: LeastSquares) -> _Satterthwaite:
-        assert self.rows.variances is not None
+    def _satterthwaite(self, whole: LeastSquares, variances: ShrunkVariances) -> _Satterthwaite:
         root = whole.working.coordinates.lift(whole.inverse_root)
-        return _Satterthwaite(root, self._variance_slopes, self.rows.variances.freedom, whole.df)
+        log_slopes = self._variance_slopes * variances.marginals[:, None, None]
+        return _Satterthwaite(root, log_slopes, variances.freedom, whole.df)
 
     @cached_property
     def _variance_slopes(self) -> Floats:
-        """For each shrunk factor, how fast X'V⁻¹X falls with the log of its marginal variance."""
-        assert self.rows.variances is not None
+        """For each shrunk factor, how fast X'V⁻¹X falls as its variance grows."""
         partialling, slopes = self.rows.partialling, []
         for factor, span in partialling.spans():
             if factor in self._census.shrunk:
                 scores = partialling.precision[span, None] * partialling.loadings[span, :-1]
                 slopes.append(scores.T @ scores)
-        return np.array(slopes) * self.rows.variances.marginals[:, None, None]
+        return np.array(slopes)
 
     def _sandwich(self) -> Covariance:
         """Without clusters, a shrunk level's prior brings the variance that the model gives it."""
@@ -120,9 +121,8 @@ class LevelCovariances(MultiwayCovariances):
         if covariance.clusters:
             return covariance
         whitening = self.whole.working.coordinates.lift(self.whole.inverse_root).T
-        middle = (
-            covariance.middle * self._rows / (self._rows - self._level_df(self._census.factors))
-        )
+        spare_rows = self._rows - self._level_df(self._census.factors)
+        middle = covariance.middle * self._rows / spare_rows
         for _, rows in self.rows.partialling.prior_rows():
             middle = middle + self._prior_middle(rows, whitening)
         kind = HC3_WITHIN if covariance.kind is HC3 else covariance.kind

@@ -15,7 +15,7 @@ from shrinkwise.mixed.crossed import CrossedEquations
 from shrinkwise.mixed.sums import LevelSums
 
 # Shares of a level's weight, and of a column's sum of squares, that are only rounding error.
-_NO_WEIGHT, _NO_SQUARES = 1e-9, 1e-24
+NO_WEIGHT, _NO_SQUARES = 1e-9, 1e-24
 _RIDGE = 1e-12  # keeps rounding error from running away where the equations are singular
 
 
@@ -33,7 +33,7 @@ def absorb(sums: LevelSums) -> Floats:
     equations = CrossedEquations((1 + _RIDGE) * weights[others], among, [(link, weights[largest])])
 
     own_weights = weights[others] - link.power(2).T @ (1 / weights[largest])
-    is_linked = own_weights > _NO_WEIGHT * weights[others]
+    is_linked = own_weights > NO_WEIGHT * weights[others]
     scale = np.where(is_linked, own_weights, np.inf)[:, None] ** -0.5
     right = scale * (sums.by_level[others] - link.T @ effects[largest])
     unexplained = np.flatnonzero((right**2).sum(axis=0) > _NO_SQUARES * sums.gram.diagonal())

@@ -12,19 +12,8 @@ from shrinkwise.core.arrays import Bools
 _IN_OTHER_LANGUAGES = (
     *("totale", "totales", "totais", "totaal", "totalt", "eindtotaal", "i alt", "yhteensä"),
     *("insgesamt", "gesamt", "gesamtergebnis", "zusammen", "summe", "razem", "ogółem", "celkem"),
-    *(
-        "összesen",
-        "toplam",
-        "итого",
-        "всего",
-        "合计",
-        "合計",
-        "总计",
-        "總計",
-        "総計",
-        "総数",
-        "합계",
-    ),
+    *("összesen", "toplam", "итого", "всего"),
+    *("合计", "合計", "总计", "總計", "総計", "総数", "합계"),
 )
 _AVERAGES = ("sum", "average", "avg", "mean", "median")
 # These may also name a unit, so the numbers must bear them out.

@@ -156,10 +156,8 @@ class FittedHierarchy:
             effects = solution.effects.levels[span]
             errors = solution.variances[span] * solution.scale
             if not variance:  # an outlying level alone keeps its effect
-                is_own = (
-                    np.broadcast_to(self.fit.safeguards.excess, len(solution.precision))[span] > 0
-                )
-                effects, errors = np.where(is_own, [effects, errors], 0)
+                excess = np.broadcast_to(self.fit.safeguards.excess, len(solution.precision))
+                effects, errors = np.where(excess[span] > 0, [effects, errors], 0)
             factors.append(
                 FactorEffects(levels, effects, errors, variance, float(new_variances[at]))
             )

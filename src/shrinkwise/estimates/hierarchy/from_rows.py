@@ -201,9 +201,8 @@ def _summarised(rows: GroupRows, hierarchy: FittedHierarchy, options: MeansOptio
 
 def _row_variances(units: Units) -> Floats:
     """(2, n): that of each unit's rows, and its degrees of freedom."""
-    return np.where(units.seen, [units.statistics[key] for key in ("variance", "freedom")], 0)[
-        ..., 0
-    ]
+    statistics = [units.statistics[key][:, 0] for key in ("variance", "freedom")]
+    return np.where(units.seen[:, 0], statistics, 0)
 
 
 def _refuse_circular(

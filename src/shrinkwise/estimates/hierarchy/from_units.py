@@ -61,9 +61,8 @@ class _Responses(NamedTuple):
 
     @classmethod
     def of_counts(cls, units: Units, kind: type[LinkedLikelihood]) -> _Responses:
-        events, size = np.where(units.seen, [units.statistics[key] for key in kind.counts], 0)[
-            ..., 0
-        ]
+        counts = [units.statistics[key][:, 0] for key in kind.counts]
+        events, size = np.where(units.seen[:, 0], counts, 0)
         return cls(events / np.where(size > 0, size, 1), size, link=kind.canonical)
 
     @classmethod

@@ -13,7 +13,6 @@ from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.risk import Risk, RiskEstimator
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.priors.family import Family
-from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.units import Units
 
 _DRAWS_PER_FAMILY = 16  # enough for a standard error
@@ -46,9 +45,7 @@ class HierarchyRisk(RiskEstimator):
         scale, shares, means, variances = self.ensemble.likelihood.scale, [], [], []
         for family in self.ensemble.draws:
             for prior in (priors := family.priors[:_DRAWS_PER_FAMILY]):
-                working: Posterior = self.ensemble.located(prior, self.sample).posterior(
-                    self.sample
-                )
+                working = self.ensemble.located(prior, self.sample).posterior(self.sample)
                 shares.append(family.share / len(priors))
                 means.append(scale.mean(working)[0])
                 variances.append(scale.reported(working).variance[0])

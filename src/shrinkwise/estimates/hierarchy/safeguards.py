@@ -80,10 +80,8 @@ def added_variance(components: Components, trait: Trait) -> float:
     """What its prior needs, to pass a score test. For case mix that test is Hausman's."""
     solution, count = components.solution, trait.width
     precision = solution.equations.ridge[trait.columns]
-    score, root = (
-        precision * solution.effects.coef[trait.columns],
-        solution.coef_root[trait.columns],
-    )
+    score = precision * solution.effects.coef[trait.columns]
+    root = solution.coef_root[trait.columns]
     information = np.diag(precision) - precision[:, None] * (root @ root.T) * precision
     statistic = score @ np.linalg.lstsq(information, score, rcond=None)[0] / solution.scale
     # One direction may hold it all, so each coefficient gets the whole excess.
@@ -101,10 +99,8 @@ def outlying_variances(
     if count < _FEWEST_LEVELS_FOR_OUTLIERS:
         return excess
     information = np.maximum(information[has_data], TINY**0.5)
-    scores, weights = (
-        np.abs(components.scores[span][has_data]),
-        solution.sums.weights[span][has_data],
-    )
+    scores = np.abs(components.scores[span][has_data])
+    weights = solution.sums.weights[span][has_data]
     residuals = scores / information
     if are_counts:
         residuals -= _overstatement(scores / weights)

@@ -130,10 +130,8 @@ class Sharing:
             draws = of_centre(solution.draws(_ROOT_COLUMNS, rng))
             return Effects(*(each * np.sqrt(solution.scale / _ROOT_COLUMNS) for each in draws))
         picks = Effects(np.zeros((len(self.mix.levels), count)), np.zeros((width + columns, count)))
-        picks.levels[first:, :levels], picks.coef[width:, levels + 1 :] = (
-            np.eye(levels),
-            np.eye(columns),
-        )
+        picks.levels[first:, :levels] = np.eye(levels)
+        picks.coef[width:, levels + 1 :] = np.eye(columns)
         picks.levels[:, levels], picks.coef[:, levels] = self.mix
         cov = np.vstack(of_centre(solution.inverse_times(picks))) * solution.scale
         sd = np.sqrt(np.maximum(cov.diagonal(), 0))

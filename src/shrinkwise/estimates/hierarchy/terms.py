@@ -87,10 +87,8 @@ def has_case_mix(sums: LevelSums) -> Bools:
     """For each of the rows' covariates: whether it varies both within units and between them."""
     totals, squares = sums.by_level[sums.spans[0], :-1], sums.gram.diagonal()[1:-1]
     totals = totals[totals[:, 0] > 0]
-    by_unit, by_all = (
-        (1 / totals[:, 0]) @ totals[:, 1:] ** 2,
-        sums.gram[0, 1:-1] ** 2 / sums.gram[0, 0],
-    )
+    by_unit = (1 / totals[:, 0]) @ totals[:, 1:] ** 2
+    by_all = sums.gram[0, 1:-1] ** 2 / sums.gram[0, 0]
     return np.minimum(squares - by_unit, by_unit - by_all) > _CONSTANT * squares
 
 

@@ -183,11 +183,8 @@ class Predictor:
         An interval is that of the probability, or of a new count.
         """
         assert self.outcome is not None
-        means, law, exposure = (
-            self.outcome.family.mean(linear),
-            self.error.count_law,
-            self.outcome.exposure,
-        )
+        means = self.outcome.family.mean(linear)
+        law, exposure = self.error.count_law, self.outcome.exposure
         if exposure is not None:
             means = means * read_weights(rows, exposure, "exposure")
         if level is not None and law is not None:
@@ -230,9 +227,8 @@ class Predictor:
     def _far_column(self, values: Floats) -> Floats:
         (low, high), found = self._bounds, np.zeros(values.shape[1])
         # Written so that a column with a NaN in it is looked at too.
-        is_within = (values.min(axis=1, initial=np.inf) >= low) & (
-            values.max(axis=1, initial=-np.inf) <= high
-        )
+        least, most = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+        is_within = (least >= low) & (most <= high)
         for column in np.flatnonzero(~is_within)[::-1]:
             found[(values[column] < low[column]) | (values[column] > high[column])] = column
         return np.where(np.isnan(values[0]), 0, found)

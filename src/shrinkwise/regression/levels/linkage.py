@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.mixed.absorption import NO_WEIGHT
 from shrinkwise.regression.levels.effects import LevelEffects, Partners
 from shrinkwise.regression.levels.partialling import Partialling
 
 # A level with d equal links to levels like itself has (d − 1) / (d − 2) times the variance that
 # links to known levels would leave. With fewer links than this, that is no longer a guide.
 _FEWEST_LINKS = 2.5
-_NO_WEIGHT = 1e-9  # a smaller share of a level's weight is rounding error
 
 
 def with_links(
@@ -38,7 +38,7 @@ def with_links(
             (link.data / pivots[owners], link.indices, link.indptr), link.shape
         )
         precision = partialling.precision[span] + _linking_weights(link, shares)
-        is_linked = precision > _NO_WEIGHT * partialling.weights[span]
+        is_linked = precision > NO_WEIGHT * partialling.weights[span]
         variances = noise / np.where(is_linked, precision, np.inf)
         own_variances = own_variances + shares.power(2) @ variances
         usual = np.lexsort([shares.data, owners])[shares.indptr[1:] - 1]

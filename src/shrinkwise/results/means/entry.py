@@ -29,10 +29,11 @@ from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.group_sums import sum_groups
 from shrinkwise.estimates.reading.groups import Grouping
-from shrinkwise.estimates.reading.hierarchy.values import AUTO, ValueColumns
+from shrinkwise.estimates.reading.hierarchy.values import ValueColumns
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.formula import columns_named
+from shrinkwise.mixed.links import AUTO
 from shrinkwise.results.calls import call_text
 from shrinkwise.results.means.count_arguments import CountArguments
 from shrinkwise.results.means.fit import MeansFit

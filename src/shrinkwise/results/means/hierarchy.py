@@ -59,9 +59,8 @@ class HierarchyFit(MeansFit):
         units = self._units_shown
         error, variance = SharedError.of(units, CAVITY), self._rule.prior.cov.item()
         residual, noise = self._rule.likelihood.about_centre(units, variance + error.total_variance)
-        return ((residual - error.total_shift) / np.sqrt(variance + noise + error.total_variance))[
-            :, None
-        ]
+        distance = (residual - error.total_shift) / np.sqrt(variance + noise + error.total_variance)
+        return distance[:, None]
 
     @cached_property
     @single_blas_thread()
@@ -87,25 +86,19 @@ class HierarchyFit(MeansFit):
         """Groups have their own effects too: their estimates, less their centres."""
         if not self._layout.grouping:
             return super()._factor_effects
-        solution, units = self._hierarchy.solution, self._units
-        if METHODS[self.method].is_likelihood:
-            effects = (
-                solution.effects.levels[: len(units)]
-                if self._hierarchy.unit_variance
-                else np.zeros(len(units))
-            )
-        else:
-            effects = (
-                self._rule.ensemble.working_estimate(units)[0] - units.statistics[OFFSET][:, 0]
-            )
-        errors, variance = (
-            solution.variances[: len(units)] * solution.scale,
-            self._rule.prior.cov.item(),
-        )
-        own = FactorEffects(
-            Levels(self._whole("effects()").ids), effects, errors, variance, variance
-        )
+        solution, variance = self._hierarchy.solution, self._rule.prior.cov.item()
+        levels = Levels(self._whole("effects()").ids)
+        error_variances = solution.variances[: len(self._units)] * solution.scale
+        own = FactorEffects(levels, self._own_effects(), error_variances, variance, variance)
         return {self._hierarchy.model.names[0]: own, **super()._factor_effects}
+
+    def _own_effects(self) -> Floats:
+        units = self._units
+        if not METHODS[self.method].is_likelihood:
+            return self._rule.ensemble.working_estimate(units)[0] - units.statistics[OFFSET][:, 0]
+        if not self._hierarchy.unit_variance:
+            return np.zeros(len(units))
+        return self._hierarchy.solution.effects.levels[: len(units)]
 
 
 def _rows_of(errors: Floats, batch: Batch) -> Floats:

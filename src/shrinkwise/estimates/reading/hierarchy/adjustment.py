@@ -86,11 +86,7 @@ class Adjustment:
         variances = np.column_stack([np.concatenate(errors), np.concatenate(new_variances)])
         totals = rows.sums.between[:count].power(2) @ variances
         fitted, new_levels = totals.T / (rows.weights**2 + TINY)
-        fitted = fitted + ((np.nan_to_num(rows.means[:, :-1] - self.mean) @ self.root) ** 2).sum(
-            axis=1
-        )
-        return (
-            Effects(np.concatenate(effects), self.coef),
-            AdjustmentErrors(fitted, new_levels),
-            unknown,
-        )
+        case_mix = np.nan_to_num(rows.means[:, :-1] - self.mean)
+        fitted = fitted + ((case_mix @ self.root) ** 2).sum(axis=1)
+        own_effects = Effects(np.concatenate(effects), self.coef)
+        return own_effects, AdjustmentErrors(fitted, new_levels), unknown

@@ -98,9 +98,8 @@ class AdjustedGrouping:
             **dict(zip(_ERRORS, errors, strict=True)),
         }
         empty_cells = int(size.sum()) - rows.sums.rows
-        return replace(self, empty_cells=empty_cells, new_levels=new_levels), unit_table(
-            rows, columns
-        )
+        grouping = replace(self, empty_cells=empty_cells, new_levels=new_levels)
+        return grouping, unit_table(rows, columns)
 
     def read(self, table: Table) -> Units:
         """The units of its table of groups."""

@@ -25,9 +25,8 @@ class SampledInputs:
         values = self._columns(term)[0]
         if not len(values) or not np.ptp(values) > 0:
             return None
-        return values.min() + np.ptp(values) * ((values - values.min()) / np.ptp(values)).round(
-            _DIGITS
-        )
+        low, width = values.min(), np.ptp(values)
+        return low + width * ((values - low) / width).round(_DIGITS)
 
     def levels(self, term: int) -> Floats:
         """The place of each row's level in a term of one factor."""

@@ -10,9 +10,15 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.covariance import CR1, TWO_WAY, Covariance
 from shrinkwise.regression.inference.diagnostics import collinear_terms, serial_correlation
 from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, count_listing
+from shrinkwise.results.regression.curves import Curve
+from shrinkwise.results.regression.model import RegressionModel
+from shrinkwise.theory.stein import FEWEST_TO_SHRINK
 
 _FEW_CLUSTERS = 30  # the usual rule of thumb for CR1's bias
 _SHOWN_COLLINEAR = 6
+# A spline that uses this share of its columns may be held back by them, unless they are so few
+# that a simple curve would use them too.
+_NEARLY_ALL_COLUMNS, _FEW_EDF = 0.85, 5
 
 
 def missing_value_notes(fitted: FittedRegression) -> list[str]:
@@ -89,4 +95,61 @@ def standard_error_notes(covariance: Covariance, errors: pd.Series) -> list[str]
             f"No standard error can be estimated for {listing(unknown)}: each rests on what a "
             f"single {unit} decides, which leaves no residual to measure it by."
         )
+    return notes
+
+
+def design_notes(model: RegressionModel) -> list[str]:
+    """The terms that were left out."""
+    design, notes = model.design, list(model.design.notes)
+    if model.aliased:
+        levels = model.predictor.levels
+        others = " or the absorbed factors" if levels and levels.absorbs else ""
+        notes.append(
+            f"Left out as aliased, being constant or collinear with other columns{others}: "
+            f"{listing(model.aliased, shown=20)}. Degrees of freedom count the rest."
+        )
+    empty = [label for label, width in zip(design.labels, design.widths, strict=True) if not width]
+    if empty:
+        notes.append(f"Left out as constant, having a single level: {listing(empty)}.")
+    return notes
+
+
+def fit_notes(fitted: FittedRegression) -> list[str]:
+    """Where the estimator cannot do what it is for."""
+    working, line, kind, notes = fitted.working, fitted.line, fitted.estimator.stein_type, []
+    if line and kind and kind.shrinks and line.rule.restrictions < FEWEST_TO_SHRINK:
+        notes.append(
+            f"Stein shrinkage needs at least {FEWEST_TO_SHRINK} doubtful columns or restrictions, "
+            f"and there are {line.rule.restrictions}, so it leaves the full model as it is. To "
+            "impose the sub-model, use estimator='sub'."
+        )
+    if fitted.whole.is_wide:
+        notes.append(
+            f"With {working.unpenalised:,} columns and {working.count:,} rows the full model "
+            "cannot be fitted, so coefficients have no intervals and only lasso and ridge apply."
+        )
+    elif fitted.is_perfect:
+        notes.append("The full model fits perfectly, so tests and intervals mean little.")
+    return notes
+
+
+def spline_notes(fitted: FittedRegression, curves: dict[str, Curve]) -> list[str]:
+    """The splines that are aliased, or may need more columns."""
+    design, notes = fitted.working.design, []
+    for term, (label, width) in enumerate(zip(design.labels, design.widths, strict=True)):
+        if label not in curves or not curves[label].penalised:
+            continue
+        if np.count_nonzero(fitted.working.coordinates.terms == term) < width:
+            other = " or an absorbed factor" if fitted.rows.reader.roles.absorbed else ""
+            notes.append(
+                f"The straight part of {label} is aliased with an earlier spline's{other}."
+            )
+        if (
+            curves[label].other is None
+            and curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF
+        ):
+            notes.append(
+                f"{label} uses nearly all of its {width} columns. If the curve should bend more, "
+                f"give it more, with k={2 * width + 2}."
+            )
     return notes

@@ -14,14 +14,17 @@ from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.levels.folds import LevelFolds
 from shrinkwise.regression.loss import NONE_HELD
 from shrinkwise.results.regression.answers.answer import answer
-from shrinkwise.results.regression.curves import Curve, named_curves
+from shrinkwise.results.regression.curves import named_curves
 from shrinkwise.results.regression.families import describe_family, family_notes, ratio_table
 from shrinkwise.results.regression.level_notes import level_facts, level_notes, variance_tables
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.notes import (
     dependence_notes,
     describe_errors,
+    design_notes,
+    fit_notes,
     missing_value_notes,
+    spline_notes,
     standard_error_notes,
 )
 from shrinkwise.results.regression.shapes import pair_labels, shape_facts, shape_notes, shape_table
@@ -48,9 +51,6 @@ _BLEND_LEGEND = (
 )
 _SHOWN_COEFFICIENTS = 60
 _LEAST_NAMED_WEIGHT, _LEAST_TABLED_WEIGHT = 0.005, 0.0005  # less would be printed as 0
-# A spline that uses this share of its columns may be held back by them, unless they are so few
-# that a simple curve would use them too.
-_NEARLY_ALL_COLUMNS, _FEW_EDF = 0.85, 5
 
 
 def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str | None) -> Summary:
@@ -77,7 +77,7 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
     if not np.isnan(loglik):
         facts["Fit"] += f", log-likelihood {loglik:,.2f}"
 
-    tables, notes = {}, [*_design_notes(model), *_fit_notes(fitted), *_spline_notes(fitted, curves)]
+    tables, notes = {}, [*design_notes(model), *fit_notes(fitted), *spline_notes(fitted, curves)]
     notes += [*level_notes(fitted, model), *shape_notes(fitted, shapes)]
     notes += [*family_notes(fitted), *missing_value_notes(fitted), *dependence_notes(fitted)]
     if weights is not None:
@@ -295,57 +295,3 @@ def _coefficients(
         ratios = ratio_table(fitted, tables[caption])
         tables[f"{fitted.outcome.family.ratio_name.capitalize()}s"] = ratios
     return {caption: each for caption, each in tables.items() if len(each)}
-
-
-def _design_notes(model: RegressionModel) -> list[str]:
-    design, notes = model.design, list(model.design.notes)
-    if model.aliased:
-        levels = model.predictor.levels
-        others = " or the absorbed factors" if levels and levels.absorbs else ""
-        notes.append(
-            f"Left out as aliased, being constant or collinear with other columns{others}: "
-            f"{listing(model.aliased, shown=20)}. Degrees of freedom count the rest."
-        )
-    empty = [label for label, width in zip(design.labels, design.widths, strict=True) if not width]
-    if empty:
-        notes.append(f"Left out as constant, having a single level: {listing(empty)}.")
-    return notes
-
-
-def _fit_notes(fitted: FittedRegression) -> list[str]:
-    working, line, kind, notes = fitted.working, fitted.line, fitted.estimator.stein_type, []
-    if line and kind and kind.shrinks and line.rule.restrictions < FEWEST_TO_SHRINK:
-        notes.append(
-            f"Stein shrinkage needs at least {FEWEST_TO_SHRINK} doubtful columns or restrictions, "
-            f"and there are {line.rule.restrictions}, so it leaves the full model as it is. To "
-            "impose the sub-model, use estimator='sub'."
-        )
-    if fitted.whole.is_wide:
-        notes.append(
-            f"With {working.unpenalised:,} columns and {working.count:,} rows the full model "
-            "cannot be fitted, so coefficients have no intervals and only lasso and ridge apply."
-        )
-    elif fitted.is_perfect:
-        notes.append("The full model fits perfectly, so tests and intervals mean little.")
-    return notes
-
-
-def _spline_notes(fitted: FittedRegression, curves: dict[str, Curve]) -> list[str]:
-    design, notes = fitted.working.design, []
-    for term, (label, width) in enumerate(zip(design.labels, design.widths, strict=True)):
-        if label not in curves or not curves[label].penalised:
-            continue
-        if np.count_nonzero(fitted.working.coordinates.terms == term) < width:
-            other = " or an absorbed factor" if fitted.rows.reader.roles.absorbed else ""
-            notes.append(
-                f"The straight part of {label} is aliased with an earlier spline's{other}."
-            )
-        if (
-            curves[label].other is None
-            and curves[label].edf > _NEARLY_ALL_COLUMNS * width > _FEW_EDF
-        ):
-            notes.append(
-                f"{label} uses nearly all of its {width} columns. If the curve should bend more, "
-                f"give it more, with k={2 * width + 2}."
-            )
-    return notes

@@ -33,7 +33,7 @@ from shrinkwise.regression.estimators.recipes import (
 from shrinkwise.regression.estimators.selectors import AIC, BIC
 from shrinkwise.regression.estimators.smoothing.spectrum import GRAM_ERROR_RESOLUTION
 from shrinkwise.regression.estimators.validation import CrossValidation
-from shrinkwise.regression.loss import Held
+from shrinkwise.regression.loss import CurvedLoss, Held
 from shrinkwise.theory.stein import F_TEST, POSITIVE, SUB, WeightRule
 
 _PRIOR_PRECISION = 4.0  # times the squared distance from the prior weights
@@ -127,8 +127,14 @@ def _plausible_share(fitter: Fitter, recipes: WeightedRecipes, held: Held) -> fl
     working = solver.working
     bends = solver.column_edf[working.optional[solver.columns]].sum()  # the straight model has none
     columns = np.count_nonzero(solver.usable) + round(bends)
-    step = fit_average(fitter, recipes, held) - fitter.validation.full(held)
+    blended, full = fit_average(fitter, recipes, held), fitter.validation.full(held)
+    step = blended - full
     statistic = float(((solver.root[:, :-1] @ step) ** 2).sum()) * solver.df / solver.error
+    loss, expansion = fitter.validation.loss, solver.expansion
+    if isinstance(loss, CurvedLoss) and expansion and expansion.loss.has_prior:
+        # The prior holds a separated full model back, so a distant fit may suit the rows better.
+        lost = loss.quadratic(held, blended).deviance - loss.quadratic(held, full).deviance
+        statistic = min(statistic, lost / expansion.dispersion)
     share = 1.0
     # In time, a fit may be far from the full model's on past rows and still forecast better.
     if columns and statistic > 0 and not fitter.validation.rows.reader.roles.time:

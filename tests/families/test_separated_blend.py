@@ -1,0 +1,27 @@
+"""The blend under separation, where the full model is held back by its prior."""
+
+import numpy as np
+import pandas as pd
+
+import shrinkwise as sw
+
+
+def applications(seed, rows):
+    """Anyone who spends has a card, and spending is very skewed."""
+    rng = np.random.default_rng(seed)
+    card = rng.random(rows) < 0.75
+    spending = np.where(card & (rng.random(rows) < 0.98), rng.lognormal(4.5, 1.3, rows), 0)
+    return pd.DataFrame({"card": card, "spending": spending, "age": rng.normal(40, 10, rows)})
+
+
+def test_the_blend_is_not_drawn_back_to_a_full_model_that_fits_worse():
+    known, new = applications(0, 800), applications(1, 4_000)
+    new = new[new.spending < known.spending.max()]
+
+    def log_loss(estimator):
+        chances = sw.regress("card ~ .", known, estimator=estimator).predict(new)
+        return -np.log(np.where(new.card, chances, 1 - chances)).mean()
+
+    blend = log_loss("blend")
+    assert blend < 1.15 * log_loss("lasso")
+    assert blend < 0.7 * log_loss("full")

@@ -64,7 +64,7 @@ def test_two_thousand_terms_can_be_spelled_out():
         ("y ~ 2 * a", "number 2"),
         ("y + z ~ a", "one response"),
         ("y ~ " + "a + " * 20_000 + "a", "limit is 50,000"),
-        ("y ~ " + " * ".join(f"x{number}" for number in range(40)), "2,000 terms"),
+        ("y ~ " + " * ".join(f"x{number}" for number in range(40)), "100,000 terms"),
         ("y ~ I(" + "-" * 5000 + "a)", "Cannot read"),
     ],
     ids=lambda value: value[:30],

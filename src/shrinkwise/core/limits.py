@@ -2,6 +2,7 @@
 
 MAX_OUTCOMES = 64
 MAX_DESIGN_COLUMNS = 2_000
+MAX_WIDE_COLUMNS = 100_000  # of a regression that has more columns than rows
 MAX_PRIOR_COEFFICIENTS = 2_000  # covariate columns times outcomes
 MAX_SPLINE_COLUMNS = 200
 MAX_FORMULA_CHARACTERS = 50_000

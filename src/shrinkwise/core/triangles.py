@@ -14,6 +14,7 @@ def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
     """Eliminate the first len(floors) columns, skipping any whose pivot is not above its floor.
 
     Returns which were kept, and a row of the factor for each of those, across all columns.
+    It reads only the first len(floors) rows of `gram`.
     """
     count = len(floors)
     if count:
@@ -21,7 +22,7 @@ def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
         if not failed and (root.diagonal() ** 2 > floors).all():
             rest = solve_upper(root, gram[:count, count:], transposed=True)
             return np.ones(count, dtype=bool), np.hstack([root, rest])
-    kept, rows, rank = np.zeros(count, dtype=bool), np.zeros((count, len(gram))), 0
+    kept, rows, rank = np.zeros(count, dtype=bool), np.zeros((count, gram.shape[1])), 0
     for column in range(count):
         left = gram[column] - rows[:rank, column] @ rows[:rank]
         if left[column] > floors[column]:
@@ -67,3 +68,21 @@ def solve_upper(root: Floats, right: Floats, transposed: bool = False) -> Floats
 def invert_upper(root: Floats) -> Floats:
     """The inverse of an upper triangle."""
     return lapack.dtrtri(root)[0] if root.size else root
+
+
+def solve_shifted(matrix: Floats, right: Floats, shifts: Floats) -> Floats:
+    """(size, shifts): x with (matrix + shift I) x = right, for a symmetric matrix.
+
+    One reduction to tridiagonal form serves every shift.
+    """
+    workspace = _LAPACK_BLOCK * max(len(matrix), len(shifts))
+    packed, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=workspace)
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotated(vectors: Floats, transposed: str) -> Floats:
+        rest = lapack.dormqr("L", transposed, reflectors, scales, vectors[1:], workspace)[0]
+        return np.vstack([vectors[:1], rest])
+
+    right = rotated(right[:, None], "T")
+    solutions = [lapack.dgtsv(beside, diagonal + shift, beside, right)[3] for shift in shifts]
+    return rotated(np.hstack(solutions), "N")

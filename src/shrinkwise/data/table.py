@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +51,9 @@ class Table:
 
     @property
     def _is_small(self) -> bool:
-        return len(self) * self.frame.shape[1] <= _COPIED_CELLS
+        """Or so short and wide that a copy costs less than watching each column."""
+        rows, columns = self.frame.shape
+        return rows * columns <= _COPIED_CELLS or rows < columns
 
     def detached(self) -> Table:
         """A copy of a small table. Of a large one, the columns of numbers are left uncopied."""
@@ -101,6 +104,10 @@ class Table:
         names = self.frame.columns
         return names.tolist() if isinstance(names, pd.Index) else names
 
+    @cached_property
+    def _name_counts(self) -> Counter[Any]:
+        return Counter(self._names)
+
     def rows(self, start: int, stop: int) -> Table:
         """A view of a run of rows."""
         frame = self.frame.iloc if isinstance(self.frame, pd.DataFrame) else self.frame
@@ -108,7 +115,7 @@ class Table:
 
     def require(self, name: Hashable) -> None:
         """Refuse a name that does not pick exactly one column."""
-        count = self._names.count(name)
+        count = self._name_counts[name] if isinstance(name, Hashable) else 0
         if count == 0:
             raise ShrinkwiseError(f"There is no column {name!r}. {suggest(name, self.columns)}")
         if count > 1:

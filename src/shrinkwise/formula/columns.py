@@ -41,11 +41,11 @@ class Columns:
             labels = [str(label) for label in labels]
             table = replace(table, frame=table.frame.set_axis(labels, axis=1))
         counts = Counter(labels)
-        views = {}
+        views, floats = {}, _float_columns(table)
         for name in names:
             if counts[name] != 1:
                 table.require(name)
-            view = _view(table.frame[name])
+            view = floats[name] if name in floats else _view(table.frame[name])
             if view is not None:
                 views[name] = view
         return cls(table, 0, len(table), views)
@@ -151,6 +151,15 @@ def watched_afterwards(source: Source[Columns], names: Sequence[str]) -> Iterato
 def _refuse_changes(tables: Sequence[Table]) -> None:
     for table in tables:
         table.refuse_changes()
+
+
+def _float_columns(table: Table) -> dict[str, Floats]:
+    """Those of a short, wide pandas frame, which are far sooner read together than one by one."""
+    frame = table.frame
+    if not isinstance(frame, pd.DataFrame) or len(frame) >= frame.shape[1]:
+        return {}
+    floats = frame.loc[:, (frame.dtypes == np.dtype(np.float64)).to_numpy()]
+    return dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True))
 
 
 def _view(column: Any) -> np.ndarray | None:

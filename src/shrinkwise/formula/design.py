@@ -17,7 +17,7 @@ import pandas as pd
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
-from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
+from shrinkwise.core.limits import MAX_DESIGN_COLUMNS, MAX_WIDE_COLUMNS
 from shrinkwise.data.dates import DateReading, as_moments
 from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, BoundedNumber, Factor, Smooth, SmoothKind
@@ -54,14 +54,22 @@ class Design:
     offsets: tuple[Expression, ...] = ()  # added with no coefficient
 
     def __post_init__(self) -> None:
-        if sum(self.widths) > MAX_DESIGN_COLUMNS:
-            widest = int(np.argmax(self.widths))
-            raise ShrinkwiseError(
-                f"The design has {sum(self.widths):,} columns; the limit is "
-                f"{MAX_DESIGN_COLUMNS:,}. The largest term, {self.labels[widest]}, has "
-                f"{self.widths[widest]:,}. Leave it out, or merge rare levels. A factor of any "
-                "size can be written (1|g) or, in a regression, passed as absorb=."
+        if sum(self.widths) > MAX_WIDE_COLUMNS:
+            raise self.width_error()
+
+    def width_error(self) -> ShrinkwiseError:
+        """That for having too many columns."""
+        widest, remedy = int(np.argmax(self.widths)), "Use fewer terms."
+        if self.widths[widest] > 1:
+            remedy = (
+                f"The largest term, {self.labels[widest]}, has {self.widths[widest]:,}. Leave it "
+                "out, or merge rare levels. A factor of any size can be written (1|g) or, in a "
+                "regression, passed as absorb=."
             )
+        return ShrinkwiseError(
+            f"The design has {sum(self.widths):,} columns; the limit is {MAX_DESIGN_COLUMNS:,}, or "
+            f"{MAX_WIDE_COLUMNS:,} in a regression where those that vary outnumber the rows. {remedy}"
+        )
 
     @classmethod
     def of(cls, formula: Formula, learned: Learned) -> Design:
@@ -229,7 +237,8 @@ class Design:
     @cached_property
     def number_variables(self) -> list[str]:
         """The input columns that are read as numbers."""
-        return [name for name in self.variables if name not in self.text_variables]
+        texts = set(self.text_variables)
+        return [name for name in self.variables if name not in texts]
 
     def pieces(self, rows: Columns, left_out: RowsLeftOut = None) -> list[Floats]:
         """Each term's (columns, rows) values, views of the input where possible.
@@ -366,16 +375,29 @@ class Design:
     def margins(self) -> Bools:
         """[a, b] says that term a needs term b, as an interaction needs its main effects."""
         needs = np.zeros((len(self.terms),) * 2, dtype=bool)
-        bases = [frozenset(part.basis for part in term) for term in self.terms]
-        for term, own in enumerate(bases):
-            if len(own) > 1:
-                needs[term] = [other < own for other in bases]
+        for term in range(len(self.terms)):
+            if margins := self._margins_of(term):
+                needs[term, margins] = True
         return needs
 
     def with_margins(self, terms: Iterable[int]) -> frozenset[int]:
         """These terms, and those that they need."""
-        terms = list(terms)
-        return frozenset([*terms, *np.flatnonzero(self.margins[terms].any(axis=0)).tolist()])
+        return frozenset(each for term in terms for each in (term, *self._margins_of(term)))
+
+    def _margins_of(self, term: int) -> list[int]:
+        if len(self.terms[term]) == 1:
+            return []
+        own = frozenset(part.basis for part in self.terms[term])
+        nested = (other for basis in own for other in self._led_by.get(basis, ()) if other < own)
+        return [self._term_places[other] for other in nested]
+
+    @cached_property
+    def _led_by(self) -> dict[int, list[frozenset[int]]]:
+        """Each term's bases, under the first of them."""
+        led: dict[int, list[frozenset[int]]] = {}
+        for bases in self._term_places:
+            led.setdefault(min(bases), []).append(bases)
+        return led
 
 
 def _row_products(left: Floats, right: Floats) -> Floats:
@@ -407,4 +429,7 @@ def learn_unpenalised(formula: Formula, rows: Source[Columns]) -> Design:
     """From the rows that have all of its columns."""
     names = formula.columns
     learned = learn_bases(formula, rows, lambda block: block.missing(names), penalise=False)
-    return Design.of(formula, learned)
+    design = Design.of(formula, learned)
+    if sum(design.widths) > MAX_DESIGN_COLUMNS:
+        raise design.width_error()
+    return design

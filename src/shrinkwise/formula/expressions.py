@@ -154,7 +154,7 @@ class Expression:
     def used_as_dates(self) -> list[str]:
         """The columns that are given to month() and its like, or compared with a date."""
         names = []
-        for node in ast.walk(self.node):
+        for node in () if self.is_column else ast.walk(self.node):
             if isinstance(node, ast.Call) and function_name(node) in DATE_PARTS:
                 names += [each.id for each in node.args if isinstance(each, ast.Name)]
             elif isinstance(node, ast.Compare) and not _text_comparison(node):

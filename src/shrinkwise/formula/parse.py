@@ -14,7 +14,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.core.limits import MAX_DESIGN_COLUMNS, MAX_FORMULA_CHARACTERS
+from shrinkwise.core.limits import MAX_WIDE_COLUMNS, MAX_FORMULA_CHARACTERS
 from shrinkwise.formula.atoms import Atom, read_atom
 from shrinkwise.formula.expressions import (
     Expression,
@@ -26,7 +26,7 @@ from shrinkwise.formula.expressions import (
 )
 
 _PARSER = DefaultFormulaParser(include_intercept=False)
-_MOST_PRODUCTS = 50 * MAX_DESIGN_COLUMNS  # tried while expanding, repeats included
+_MOST_PRODUCTS = 2 * MAX_WIDE_COLUMNS  # tried while expanding, repeats included
 _HIGHEST_ORDER = 20  # of the interactions that a power of a sum may ask for
 _CURVED_DOT = re.compile(r"(?<![\w.])s\s*(?=\(\s*\.\s*[-,)])")  # the s of s(.) or s(. - id)
 
@@ -210,10 +210,10 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
             left = stack.pop() if len(step.args) == 2 else {}
             stack.append(_combine(step.operator.symbol, _as_terms(left), right))
         if isinstance(stack[-1], dict):
-            _check_count(len(stack[-1]) - 1, MAX_DESIGN_COLUMNS + len(syntax.atoms))
+            _check_count(len(stack[-1]) - 1, MAX_WIDE_COLUMNS + len(syntax.atoms))
     found = _as_terms(stack.pop())
     terms = tuple(sorted(_with_levels(filter(None, found.values())), key=len))
-    _check_count(len(terms), MAX_DESIGN_COLUMNS)
+    _check_count(len(terms), MAX_WIDE_COLUMNS)
     used = {atom for term in terms for atom in term}
     removed = tuple(atom for atom in syntax.atoms.values() if atom not in used)
     offsets = [term for term in terms if any(atom.is_offset for atom in term)]
@@ -304,6 +304,6 @@ def _has_bends(terms: _Terms) -> bool:
 def _check_count(count: int, most: int) -> None:
     if count > most:
         raise ShrinkwiseError(
-            f"The formula expands to more than {MAX_DESIGN_COLUMNS:,} terms, which is the limit. "
+            f"The formula expands to more than {MAX_WIDE_COLUMNS:,} terms, which is the limit. "
             "Use fewer columns or interactions."
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.grams import RowGram
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.regression.estimators.catalogue import Estimator
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
@@ -20,6 +21,7 @@ from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.estimators.restriction import Restriction
 from shrinkwise.regression.estimators.selectors import LASSO_SUPPORT, GivenSubModel
 from shrinkwise.regression.estimators.validation import CrossValidation
+from shrinkwise.regression.estimators.wide.paths import WidePaths
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.calibration import (
@@ -79,8 +81,9 @@ class FittedRegression:
         self.covariances = covariances_for(rows)(
             rows, loss, self.whole, options.errors, options.lags
         )
+        paths = WidePaths if isinstance(self.working.gram, RowGram) else PenaltyPaths
         self.fitter = Fitter(
-            PenaltyPaths(validation, options.given_penalties),
+            paths(validation, options.given_penalties),
             options.searches if given is None else (GivenSubModel(given),),
             options.test,
             options.alpha,

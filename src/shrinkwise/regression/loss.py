@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.grams import Gram, RowGram, squared_lengths
 from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.working import WorkingDesign
@@ -30,7 +31,7 @@ _UNINFORMED_SHARE = 0.1  # of the plain distance: the least that an informed one
 class Quadratic:
     """The deviance of `count` rows: v' gram v, for v = (coefficients, -1)."""
 
-    gram: Floats  # (size + 1, size + 1), of the working columns and the working response
+    gram: Gram  # (size + 1, size + 1), of the working columns and the working response
     count: int
     triangle: Floats | None = None  # rows whose Gram matrix is `gram`, when that lacks the digits
 
@@ -39,6 +40,7 @@ class Quadratic:
 class Expansion(Quadratic):
     """A quadratic that is the deviance only near `point`, and but for a constant."""
 
+    gram: Floats = field(kw_only=False)
     loss: CurvedLoss
     point: Floats
     score: Floats  # there: the deviance's gradient, over -2
@@ -216,7 +218,7 @@ class SquaredLoss(Loss):
         working, vector = self.rows.working, np.append(coefficients, -1.0)
         if working.triangle is not None:
             return float(((working.triangle @ vector) ** 2).sum())
-        return max(float(vector @ working.gram @ vector), 0.0)
+        return max(float(squared_lengths(working.gram, vector)), 0.0)
 
     def null_deviance(self) -> float:
         """The total sum of squares."""
@@ -231,8 +233,10 @@ class SquaredLoss(Loss):
 
     def fold_deviances(self, fits: Floats, fold: int) -> Floats:
         """Each fit's sum of squared residuals."""
-        vectors = _with_response(fits)
-        return np.maximum((vectors * (self.rows.by_fold.grams[fold] @ vectors)).sum(axis=0), 0)
+        gram = self.rows.by_fold.grams[fold]
+        if isinstance(gram, RowGram):
+            return ((gram.rows[:, :-1] @ fits - gram.rows[:, -1:]) ** 2).sum(axis=0)
+        return np.maximum(squared_lengths(gram, _with_response(fits)), 0)
 
     def fold_products(self, fits: Floats, fold: int, near: Floats) -> Floats:
         """The sums of products of the fits' residuals."""

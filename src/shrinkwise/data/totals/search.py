@@ -44,6 +44,7 @@ _LEAST_ROWS = 3  # two rows and their total
 _END_ROWS = 2_000  # a longer table is searched only in the columns whose ends show a sign
 _FOOT_ROWS = 20  # more than any block of statistics under a table
 _MOST_COLUMNS = 50  # of those that a fit does not use
+_MOST_USED_COLUMNS = 100  # a row that totals the others shows it within so many
 
 
 class Rows(Protocol):
@@ -84,7 +85,7 @@ def find_totals(table: Rows, used: Sequence[Hashable], outcome: Hashable = None)
     """
     if len(table) < _LEAST_ROWS:
         return None
-    ends = [table]
+    ends, used = [table], used[:_MOST_USED_COLUMNS]
     if len(table) > 2 * _END_ROWS:
         ends = [table.rows(0, _END_ROWS), table.rows(len(table) - _END_ROWS, len(table))]
     labels, amounts = _read_columns(table, ends, used)

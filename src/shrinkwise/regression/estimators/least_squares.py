@@ -40,8 +40,6 @@ class LeastSquares:
         The working columns that these rows tell apart, as a mask and as places.
     root : (rank, size + 1)
         Their rows of the upper Cholesky factor, across all columns and the response.
-    reduced
-        The Gram matrix of the candidates and the response, less what the fixed columns explain.
     error, df
         The full model's penalised sum of squares, and its residual degrees of freedom. For
         an expansion, the error is that of rows whose variance is its dispersion.
@@ -77,9 +75,9 @@ class LeastSquares:
         self.error = max(error, resolution * float(working.gram[-1, -1]), LEAST_ERROR)
         self.columns = np.flatnonzero(self.kept)
         self.fixed_rank = np.count_nonzero(self.kept[: working.fixed])
-        self.inverse_root = invert_upper(self.root[:, self.columns])
-        smoothed = self.penalties[self.columns] * (self.inverse_root**2).sum(axis=1)
-        self.column_edf = 1 - smoothed
+        self.column_edf = np.ones(len(self.columns))
+        if self.penalties.any():
+            self.column_edf -= self.penalties[self.columns] * (self.inverse_root**2).sum(axis=1)
         self.df = max(self.count - float(self.column_edf.sum()), _LEAST_DF)
         if self.expansion:
             self.error = self.expansion.dispersion * self.df
@@ -92,13 +90,26 @@ class LeastSquares:
         return float(root[-1, -1] ** 2)
 
     def _factorise_gram(self) -> float:
-        fixed, penalised = self.working.fixed, self.gram + np.diag(self.penalties)
-        solvable = fixed if self.is_wide else self.working.size
+        solvable = self.working.fixed if self.is_wide else self.working.size
         floors = GRAM_RESOLUTION * self.working.gram.diagonal()[:solvable]
-        self.kept, self.root = ordered_cholesky(penalised, floors)
-        explained = self.root[: np.count_nonzero(self.kept[:fixed]), fixed:]
-        self.reduced = penalised[fixed:, fixed:] - explained.T @ explained
-        return float(penalised[-1, -1] - self.root[:, -1] @ self.root[:, -1])
+        self.kept, self.root = ordered_cholesky(self._penalised_rows(solvable), floors)
+        return float(self.gram[-1, -1] - self.root[:, -1] @ self.root[:, -1])
+
+    def _penalised_rows(self, count: int) -> Floats:
+        rows = self.gram[:count]
+        return rows + np.diag(self.penalties)[:count] if self.penalties.any() else rows
+
+    @cached_property
+    def reduced(self) -> Floats:
+        """The Gram matrix of candidates and response, less what the fixed columns explain."""
+        fixed = self.working.fixed
+        explained = self.root[: self.fixed_rank, fixed:]
+        return self._penalised_rows(len(self.gram))[fixed:, fixed:] - explained.T @ explained
+
+    @cached_property
+    def inverse_root(self) -> Floats:
+        """That of the columns that are kept."""
+        return invert_upper(self.root[:, self.columns])
 
     @property
     def noise_df(self) -> float:

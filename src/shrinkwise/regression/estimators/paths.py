@@ -34,7 +34,7 @@ class PenaltyPaths:
 
     def _long_enough(self, penalty: Penalty) -> Floats:
         whole = self.validation.whole
-        minimal = Standardised(self.validation.at_minimal(NONE_HELD))
+        minimal = self._standardised(NONE_HELD)
         grid = penalty.grid(minimal, Standardised(whole) if whole.expansion else minimal)
         # Outcomes that a line separates reward every lowering, so only least squares has any.
         for _ in range(_MOST_LOWERINGS if whole.is_wide and not whole.expansion else 0):
@@ -42,6 +42,14 @@ class PenaltyPaths:
                 break
             grid = np.geomspace(grid[0], _LOWER_END * grid[-1], len(grid))
         return grid
+
+    def _standardised(self, held: Held) -> Standardised:
+        """The columns where paths start. Those of all rows serve every grid and path."""
+        if held:
+            return Standardised(self.validation.at_minimal(held))
+        return self.validation.once(
+            "standardised", lambda: Standardised(self.validation.at_minimal(held))
+        )
 
     def choices(self, penalty: Penalty) -> Floats:
         """The values of λ that a fit may use. A "point" is a place among them."""
@@ -129,6 +137,6 @@ class PenaltyPaths:
                 if held and start.expansion.loss.is_streamed:  # the folds share its passes
                     self._solve(penalty, values, NONE_HELD)
                 return follow_path(start, self.validation.solver(held), held, penalty, values)
-            return Standardised(start).solve(penalty, values)
+            return self._standardised(held).solve(penalty, values)
 
         return self.validation.once(("path", penalty.name, held, len(values), values[-1]), solve)

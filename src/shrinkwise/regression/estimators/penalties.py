@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
-from shrinkwise.core.triangles import GRAM_RESOLUTION
+from shrinkwise.core.grams import squared_lengths
+from shrinkwise.core.triangles import GRAM_RESOLUTION, solve_shifted
 from shrinkwise.regression.estimators.lasso import lasso_path
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 
@@ -26,6 +28,8 @@ _DEFAULT_END = 1e-3  # when there are too few rows to measure the noise; the las
 _RIDGE_START = 1e3  # times the largest eigenvalue of uncorrelated columns: it leaves a thousandth
 # Pivots and eigenvalues of a correlation matrix that are no more than rounding error.
 _PIVOT_RESOLUTION, _EIGENVALUE_RESOLUTION = 1e-12, 1e-13
+# Ridge needs no eigenvectors, which are slow from so many columns on, if no λ is near rounding.
+_TRIDIAGONAL_COLUMNS, _TRIDIAGONAL_PENALTY = 150, 1e-8
 
 
 @dataclass(frozen=True)
@@ -49,33 +53,47 @@ class PathSolutions:
 class Standardised:
     """The penalised columns at unit variance, less what the fixed columns explain.
 
-    `inner` is their Gram matrix and `target` their products with the response, per unit weight.
-    `curvature` is a typical row's working weight over its own.
+    `target` is their products with the response, per unit weight. `curvature` is a typical row's
+    working weight over its own.
     """
 
     def __init__(self, solver: LeastSquares) -> None:
-        self.solver = solver
-        working, reduced = solver.working, solver.reduced
+        self.solver, working, shrunk = solver, solver.working, solver.working.shrunk_columns
         gram = solver.expansion.design_gram if solver.expansion else solver.gram
-        shrunk, fixed = working.shrunk_columns, working.fixed
-        plain, levels, overall = shrunk.plain, shrunk.levels, working.gram.diagonal()[:-1]
-        squares = np.append(gram.diagonal()[plain], (gram[:-1, :-1] @ levels * levels).sum(axis=0))
-        overall_squares = np.append(overall[plain], overall @ levels**2)
-        sums, products = shrunk.of(gram[0, :-1]), shrunk.of(reduced[:, :-1], fixed)
-        inner, target = shrunk.of(products[:-1].T, fixed).T, products[-1]
-        weight = working.weight_of(gram, solver.count)
+        overall = working.gram.diagonal()[:-1]
+        overall_squares = np.append(overall[shrunk.plain], overall @ shrunk.levels**2)
+        self.squares = np.append(
+            gram.diagonal()[shrunk.plain], squared_lengths(gram, shrunk.levels)
+        )
+        self.weight = working.weight_of(gram, solver.count)
+        variances = self.squares / self.weight
         if working.design.has_intercept:
-            squares -= sums**2 / weight
-        variances = squares / weight
-        usable = (inner.diagonal() > GRAM_RESOLUTION * overall_squares) & (variances > 0)
+            variances -= (shrunk.of(gram[0, :-1]) / self.weight) ** 2
+        own_squares, products, response_squares = self._less_fixed()
+        usable = (own_squares > GRAM_RESOLUTION * overall_squares) & (variances > 0)
         self.per_sd = np.zeros(len(usable))
         self.per_sd[usable] = 1 / np.sqrt(variances[usable])
-        self.inner = np.ascontiguousarray(inner * self.per_sd * (self.per_sd[:, None] / weight))
         self.curvature = solver.expansion.curvature if solver.expansion else 1.0
-        self.target = target * self.per_sd / weight
-        self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / weight)
-        self.response_sd = np.sqrt(max(reduced[-1, -1], 0) / weight)
+        self.target = products * self.per_sd / self.weight
+        self.noise_sd = np.sqrt(solver.error / max(solver.df, 1) / self.weight)
+        self.response_sd = np.sqrt(max(response_squares, 0) / self.weight)
 
+    def _less_fixed(self) -> tuple[Floats, Floats, float]:
+        """The columns' squares, their products with the response, and its own square."""
+        working, reduced = self.solver.working, self.solver.reduced
+        shrunk, fixed = working.shrunk_columns, working.fixed
+        products = shrunk.of(reduced[:, :-1], fixed)
+        self._unscaled = shrunk.of(products[:-1].T, fixed).T
+        return self._unscaled.diagonal(), products[-1], reduced[-1, -1]
+
+    @cached_property
+    def inner(self) -> Floats:
+        """Their Gram matrix, per unit weight."""
+        inner = np.multiply(self._unscaled, self.per_sd, order="C")
+        inner *= self.per_sd[:, None] / self.weight
+        return inner
+
+    @cached_property
     def inflation(self) -> float:
         """How far collinearity raises the variance of the least certain direction."""
         values = np.linalg.eigvalsh(self.inner)
@@ -85,6 +103,10 @@ class Standardised:
     def solve(self, penalty: Penalty, grid: Floats) -> PathSolutions:
         """The solution at each of the falling penalties."""
         scaled = penalty.solve(self, grid) if len(self.target) else np.zeros((0, len(grid)))
+        return self.completed(scaled)
+
+    def completed(self, scaled: Floats) -> PathSolutions:
+        """The solutions in which the columns have these standardised slopes."""
         working = self.solver.working
         slopes = working.shrunk_columns.in_working(scaled * self.per_sd[:, None])[working.fixed :]
         return PathSolutions(self.solver.complete(slopes), scaled != 0)
@@ -104,9 +126,7 @@ def _lasso_grid(minimal: Standardised, columns: Standardised) -> Floats:
     start, end = float(abs(minimal.target).max(initial=0)) or 1.0, _DEFAULT_END
     if not columns.solver.is_wide:
         negligible = (
-            _NEGLIGIBLE_SHARE
-            * columns.noise_sd
-            / np.sqrt(columns.solver.count * columns.inflation())
+            _NEGLIGIBLE_SHARE * columns.noise_sd / np.sqrt(columns.solver.count * columns.inflation)
         )
         end = np.clip(negligible / start, _SMALLEST_END, _DEFAULT_END)
     return start * np.geomspace(1, end, GRID_POINTS)
@@ -122,22 +142,32 @@ def _ridge_grid(minimal: Standardised, columns: Standardised) -> Floats:
     if not columns.solver.is_wide:
         noise_share = (columns.noise_sd / columns.response_sd) ** 2 if columns.response_sd else 1.0
         columns_per_row = min(np.count_nonzero(columns.per_sd) / columns.solver.count, 1)
-        usual = noise_share * columns_per_row / columns.inflation()
+        usual = noise_share * columns_per_row / columns.inflation
         end = max(_NEGLIGIBLE_SHARE * usual, _SMALLEST_END * minimal.curvature)
     return np.geomspace(start, end, GRID_POINTS)
 
 
 def _solve_ridge(columns: Standardised, grid: Floats) -> Floats:
-    if columns.solver.count < len(columns.target):  # decompose the smaller, rows by rows, matrix
+    if columns.solver.count < len(columns.target):
         root, pivots, rank, _ = lapack.dpstrf(columns.inner, tol=_PIVOT_RESOLUTION)
-        root = np.triu(root)[:rank, np.argsort(pivots)]
-        values, vectors = np.linalg.eigh(root @ root.T)
-        vectors = root.T @ vectors / np.sqrt(np.maximum(values, np.finfo(float).tiny))
-    else:
-        values, vectors = np.linalg.eigh(columns.inner)
-    seen = values > _EIGENVALUE_RESOLUTION * values.max(initial=0)
-    values, vectors = values[seen], vectors[:, seen]
+        return ridge_of_rows(np.triu(root)[:rank, np.argsort(pivots)], columns.target, grid)
+    if len(columns.target) >= _TRIDIAGONAL_COLUMNS and grid.min() > _TRIDIAGONAL_PENALTY:
+        return solve_shifted(columns.inner, columns.target, grid)
+    values, vectors = _seen_spectrum(columns.inner)
     return vectors @ ((columns.target @ vectors)[:, None] / (values[:, None] + grid))
+
+
+def ridge_of_rows(rows: Floats, target: Floats, grid: Floats) -> Floats:
+    """Ridge for the Gram matrix rows.T @ rows, by decomposing the smaller rows @ rows.T."""
+    values, vectors = _seen_spectrum(rows @ rows.T)
+    shares = (rows @ target) @ vectors / values
+    return rows.T @ (vectors @ (shares[:, None] / (values[:, None] + grid)))
+
+
+def _seen_spectrum(gram: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(gram)
+    seen = values > _EIGENVALUE_RESOLUTION * values.max(initial=0)
+    return values[seen], vectors[:, seen]
 
 
 LASSO = Penalty("lasso", _lasso_grid, _solve_lasso)

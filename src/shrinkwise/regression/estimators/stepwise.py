@@ -5,22 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.regression.estimators.sweep import sweep
 
 _LEAST_GAIN = 1e-12  # a move that gains less may be rounding error, and could cycle
 
 
 @dataclass(frozen=True)
-class SubsetCriterion:
+class PricedTerms:
     """Minimise log(error) + price × columns over terms, scaled so that the full error is 1."""
 
-    inverse: Floats  # of the Gram matrix, with a unit diagonal
-    slopes: Floats  # of the full model
     starts: Ints  # each term's first column, and then the number of columns
     needs: Bools  # [a, b] says that term a needs term b
     price: float
+
+
+@dataclass(frozen=True)
+class SubsetCriterion(PricedTerms):
+    """The same, with the full model from which a search drops terms."""
+
+    inverse: Floats  # of the Gram matrix, with a unit diagonal
+    slopes: Floats
 
 
 def stepwise(criterion: SubsetCriterion, start: Bools | None = None) -> SweptModel:
@@ -33,6 +39,11 @@ def stepwise(criterion: SubsetCriterion, start: Bools | None = None) -> SweptMod
         start = model.scores_after_one_move(check=False) > model.score
         start |= criterion.needs[start].any(axis=0)
     model.toggle(np.flatnonzero(~start))
+    return descend(model)
+
+
+def descend(model: SweptModel) -> SweptModel:
+    """Move from this model until nothing gains."""
     while True:
         scores = model.scores_after_one_move()
         move, score = [int(scores.argmin())], float(scores.min())
@@ -41,8 +52,7 @@ def stepwise(criterion: SubsetCriterion, start: Bools | None = None) -> SweptMod
         if not score < model.score - _LEAST_GAIN:
             return model
         before = model.score
-        for term in move:
-            model.toggle(np.array([term]))
+        model.toggle(np.array(move))
         if not model.score < before:  # rounding has taken over
             return model
 
@@ -51,7 +61,7 @@ def stepwise(criterion: SubsetCriterion, start: Bools | None = None) -> SweptMod
 class SweptModel:
     """The Gram matrix of columns and response, swept on the columns of the included terms."""
 
-    criterion: SubsetCriterion
+    criterion: PricedTerms
     swept: Floats
     included: Bools
     sizes: Ints
@@ -60,11 +70,15 @@ class SweptModel:
     @classmethod
     def full(cls, criterion: SubsetCriterion) -> SweptModel:
         """The model with every term."""
-        slopes, sizes = criterion.slopes[:, None], np.diff(criterion.starts)
-        swept = np.asfortranarray(np.block([[-criterion.inverse, slopes], [slopes.T, 1.0]]))
-        return cls(
-            criterion, swept, np.ones(len(sizes), dtype=bool), sizes, criterion.needs.nonzero()
-        )
+        slopes = criterion.slopes[:, None]
+        swept = np.block([[-criterion.inverse, slopes], [slopes.T, 1.0]])
+        return cls.of(criterion, swept, np.ones(len(criterion.needs), dtype=bool))
+
+    @classmethod
+    def of(cls, criterion: PricedTerms, swept: Floats, included: Bools) -> SweptModel:
+        """The model of a symmetric matrix that is swept on these terms, which it takes over."""
+        sizes, pairs = np.diff(criterion.starts), criterion.needs.nonzero()
+        return cls(criterion, np.asfortranarray(swept.T), included, sizes, pairs)
 
     @property
     def score(self) -> float:
@@ -76,18 +90,12 @@ class SweptModel:
         return np.log(np.maximum(error, 1.0)) + self.criterion.price * columns
 
     def toggle(self, terms: Ints) -> None:
-        """Sweep terms that are all in, or all out, to the other side."""
+        """Sweep terms to the other side."""
         if not len(terms):
             return
         starts = self.criterion.starts
         columns = np.concatenate([np.arange(starts[term], starts[term + 1]) for term in terms])
-        border = self.swept[:, columns]
-        inverse = np.linalg.inv(border[columns])
-        scaled = border @ inverse
-        self.swept = blas.dgemm(-1.0, scaled, border, 1.0, self.swept, trans_b=1, overwrite_c=1)
-        scaled *= -1.0 if self.included[terms[0]] else 1.0
-        self.swept[:, columns], self.swept[columns] = scaled, scaled.T
-        self.swept[np.ix_(columns, columns)] = -inverse
+        sweep(self.swept, columns, is_leaving=np.repeat(self.included[terms], self.sizes[terms]))
         self.included[terms] = ~self.included[terms]
 
     def movable(self) -> Bools:
@@ -116,14 +124,15 @@ class SweptModel:
         entering = np.flatnonzero(movable & single & ~self.included)
         if len(leaving) and len(entering):
             out, into = self.criterion.starts[leaving, None], self.criterion.starts[entering]
-            swept, cross = self.swept, self.swept[out, into]
+            swept, cross = self.swept, self.swept.T[out[:, 0]][:, into]
             gains = swept[out, -1] ** 2 * swept[into, into] + swept[into, -1] ** 2 * swept[out, out]
             gains -= 2 * swept[out, -1] * swept[into, -1] * cross
             gains /= swept[out, out] * swept[into, into] - cross**2
-            scores = self._score(swept[-1, -1] - gains, 0)
-            scores[self.criterion.needs[np.ix_(entering, leaving)].T] = np.inf
-            row, column = np.unravel_index(scores.argmin(), scores.shape)
-            best = [int(leaving[row]), int(entering[column])], float(scores[row, column])
+            if len(self.pairs[0]):
+                gains[self.criterion.needs[np.ix_(entering, leaving)].T] = -np.inf
+            row, column = np.unravel_index(gains.argmax(), gains.shape)
+            score = self._score(swept[-1, -1] - gains[row, column], 0)
+            best = [int(leaving[row]), int(entering[column])], float(score)
         for term in np.flatnonzero(movable & ~single):
             self.toggle(np.array([term]))
             scores = self.scores_after_one_move()

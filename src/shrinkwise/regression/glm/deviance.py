@@ -15,6 +15,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import add
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.grams import formed
 from shrinkwise.core.threads import in_threads
 from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
@@ -98,7 +99,9 @@ class Deviance(CurvedLoss):
         )
 
     def _design(self, held: Held) -> tuple[Floats, int]:
-        return self.rows.by_fold.without(held) if held else (self.working.gram, self.working.count)
+        working = self.working
+        gram, count = self.rows.by_fold.without(held) if held else (working.gram, working.count)
+        return formed(gram), count
 
     def triangle(self, at: Floats) -> Floats:
         """That of all rows' quadratic at a point, by QR, but for its corner."""

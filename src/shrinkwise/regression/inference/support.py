@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.grams import block, squared_lengths
 from shrinkwise.formula.bases import Factor, MissingIndicator
 from shrinkwise.formula.design import Design
 from shrinkwise.regression.sums.working import WorkingDesign
@@ -27,15 +28,8 @@ class Support:
     @classmethod
     def of(cls, working: WorkingDesign, limits: Floats, slopes: Floats, noise: float) -> Support:
         """For `slopes` on (1, design) and the noise variance of a typical row."""
-        design, moments = working.design, working.design_gram / working.total_weight
-        covariance = moments - np.outer(moments[0], moments[0])
-        shares, level_variances, variances = {}, {}, np.zeros(len(design.bases))
-        own_columns: list[list[int]] = [[] for _ in design.bases]
-        for term, parts in enumerate(design.terms):
-            for part in parts:
-                own_columns[part.basis] += [at + 1 for at in design.columns_of(term)]
-        for basis, own in enumerate(own_columns):
-            variances[basis] = max(slopes[own] @ covariance[np.ix_(own, own)] @ slopes[own], 0)
+        design, variances = working.design, _effect_variances(working, slopes)
+        shares, level_variances = {}, {}
         for basis, factor in design.factors.items():
             shares[basis], between = _levels(working, basis, slopes)
             count = len(factor.levels)
@@ -57,6 +51,28 @@ class Support:
         low, high = self.limits[:, columns]
         margin = _FAR * (high - low) + _ROUNDING * np.maximum(abs(low), abs(high))
         return np.array(columns, dtype=np.int64), np.array([low - margin, high + margin])
+
+
+def _effect_variances(working: WorkingDesign, slopes: Floats) -> Floats:
+    """For each basis, the variance over the rows of what its terms add to the fit."""
+    design, gram, weight = working.design, working.design_gram, working.total_weight
+    own_columns: list[list[int]] = [[] for _ in design.bases]
+    for term, parts in enumerate(design.terms):
+        for part in parts:
+            own_columns[part.basis] += range(design.starts[term] + 1, design.starts[term + 1] + 1)
+    means = slopes * gram[0, :-1] / weight
+    alone = (slopes**2 * gram.diagonal()[:-1] / weight - means**2).tolist()
+
+    def together(own: Ints) -> float:
+        return float(
+            squared_lengths(block(gram, own), slopes[own]) / weight - means[own].sum() ** 2
+        )
+
+    variances = [
+        alone[own[0]] if len(own) == 1 else together(np.array(own, dtype=np.int64))
+        for own in own_columns
+    ]
+    return np.maximum(variances, 0.0)
 
 
 def _levels(working: WorkingDesign, basis: int, slopes: Floats) -> tuple[Floats, float]:

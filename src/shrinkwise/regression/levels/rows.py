@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from collections.abc import Sequence
+from shrinkwise.core.grams import Gram
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.errors import ShrinkwiseError
@@ -128,7 +130,7 @@ class LevelRows(TrainingRows):
         self.working = plain.partialled(grams.sum(axis=0), census.absorbed_df, left, read_triangle)
         # Each fold gives up its share of the rows that the absorbed levels use.
         ends = np.rint(counts.cumsum() * (self.working.count / plain.count)).astype(np.int64)
-        self.by_fold = self._in_working_coordinates(grams, np.diff(ends, prepend=0))
+        self.by_fold = self._in_working_coordinates(list(grams), np.diff(ends, prepend=0))
 
     def _survey(self, assume_complete: bool) -> None:
         super()._survey(assume_complete)
@@ -141,7 +143,7 @@ class LevelRows(TrainingRows):
     def _folds_to_sum(self, by_fold: bool) -> Folds:
         return self.folds.single()
 
-    def _cluster_effects(self, grams: Floats, shift: Floats) -> frozenset[int]:
+    def _cluster_effects(self, grams: Sequence[Gram], shift: Floats) -> frozenset[int]:
         if not self.census.clusters:
             return frozenset()
         clusters = self.census.clusters[0]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.grams import Gram, block, formed
 from shrinkwise.core.triangles import invert_upper, upper_triangle
 from shrinkwise.formula.bases import Smooth
 from shrinkwise.formula.design import Design
@@ -30,7 +31,7 @@ class WorkingCoordinates:
     roughness: Floats  # the penalty on each when its spline's smoothing parameter is 1
 
     @classmethod
-    def of(cls, design: Design, order: Sequence[int], gram: Floats) -> WorkingCoordinates:
+    def of(cls, design: Design, order: Sequence[int], gram: Gram) -> WorkingCoordinates:
         """Every column of the terms in `order`, given the Gram matrix of all rows."""
         roughness, rotations = np.zeros(len(gram)), []
         for term in order:
@@ -62,9 +63,11 @@ class WorkingCoordinates:
             matrix[span] = rotation.T @ matrix[span]
         return matrix[self.picked]
 
-    def gram(self, gram: Floats) -> Floats:
+    def gram(self, gram: Gram) -> Gram:
         """W' @ gram @ W."""
-        return self.project(self.project(gram).T)
+        if self.rotations:
+            return self.project(self.project(formed(gram)).T)
+        return block(gram, self.picked)
 
     def lift(self, coefficients: Floats) -> Floats:
         """W @ coefficients, which have no entry for the response; nor has the result."""

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.grams import Gram, RowGram, formed, total
 from shrinkwise.formula.bases import MissingIndicator
 from shrinkwise.formula.design import Design
 from shrinkwise.regression.sums.folds import TUNING_BLOCKS
@@ -23,7 +24,7 @@ class FoldGrams:
     """The working Gram matrix and the number of rows of each fold that has any."""
 
     working: WorkingDesign
-    grams: list[Floats]
+    grams: list[Gram]
     counts: Ints
     labels: Ints  # the number under which each was dealt
     forecasts: int | None  # if the folds run forward in time, how many are scored
@@ -49,14 +50,17 @@ class FoldGrams:
         first = self.scored(frozenset())[0] if depth == 1 else 1
         return int(self.counts[:first].sum())
 
-    def without(self, held: Held) -> tuple[Floats, int]:
+    def without(self, held: Held) -> tuple[Gram, int]:
         """The Gram matrix and the count of the rows outside `held`, imputed from those alone."""
-        gram = self.working.gram - sum(self.grams[fold] for fold in held)
+        count = int(self.working.count - self.counts[list(held)].sum())
+        if isinstance(self.working.gram, RowGram):
+            return total([gram for fold, gram in enumerate(self.grams) if fold not in held]), count
+        gram = self.working.gram - formed(total([self.grams[fold] for fold in held]))
         if self._gaps:
             refill = np.eye(len(gram))
             refill[:-1, :-1] += self._refill(held)
             gram = refill.T @ gram @ refill
-        return gram, int(self.working.count - self.counts[list(held)].sum())
+        return gram, count
 
     def with_common_fills(self, fits: Floats, held: Held) -> Floats:
         """Coefficients fitted `without` some folds, as those of the columns in `grams`."""
@@ -104,10 +108,10 @@ class FoldGrams:
         ]
 
 
-def terms_within_folds(design: Design, grams: Floats, shift: Floats) -> frozenset[int]:
-    """The terms of factors each of whose levels lies in one fold, given each fold's sums."""
-    weights = grams[:, 0, :1]
-    totals, found = grams[:, 0] + weights * shift, set()
+def terms_within_folds(design: Design, sums: Floats, shift: Floats) -> frozenset[int]:
+    """The terms of factors each of whose levels lies in one fold, given each fold's totals."""
+    weights = sums[:, :1]
+    totals, found = sums + weights * shift, set()
     for term in design.factor_terms:
         levels = totals[:, np.array(design.columns_of(term)) + 1]
         if len(design.terms[term]) == 1:  # with the baseline

@@ -41,9 +41,14 @@ class FoldSums:
         weights, means = self.centred.count, self.centred.mean
         return self.origin + np.append(0.0, (weights * means).sum(axis=0) / weights.sum())
 
-    def grams(self, shift: Floats) -> Floats:
-        """(folds, width, width): the Gram matrices of (1, design, response) less `shift`."""
-        return self.centred.gram((shift - self.origin)[1:, None])
+    def squares(self) -> Floats:
+        """(width,): the greatest sum of squares of each column in any fold."""
+        diagonals = self.centred.products.diagonal(axis1=1, axis2=2)
+        return np.hstack([self.centred.count[:, 0], diagonals]).max(axis=0)
+
+    def grams(self, shift: Floats) -> list[Floats]:
+        """Each fold's Gram matrix of (1, design, response) less `shift`."""
+        return list(self.centred.gram((shift - self.origin)[1:, None]))
 
     def __add__(self, other: FoldSums) -> FoldSums:
         base, extra = (self, other) if self.count else (other, self)

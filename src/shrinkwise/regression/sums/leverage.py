@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.grams import Gram, RowGram, formed
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # A direction's odds are the fold's information over that of the other rows, and are also the
@@ -20,30 +21,37 @@ _WIDE_ODDS = 20.0  # for a single column, when there is no full model to give di
 
 
 def discounts(
-    working: WorkingDesign, gram: Floats, penalties: Floats, whitening: Floats | None
+    working: WorkingDesign, gram: Gram, penalties: Floats, whitening: Floats | None
 ) -> Floats:
     """D such that |D (b, -1)|² is the part of a fold's squared error that is not to count.
 
     `gram` is the fold's, and `whitening` is the inverse root of all rows' penalised one.
     """
-    own, none = gram[:-1, :-1], np.zeros((0, len(gram)))
     if whitening is None:
-        dominated = own.diagonal() > _WIDE_ODDS * (working.gram - gram).diagonal()[:-1]
-        if not dominated.any():
-            return none
-        columns = np.flatnonzero(dominated)
-        scales = np.sqrt(own.diagonal()[columns])
-        sizes, vectors = np.linalg.eigh(own[np.ix_(columns, columns)] / np.outer(scales, scales))
-        seen = sizes > np.sqrt(np.finfo(float).eps)
-        return (vectors[:, seen] / np.sqrt(sizes[seen])).T @ (gram[columns] / scales[:, None])
-
+        return _of_dominated_columns(working, gram)
+    own = formed(gram)[:-1, :-1]
     crowding = working.unpenalised / (working.count - working.unpenalised)
     most_odds = max(_MOST_ODDS, _ODDS_PER_CROWDING * crowding)
     most_share = most_odds / (1 + most_odds)
-    total = (working.gram + np.diag(penalties))[:-1, :-1]
+    total = (formed(working.gram) + np.diag(penalties))[:-1, :-1]
     if len(whitening) < len(own) or lapack.dpotrf(most_share * total - own)[1] == 0:
-        return none  # the usual case, which Cholesky shows far more cheaply than eigenvalues
+        return np.zeros((0, len(gram)))  # the usual case, which Cholesky shows cheaply
     shares, vectors = np.linalg.eigh(whitening.T @ own @ whitening)
     shares, vectors = np.minimum(shares[shares > most_share], 1), vectors[:, shares > most_share]
     counted = most_odds * (1 - shares) / shares
     return (whitening @ vectors * np.sqrt((1 - counted) / shares)).T @ gram[:-1]
+
+
+def _of_dominated_columns(working: WorkingDesign, gram: Gram) -> Floats:
+    """The fold's rows, projected on the columns whose variation is nearly all theirs."""
+    squares = gram.diagonal()[:-1]
+    columns = np.flatnonzero(squares > _WIDE_ODDS * (working.gram.diagonal()[:-1] - squares))
+    if not len(columns):
+        return np.zeros((0, len(gram)))
+    scales, least = np.sqrt(squares[columns]), np.sqrt(np.finfo(float).eps)
+    if isinstance(gram, RowGram):
+        directions, roots, _ = np.linalg.svd(gram.rows[:, columns] / scales, full_matrices=False)
+        return directions[:, roots**2 > least].T @ gram.rows
+    sizes, vectors = np.linalg.eigh(gram[np.ix_(columns, columns)] / np.outer(scales, scales))
+    seen = sizes > least
+    return (vectors[:, seen] / np.sqrt(sizes[seen])).T @ (gram[columns] / scales[:, None])

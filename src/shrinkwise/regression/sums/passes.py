@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ import numpy as np
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import InMemory, Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing
+from shrinkwise.core.grams import Gram, block, total
 from shrinkwise.formula.bases import Smooth
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.dates import DateColumns, refuse_dates_as_levels
@@ -25,6 +26,7 @@ from shrinkwise.regression.sums.fold_sums import FoldSums, gather_sums, gather_t
 from shrinkwise.regression.sums.folds import SORTED_ROWS, FoldKeys, FoldPlan, Folds
 from shrinkwise.regression.sums.group_effects import terms_within_groups
 from shrinkwise.regression.sums.incomplete import IMPUTE_REMEDY, IncompleteRows
+from shrinkwise.regression.sums.kept_rows import KeptRows, check_wide, is_too_wide_to_sum
 from shrinkwise.regression.sums.packing import chunk_rows
 from shrinkwise.regression.sums.rows import Roles, RowReader
 from shrinkwise.regression.sums.sample import RowSample, sample_stride
@@ -89,7 +91,7 @@ class TrainingRows:
         read_triangle = functools.partial(gather_triangle, source, self.reader, shift)
         self.working = WorkingDesign.of(
             design,
-            grams.sum(axis=0),
+            total(grams),
             shift,
             int(counts.sum()),
             keep,
@@ -115,19 +117,19 @@ class TrainingRows:
 
     def only(self, kept: Bools) -> TrainingRows:
         """The same rows and folds, with some of the working columns."""
-        by_fold, columns = self.by_fold, np.ix_(*[np.append(kept, True)] * 2)
+        by_fold, columns = self.by_fold, np.flatnonzero(np.append(kept, True))
         rows = copy.copy(self)
         rows.working = self.working.only(kept)
-        grams = [gram[columns] for gram in by_fold.grams]
+        grams = [block(gram, columns) for gram in by_fold.grams]
         rows.by_fold = replace(by_fold, working=rows.working, grams=grams)
         return rows
 
-    def _cluster_effects(self, grams: Floats, shift: Floats) -> frozenset[int]:
+    def _cluster_effects(self, grams: Sequence[Gram], shift: Floats) -> frozenset[int]:
         design, roles = self.reader.design, self.reader.roles
         if not roles.cluster:
             return frozenset()
         if not roles.time:
-            return terms_within_folds(design, grams, shift)
+            return terms_within_folds(design, np.array([gram[0] for gram in grams]), shift)
         # Folds that run forward cut across the clusters, so their sums say nothing of them.
         return terms_within_groups(self.source, self.reader, roles.cluster_ids)
 
@@ -153,6 +155,8 @@ class TrainingRows:
             refuse_dates_as_levels(design)
         if dates := {n: how for n, how in self.wanted.dates.items() if n in design.variables}:
             design = replace(design, dates=dates)
+        if is_too_wide_to_sum(design):
+            check_wide(design, roles, self.incomplete.used or len(header(source)))
         if roles.imputes:
             chunk = chunk_rows(sum(design.sizes) + 1, header(source))
             design = learn_fills(design, source, roles.row_weights, chunk)
@@ -169,18 +173,22 @@ class TrainingRows:
         by_fold = by_fold or self.reader.width <= _ALWAYS_FOLDED_WIDTH
         return self.folds if by_fold else self.folds.single()
 
-    def _read_sums(self, by_fold: bool) -> FoldSums:
+    def _read_sums(self, by_fold: bool) -> FoldSums | KeptRows:
         reader = self.reader
-        sums = gather_sums(self.source, reader, self._folds_to_sum(by_fold), self._stride)
+        sums: FoldSums | KeptRows
+        if is_too_wide_to_sum(reader.design):
+            sums = KeptRows.gather(self.source, reader, self.folds)
+        else:
+            sums = gather_sums(self.source, reader, self._folds_to_sum(by_fold), self._stride)
         if sums.count == 0:
             raise no_rows_error(header(self.source), reader.roles.required)
         _refuse_overflow(reader, sums)
         return sums
 
-    def _in_working_coordinates(self, grams: Floats, counts: Ints) -> FoldGrams:
+    def _in_working_coordinates(self, grams: Sequence[Gram], counts: Ints) -> FoldGrams:
         filled, coordinates = np.flatnonzero(counts), self.working.coordinates
         forecasts = self.plan.count if self.reader.roles.time else None
-        working_grams = [coordinates.gram(grams[fold]) for fold in filled]
+        working_grams = [coordinates.gram(grams[fold]) for fold in filled.tolist()]
         return FoldGrams(self.working, working_grams, counts[filled], filled, forecasts)
 
 
@@ -191,9 +199,8 @@ def _is_large_and_starts_complete(source: Source[Columns], roles: Roles) -> bool
     return len(rows) > SORTED_ROWS and not roles.left_out(rows.rows(0, SORTED_ROWS)).any()
 
 
-def _refuse_overflow(reader: RowReader, sums: FoldSums) -> None:
-    weights, squares = sums.centred.count[:, 0], sums.centred.products.diagonal(axis1=1, axis2=2)
-    overflowed = ~np.isfinite(np.hstack([weights, squares])).all(axis=0)
+def _refuse_overflow(reader: RowReader, sums: FoldSums | KeptRows) -> None:
+    overflowed = ~np.isfinite(sums.squares())
     if overflowed.any():
         names = np.array(["the weights", *reader.design.names, reader.roles.response.label])
         raise ShrinkwiseError(

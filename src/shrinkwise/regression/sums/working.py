@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.grams import Gram, RowGram, block
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.core.triangles import (
     GRAM_RESOLUTION,
@@ -20,6 +21,7 @@ from shrinkwise.core.triangles import (
 )
 from shrinkwise.formula.design import Design
 from shrinkwise.regression.sums.coordinates import WorkingCoordinates
+from shrinkwise.regression.sums.kept_rows import unavailable
 from shrinkwise.regression.sums.prior import SmoothingPrior
 
 # Past this variance inflation a Gram matrix has lost four digits, and QR takes over.
@@ -30,13 +32,14 @@ _OWN_SPREAD, _ROUNDING = 1e-9, 4e-15
 # With more columns than rows all are aliased in a sense, but up to this many may be true copies.
 _MOST_COPIES = 50
 _MOST_LEVEL_COLUMNS = 3 * MAX_DESIGN_COLUMNS  # room for the baselines of the widest design
+_SPARSE_LEVELS = 200  # from so many on, a sparse product saves more than it costs to set up
 
 
 class ShrunkColumns(NamedTuple):
     """The columns that lasso and ridge penalise, one for every level of a factor."""
 
     plain: Ints  # the working columns that have no factor, which come first
-    levels: Floats  # (size, others): each of the others as a sum of working columns
+    levels: Any  # (size, others), perhaps sparse: each of the others as a sum of working columns
     terms: Ints
 
     def of(self, matrix: Floats, first: int = 0) -> Floats:
@@ -59,9 +62,9 @@ class WorkingDesign:
 
     design: Design
     coordinates: WorkingCoordinates
-    gram: Floats
+    gram: Gram
     triangle: Floats | None  # rows whose Gram matrix is `gram`, when that lacks the digits
-    design_gram: Floats  # of (1, design, response) less `shift`
+    design_gram: Gram  # of (1, design, response) less `shift`
     shift: Floats
     count: int  # of rows, less `absorbed_df`
     fixed_terms: frozenset[int]
@@ -72,7 +75,7 @@ class WorkingDesign:
     def of(
         cls,
         design: Design,
-        design_gram: Floats,
+        design_gram: Gram,
         shift: Floats,
         count: int,
         keep: Collection[int],
@@ -89,7 +92,13 @@ class WorkingDesign:
         coordinates, gram, triangle = _without_aliased(
             coordinates, design_gram, rounding[coordinates.picked], count, read_triangle
         )
-        return cls(design, coordinates, gram, triangle, design_gram, shift, count, fixed)
+        working = cls(design, coordinates, gram, triangle, design_gram, shift, count, fixed)
+        if isinstance(gram, RowGram):
+            if working.size < count:  # once the constant columns are left out
+                raise design.width_error()
+            if working.fixed > MAX_DESIGN_COLUMNS:
+                raise unavailable("so many terms in keep=", "Keep fewer")
+        return working
 
     def partialled(
         self,
@@ -125,7 +134,7 @@ class WorkingDesign:
         """The sum of the rows' weights."""
         return float(self.design_gram[0, 0])
 
-    def weight_of(self, gram: Floats, count: int) -> float:
+    def weight_of(self, gram: Gram, count: int) -> float:
         """The sum of the weights of `count` rows that have this working Gram matrix."""
         if self.design.has_intercept and self.partialled_gram is None:
             return float(gram[0, 0])
@@ -176,7 +185,7 @@ class WorkingDesign:
         return replace(
             self,
             coordinates=self.coordinates.only(kept),
-            gram=self.gram[np.ix_(columns, columns)],
+            gram=block(self.gram, np.flatnonzero(columns)),
             triangle=None if self.triangle is None else self.triangle[:, columns],
         )
 
@@ -234,10 +243,13 @@ class WorkingDesign:
             np.prod([design.sizes[part.basis] for part in design.terms[term]])
             for term in with_factor
         )
-        if cells > _MOST_LEVEL_COLUMNS:
+        most = (
+            _MOST_LEVEL_COLUMNS * MAX_DESIGN_COLUMNS // max(design.starts[-1], MAX_DESIGN_COLUMNS)
+        )
+        if cells > most:
             raise ShrinkwiseError(
                 f"Lasso and ridge need a column for each of {cells:,} combinations of levels; the "
-                f"limit is {_MOST_LEVEL_COLUMNS:,}. Use fewer interactions, or give sub=."
+                f"limit is {most:,}. Use fewer interactions, or give sub=."
             )
         plain = np.flatnonzero(~np.isin(terms, with_factor))
         sums = [(term, each) for term in with_factor for each in design.every_level(term)]
@@ -251,11 +263,17 @@ class WorkingDesign:
             levels += equivalents @ in_design[aliased]
             # An empty cell must cancel exactly, or its rounding error would be standardised.
             levels[abs(levels) < _OWN_SPREAD * abs(equivalents) @ abs(in_design[aliased])] = 0.0
+        if len(sums) >= _SPARSE_LEVELS:
+            from scipy.sparse import csr_array  # which is slow to import
+
+            levels = csr_array(levels)
         owners = np.concatenate([terms[plain], [term for term, _ in sums]])
         return ShrunkColumns(self.fixed + plain, levels, owners)
 
     def in_working_columns(self, aliased: Ints) -> Floats:
         """Aliased columns as sums of the working columns."""
+        if isinstance(self.gram, RowGram):  # it leaves out only those that are 0 once centred
+            return np.zeros((self.size, len(aliased)))
         gram = (self.gram + np.diag(self.coordinates.roughness))[:-1, :-1]
         whole = self.design_gram if self.partialled_gram is None else self.partialled_gram
         crosses = self.coordinates.project(whole[:, aliased])[:-1]
@@ -281,17 +299,19 @@ def uncentre(coefficients: Floats, centre: Floats) -> Floats:
 
 def _without_aliased(
     coordinates: WorkingCoordinates,
-    design_gram: Floats,
+    design_gram: Gram,
     rounding: Floats,
     count: int,
     read_triangle: Callable[[], Floats],
-) -> tuple[WorkingCoordinates, Floats, Floats | None]:
+) -> tuple[WorkingCoordinates, Gram, Floats | None]:
     """The columns with more than `rounding` of their own, their Gram matrix and any triangle."""
     spreads = coordinates.gram(design_gram).diagonal() + coordinates.roughness
     varies = (spreads > rounding)[:-1]
     coordinates, rounding = coordinates.only(varies), rounding[:-1][varies]
 
     gram, triangle = coordinates.gram(design_gram), None
+    if isinstance(gram, RowGram):
+        return coordinates, gram, gram.rows
     penalised = gram + np.diag(coordinates.roughness)
     unpenalised = np.count_nonzero(coordinates.roughness[:-1] == 0)
     if unpenalised < count + _MOST_COPIES and not _is_well_conditioned(penalised):

@@ -32,6 +32,7 @@ from shrinkwise.regression.levels.rows import LevelLoss, LevelRows
 from shrinkwise.regression.loss import Loss, SquaredLoss
 from shrinkwise.regression.options import IMPUTE, RegressionOptions, RegressionRequest
 from shrinkwise.regression.sums.folds import FoldPlan
+from shrinkwise.regression.sums.kept_rows import is_too_wide_to_sum, unavailable
 from shrinkwise.regression.sums.passes import Specification, TrainingRows
 from shrinkwise.regression.sums.rows import Roles
 from shrinkwise.results.calls import call_text
@@ -288,6 +289,8 @@ def _specify(
 def _sub_model(rows: TrainingRows, restrict: Equations | None) -> Restriction | None:
     working = rows.working
     if restrict is not None:
+        if is_too_wide_to_sum(working.design):
+            raise unavailable("restrict=", "Remove it")
         left_out = without_coefficients(working.aliased_names, bool(rows.reader.roles.absorbed))
         equations = read_equations(restrict, working.design, left_out)
         return LinearRestriction.of(working, *equations)

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from shrinkwise.core.blocks import InMemory, Source, header
@@ -40,6 +41,13 @@ def as_matrix(data: object) -> np.ndarray | None:
         raise ShrinkwiseError("The rows of the matrix differ in length.") from error
 
 
+def matrix_table(matrix: np.ndarray, names: Sequence[str]) -> Table:
+    """A table over the same memory."""
+    if matrix.dtype.kind not in "fiub":
+        return Table.of(dict(zip(names, matrix.T, strict=True)))
+    return Table(pd.DataFrame(matrix, columns=names, copy=False), shares_memory=True)
+
+
 def open_data(data: object) -> tuple[Source[Table], tuple[str, ...]]:
     """The data as a source, and the names given to its columns if it is a matrix."""
     names: tuple[str, ...] = ()
@@ -50,7 +58,7 @@ def open_data(data: object) -> tuple[Source[Table], tuple[str, ...]]:
                 "with the response in its first column."
             )
         names = ("y", *(f"x{number}" for number in range(1, matrix.shape[1])))
-        data = dict(zip(names, matrix.T, strict=True))
+        data = matrix_table(matrix, names)
     source = open_source(data)
     if isinstance(source, InMemory):
         source = source.map(Table.detached)

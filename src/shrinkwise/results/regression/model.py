@@ -26,7 +26,7 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.effects import effect_table, variance_series
-from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, open_with_exposure
+from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, matrix_table, open_with_exposure
 from shrinkwise.results.regression.levels import without_coefficients
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model
@@ -100,7 +100,8 @@ class RegressionModel(RegressionRecord):
 
     @property
     def text_columns(self) -> list[str]:
-        return [name for name in self._variables if name not in self.design.number_variables]
+        numbers = set(self.design.number_variables)
+        return [name for name in self._variables if name not in numbers]
 
     @property
     def _variables(self) -> list[str]:
@@ -329,7 +330,7 @@ class RegressionModel(RegressionRecord):
             if not names or matrix.ndim != 2 or len(names) - matrix.shape[1] not in (0, 1):
                 wanted = f"a matrix of {len(names) - 1} columns" if names else "a table with names"
                 raise ShrinkwiseError(f"The new rows have shape {matrix.shape}. Pass {wanted}.")
-            new = dict(zip(names[len(names) - matrix.shape[1] :], matrix.T, strict=True))
+            new = matrix_table(matrix, names[len(names) - matrix.shape[1] :]).frame
         outcome = self.predictor.outcome
         name = outcome.exposure if outcome else None
         if name is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.grams import Gram, formed
 from shrinkwise.regression.estimators.smoothing.spectrum import (
     LOG_SMOOTHING,
     Spectrum,
@@ -29,7 +30,7 @@ class Smoothing(NamedTuple):
 
 
 def reml_smoothing(
-    working: WorkingDesign, gram: Floats, count: int, start: Floats | None
+    working: WorkingDesign, gram: Gram, count: int, start: Floats | None
 ) -> Smoothing:
     """That of `count` rows with this working Gram matrix."""
     roughness, penalties = working.coordinates.roughness, np.zeros(len(gram))
@@ -43,7 +44,7 @@ def reml_smoothing(
             ridged = np.arange(working.fixed, working.size)
             loadings = block_diag(loadings, 1 / working.gram.diagonal()[ridged])
             prices = np.append(prices, 0.0)
-    reduced, rank = remove_unpenalised(gram, free, np.append(penalised, ridged))
+    reduced, rank = remove_unpenalised(formed(gram), free, np.append(penalised, ridged))
     rough, df = roughness[penalised], max(count - rank, 1)
     if len(prices) == 1:  # a scan is then cheap, and misses no minimum
         penalties[penalised] = rough * np.exp(Spectrum.of(reduced, rough, df).best_log_smoothing())

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkwise.core.grams import formed
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.formula.splines import Spline
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
@@ -42,7 +43,7 @@ def nonlinearity_p_values(covariances: FullCovariances, robust: bool) -> dict[in
     if not working.smooths:
         return found
     free, penalised = np.flatnonzero(roughness[:-1] == 0), np.concatenate(working.smooths)
-    reduced, rank = remove_unpenalised(whole.gram, free, penalised)
+    reduced, rank = remove_unpenalised(formed(whole.gram), free, penalised)
     alone = each_alone(reduced, list(map(len, working.smooths)), whole.penalties[penalised])
     for columns, gram in zip(working.smooths, alone, strict=True):
         found[int(working.coordinates.terms[columns[0]])] = _likelihood_ratio_p_value(

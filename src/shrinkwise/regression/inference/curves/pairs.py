@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.grams import block, squared_lengths
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS
 from shrinkwise.formula.bases import Factor, Margin, Number, Smooth
 from shrinkwise.formula.smooths import pair, pair_margin
@@ -90,6 +91,6 @@ def _scores(margins: list[tuple[Margin, Floats, Floats]], inputs: SampledInputs)
 
 def effect_size(working: WorkingDesign, coefficients: Floats, terms: list[int]) -> float:
     """The root sum of squares of what some terms add to the fit."""
-    own = np.isin(working.coordinates.terms[:-1], terms)
-    size = coefficients[own] @ working.gram[:-1, :-1][np.ix_(own, own)] @ coefficients[own]
+    own = np.flatnonzero(np.isin(working.coordinates.terms[:-1], terms))
+    size = float(squared_lengths(block(working.gram, own), coefficients[own]))
     return math.sqrt(max(size, 0))

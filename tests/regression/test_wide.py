@@ -25,7 +25,9 @@ def draw(rows, width, seed=0):
 def awkward(rows=50, width=400):
     """With a factor, a constant, a column that one row decides, a gap and unequal weights."""
     rng, index = np.random.default_rng(1), np.arange(rows)
-    frame = draw(rows, width).assign(g=rng.choice(list("abcd"), rows), x7=2.5, x8=1.0 * (index == 4))
+    frame = draw(rows, width).assign(
+        g=rng.choice(list("abcd"), rows), x7=2.5, x8=1.0 * (index == 4)
+    )
     return frame.assign(
         y=frame.y + 4 * (frame.g == "a"),
         x9=frame.x9.mask(index == 11),
@@ -57,6 +59,13 @@ def test_kept_rows_give_what_gram_matrices_do(formula, options, monkeypatch):
         assert_allclose(found, wanted, rtol=1e-5, atol=1e-7)
 
 
+def test_rows_are_kept_from_every_partition(monkeypatch):
+    frame = draw(30, 60)
+    expected = sw.regress(frame).coef
+    monkeypatch.setattr(kept_rows, "MAX_DESIGN_COLUMNS", 50)
+    assert_allclose(sw.regress(dd.from_pandas(frame, npartitions=3)).coef, expected, atol=1e-8)
+
+
 @pytest.fixture(scope="module")
 def wide():
     return draw(40, 2_500).assign(x2400=lambda frame: -2 * frame.x0)
@@ -81,7 +90,7 @@ def test_ridge_has_its_closed_form(wide):
 
 def test_every_kind_of_input_and_a_saved_model_agree(wide, tmp_path):
     fit, matrix = sw.regress(wide), wide.to_numpy()
-    for data in (matrix, pl.from_pandas(wide), dd.from_pandas(wide, npartitions=2)):
+    for data in (matrix, pl.from_pandas(wide)):
         assert_allclose(sw.regress(data).coef, fit.coef, atol=1e-9)
     adapter = ShrinkageRegressor().fit(matrix[:, 1:], matrix[:, 0])
     assert_allclose(adapter.predict(matrix[:, 1:]), fit.fitted, atol=1e-8)

@@ -68,18 +68,23 @@ class Design:
             )
         return ShrinkwiseError(
             f"The design has {sum(self.widths):,} columns; the limit is {MAX_DESIGN_COLUMNS:,}, or "
-            f"{MAX_WIDE_COLUMNS:,} in a regression where those that vary outnumber the rows. {remedy}"
+            f"{MAX_WIDE_COLUMNS:,} in a regression where those that vary outnumber the rows. "
+            f"{remedy}"
         )
 
     @classmethod
     def of(cls, formula: Formula, learned: Learned) -> Design:
         """Code the terms as R does: a factor drops its baseline if the rest of its term is in."""
         places = {atom: place for place, atom in enumerate(formula.atoms)}
-        present = {frozenset(term) for term in formula.terms}
+        has_interactions = any(len(term) > 1 for term in formula.terms)
+        present = {frozenset(term) for term in formula.terms if has_interactions}
         if formula.has_intercept:
             present.add(frozenset())
-        terms = []
+        terms: list[tuple[Part, ...]] = []
         for term in formula.terms:
+            if len(term) == 1 and not learned.bases[term[0]].has_baseline:
+                terms.append((Part(places[term[0]], False),))
+                continue
             parts = []
             for atom in term:
                 basis, rest = learned.bases[atom], frozenset(term) - {atom}
@@ -132,8 +137,7 @@ class Design:
     @cached_property
     def smooth_terms(self) -> dict[int, Smooth]:
         """The bends, pairs, surfaces and curves by level, by their term."""
-        splines = {term: self.spline_of(term) for term in range(len(self.terms))}
-        return {term: one for term, one in splines.items() if isinstance(one, Smooth)}
+        return {term: one for term, one in self.spline_terms.items() if isinstance(one, Smooth)}
 
     @cached_property
     def optional_terms(self) -> frozenset[int]:
@@ -196,11 +200,12 @@ class Design:
                 return [f"{basis.label}[T.{suffix[1:]}" for suffix in basis.suffixes[1:]]
             return [basis.label + suffix for suffix in basis.suffixes]
 
-        names = [
-            ":".join(cell)
-            for term in self.terms
-            for cell in itertools.product(*map(part_names, term))
-        ]
+        names: list[str] = []
+        for term in self.terms:
+            if len(term) == 1:
+                names += part_names(term[0])
+            else:
+                names += map(":".join, itertools.product(*map(part_names, term)))
         counts = Counter([*names, "Intercept"] if self.has_intercept else names)
         if repeated := [repr(name) for name, count in counts.items() if count > 1]:
             raise ShrinkwiseError(
@@ -262,14 +267,11 @@ class Design:
 
     def products(self, values: list[Floats]) -> list[Floats]:
         """Each term's (columns, rows) values, from those of the bases."""
-        return [
-            functools.reduce(_row_products, [values[at][first:] for at, first in term])
-            for term in self._first_columns
-        ]
 
-    @cached_property
-    def _first_columns(self) -> list[list[tuple[int, int]]]:
-        return [[(part.basis, part.first_column) for part in term] for term in self.terms]
+        def of_part(part: Part) -> Floats:
+            return values[part.basis][1:] if part.drops_baseline else values[part.basis]
+
+        return [functools.reduce(_row_products, map(of_part, term)) for term in self.terms]
 
     def matrix(self, table: Table) -> Floats:
         """The (rows, columns) matrix, NaN throughout a row that has a missing value."""
@@ -312,22 +314,31 @@ class Design:
 
     def spline_of(self, term: int) -> Spline | Smooth | None:
         """The spline that makes up a term on its own, if one does."""
-        parts = self.terms[term]
-        return self.splines.get(parts[0].basis) if len(parts) == 1 else None
+        return self.spline_terms.get(term)
+
+    @cached_property
+    def spline_terms(self) -> dict[int, Spline | Smooth]:
+        """The same, by term."""
+        return {
+            term: self.splines[parts[0].basis]
+            for term, parts in enumerate(self.terms)
+            if len(parts) == 1 and parts[0].basis in self.splines
+        }
 
     @property
     def spline_names(self) -> list[str]:
         """The columns of the splines, whose coefficients mean little one by one."""
-        splines = [term for term in range(len(self.terms)) if self.spline_of(term)]
-        return [self.names[column] for term in splines for column in self.columns_of(term)]
+        return [
+            self.names[column] for term in self.spline_terms for column in self.columns_of(term)
+        ]
 
     @property
     def penalised_names(self) -> list[str]:
         """Those of them whose spline has a penalty."""
         return [
             self.names[column]
-            for term in range(len(self.terms))
-            if isinstance(one := self.spline_of(term), Smooth) or (one and one.penalty)
+            for term, one in self.spline_terms.items()
+            if isinstance(one, Smooth) or one.penalty
             for column in self.columns_of(term)
         ]
 

@@ -14,7 +14,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.core.limits import MAX_WIDE_COLUMNS, MAX_FORMULA_CHARACTERS
+from shrinkwise.core.limits import MAX_FORMULA_CHARACTERS, MAX_WIDE_COLUMNS
 from shrinkwise.formula.atoms import Atom, read_atom
 from shrinkwise.formula.expressions import (
     Expression,

@@ -97,9 +97,9 @@ class Covariance:
             is_unknown |= variances < _VANISHING_SHARE * classical
         return np.where(is_unknown, np.nan, np.sqrt(variances))
 
-    def half_widths(self, contrasts: Floats, level: float) -> Floats:
-        """Those of the contrasts' central t intervals."""
-        sds = self.sd(contrasts)
+    def half_widths(self, contrasts: Floats, level: float, sds: Floats | None = None) -> Floats:
+        """Those of the contrasts' central t intervals. Their `sds` may be known already."""
+        sds = self.sd(contrasts) if sds is None else sds
         dfs = np.full(len(sds), self.df, dtype=float)
         if own_df := self.leverage.df if self.leverage else self.satterthwaite:
             for at in np.flatnonzero(sds > 0):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from collections.abc import Sequence
-from shrinkwise.core.grams import Gram
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.grams import Gram
 from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.mixed.absorption import absorb, centre_later_factors, connected_sets

@@ -34,12 +34,11 @@ class WorkingCoordinates:
     def of(cls, design: Design, order: Sequence[int], gram: Gram) -> WorkingCoordinates:
         """Every column of the terms in `order`, given the Gram matrix of all rows."""
         roughness, rotations = np.zeros(len(gram)), []
-        for term in order:
-            spline = design.spline_of(term)
+        for term, spline in design.spline_terms.items():
             span = slice(design.starts[term] + 1, design.starts[term + 1] + 1)
             if isinstance(spline, Smooth):
                 roughness[span] = _nominal_penalties(spline, gram[0, 0])
-            elif spline and spline.penalty:
+            elif spline.penalty:
                 rotation, roughness[span] = _diagonalise(gram[span, span], spline.roughness())
                 rotations.append((span, rotation))
         lead = [0] if design.has_intercept else []

@@ -110,4 +110,4 @@ class KeptRows:
         """Each fold's, of (1, design, response) less `shift`."""
         dealt = self.sampled[0].folds
         parts = (self._values.T[dealt == fold] for fold in range(len(self.counts)))
-        return [RowGram(rows - np.outer(rows[:, 0], shift)) for rows in parts]
+        return [RowGram(rows - rows[:, :1] * shift) for rows in parts]

@@ -84,7 +84,7 @@ class WorkingDesign:
     ) -> WorkingDesign:
         """Order the columns and leave out aliased ones: of two alike, the more doubtful goes."""
         terms = range(len(design.terms))
-        splines = {term for term in terms if design.spline_of(term)}
+        splines = set(design.spline_terms)
         fixed = design.with_margins(keep) | splines
         order = sorted(terms, key=lambda at: (at not in splines, at not in fixed, at not in sub))
         rounding = _ROUNDING**2 * design_gram[0, 0] * shift**2
@@ -234,7 +234,7 @@ class WorkingDesign:
         design, terms = self.design, self.candidate_terms
         with_factor = [
             term
-            for term, parts in enumerate(design.terms)
+            for term, parts in enumerate(design.terms if design.factors else ())
             if term not in self.fixed_terms and any(part.basis in design.factors for part in parts)
         ]
         if not with_factor:

@@ -26,7 +26,12 @@ from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.prediction import Predictions, row_frame
 from shrinkwise.regression.sums.working import uncentre
 from shrinkwise.results.regression.effects import effect_table, variance_series
-from shrinkwise.results.regression.inputs import TableOrMatrix, as_matrix, matrix_table, open_with_exposure
+from shrinkwise.results.regression.inputs import (
+    TableOrMatrix,
+    as_matrix,
+    matrix_table,
+    open_with_exposure,
+)
 from shrinkwise.results.regression.levels import without_coefficients
 from shrinkwise.results.regression.predictions import statuses, warn_of_novelty
 from shrinkwise.results.saved.file import Schema, write_model

@@ -59,7 +59,7 @@ def coefficient_table(fitted: FittedRegression, model: RegressionModel) -> pd.Da
         return table
     contrasts = by_term(model, working.design_map(), pd.RangeIndex(working.size)).loc[table.index]
     se = covariance.sd(contrasts.to_numpy())
-    half = covariance.half_widths(contrasts.to_numpy(), fitted.options.level)
+    half = covariance.half_widths(contrasts.to_numpy(), fitted.options.level, se)
     return table.assign(
         full_se=se, full_lower=table["full"] - half, full_upper=table["full"] + half
     )

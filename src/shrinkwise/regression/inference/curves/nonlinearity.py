@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkwise.core.grams import formed
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.grams import formed
 from shrinkwise.formula.splines import Spline
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.smoothing.spectrum import (

@@ -17,6 +17,7 @@ from shrinkwise.regression.inference.curves.pairs import effect_size
 from shrinkwise.results.wording import counted
 
 _COLUMNS = ["estimate", "full", "full_lower", "full_upper"]
+_MOST_DESCRIBED = 100  # of the terms that are not clear; a summary speaks of far fewer
 
 
 class Change(NamedTuple):
@@ -40,27 +41,40 @@ class TermEffect(NamedTuple):
 
 def term_effects(fitted: FittedRegression, coefficients: pd.DataFrame) -> Iterator[TermEffect]:
     """Those of all terms but splines and aliased ones, from the `coefficient_table`."""
-    working, design = fitted.working, fitted.working.design
+    design = fitted.working.design
     numbers = coefficients.reindex(index=design.names, columns=_COLUMNS).to_numpy()
     inputs = {
-        term: {name for part in parts for name in design.bases[part.basis].argument.columns}
+        term: tuple({name for part in parts for name in design.bases[part.basis].argument.columns})
         for term, parts in enumerate(design.terms)
         if term not in design.optional_terms
         and not isinstance(design.bases[parts[0].basis], MissingIndicator)
     }
     uses = Counter(name for names in inputs.values() for name in names)
-    for term in np.unique(working.coordinates.terms).tolist():
-        if term < 0 or design.spline_of(term):
-            continue
-        own = numbers[design.columns_of(term)]
+    sizes = _sizes(fitted)
+    largest = set(sorted(sizes, key=lambda term: -sizes[term])[:_MOST_DESCRIBED])
+    for term, size in sizes.items():
+        own = numbers[design.starts[term] : design.starts[term + 1]]
+        is_clear = _is_clear(fitted, term, own)
         yield TermEffect(
             design.labels[term],
-            effect_size(working, fitted.coefficients, [term]),
-            _is_clear(fitted, term, own),
-            _change(fitted, term, own),
+            size,
+            is_clear,
+            _change(fitted, term, own) if is_clear or term in largest else None,
             has_many_levels=len(own) > 1,
             is_partial=any(uses[name] > 1 for name in inputs.get(term, ())),
         )
+
+
+def _sizes(fitted: FittedRegression) -> dict[int, float]:
+    """The `effect_size` of each term that has columns and is not a spline."""
+    working, coefficients = fitted.working, fitted.coefficients
+    alone = abs(coefficients) * np.sqrt(working.gram.diagonal()[:-1])
+    found = np.unique(working.coordinates.terms[:-1], return_index=True, return_counts=True)
+    return {
+        term: float(alone[first]) if width == 1 else effect_size(working, coefficients, [term])
+        for term, first, width in np.transpose(found).tolist()
+        if term >= 0 and not working.design.spline_of(term)
+    }
 
 
 def _is_clear(fitted: FittedRegression, term: int, numbers: Floats) -> bool | None:

@@ -94,8 +94,11 @@ def locate(
     """The position of each named column. Letter case, spaces and underscores may differ."""
     positions: dict[str, int] = {}
     headers = [header, *other_headers, [stand_in(at) for at in range(len(header))]]
+    exact: dict[str, list[int]] = {}
+    for at, column in enumerate(header):
+        exact.setdefault(column, []).append(at)
     for name in names:
-        found = [at for at, column in enumerate(header) if column == name]
+        found = exact.get(name, [])
         for row in headers:
             found = found or [
                 at

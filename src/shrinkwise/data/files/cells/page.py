@@ -89,8 +89,9 @@ class Page:
         """Whether a row's text recurs in the rows of numbers near it, or has the form of theirs."""
         near = np.arange(max(position - _SAMPLE_ROWS, 0), min(position + _SAMPLE_ROWS, len(self)))
         rows = near[self.has_number[near] & ~self.is_uneven[near]]
+        numbers = set(self.number_columns)
         for at, cell in enumerate(self.cells(position)[: self.width]):
-            if cell and at not in self.number_columns:
+            if cell and at not in numbers:
                 forms = [_form(label) for label in self._texts(at, rows)]
                 if forms.count(_form(cell)) > 1:
                     return True

@@ -1,4 +1,7 @@
-"""A Parquet folder four times larger than a memory cap, through the command line."""
+"""Passes over a Dask frame; and a Parquet folder four times larger than a memory cap.
+
+python -m benchmarks.speed_streaming [passes | capped_folder]
+"""
 
 import json
 import subprocess
@@ -8,20 +11,48 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
 import pyarrow.parquet as pq
 
+import shrinkwise as sw
 from benchmarks.harness import Ratio
+from benchmarks.speed_survey import generate
 
 CAP = 1e9  # bytes of resident memory
 PART_ROWS, WIDTH = 250_000, 10
 COMMANDS = {
     "`means`, REML": ["means", "--estimate", "y", "--se", "se", "--method", "reml"],
     "`means`, default": ["means", "--estimate", "y", "--se", "se"],
+    "`means --top`": ["means", "--estimate", "y", "--se", "se", "--top", "1000"],
+    "`means --benchmark`": ["means", "--estimate", "y", "--se", "se", "--benchmark", "0"],
     "`regress`, default": ["regress", "y ~ . - se"],
 }
+ONE = {"estimate": "y1", "se": "se"}
+FITS = {
+    "`means`": (sw.means, ONE),
+    "`means`, a covariate and `follow`": (sw.means, ONE | {"covariates": "x", "follow": "n"}),
+    "`means`, two outcomes": (sw.means, {"estimate": ["y1", "y2"], "se": ["se", "se"], "corr": 0}),
+    "`means`, a factor": (sw.means, ONE | {"covariates": "x + region"}),
+    "`rates`": (sw.rates, {"successes": "common", "trials": "n"}),
+    "`rates`, rare counts": (sw.rates, {"successes": "rare", "trials": "n", "covariates": "x"}),
+}
+
+
+def passes() -> Iterator[Ratio]:
+    data, reads = generate(400_000), []
+    data["y2"] = np.random.default_rng(1).normal(data.truth, np.hypot(1, data.se))
+
+    def read(half: int) -> pd.DataFrame:
+        reads.append(half)
+        return data[half::2]
+
+    for work, (fit, options) in FITS.items():
+        reads.clear()
+        fit(dd.from_map(read, [0, 1], meta=data[:0]), **options).summary()
+        yield Ratio(f"Passes: {work}, with the summary", reads.count(0), "one pass", 1, 6)
 
 
 def write_folder(folder: Path) -> int:
@@ -51,7 +82,7 @@ def run_capped(words: list[str]) -> tuple[dict, float, float]:
         return json.load(out), time.perf_counter() - start, peak
 
 
-def ratios() -> Iterator[Ratio]:
+def capped_folder() -> Iterator[Ratio]:
     with tempfile.TemporaryDirectory() as name:
         rows = write_folder(Path(name))
         start = time.perf_counter()
@@ -66,3 +97,16 @@ def ratios() -> Iterator[Ratio]:
                 assert np.isclose(summary["coef"]["x0"], 1, atol=0.01)
             yield Ratio(f"{work}, {rows:,} rows", elapsed, "Arrow reading all once", reading)
             yield Ratio("Its peak memory, GB", peak / 1e9, "a quarter of the folder", CAP / 1e9, 1)
+
+
+ROWS = {"passes": passes, "capped_folder": capped_folder}
+
+
+def ratios(names=ROWS) -> Iterator[Ratio]:
+    for name in names:
+        yield from ROWS[name]()
+
+
+if __name__ == "__main__":
+    for ratio in ratios(sys.argv[1:] or ROWS):
+        print(ratio, flush=True)

@@ -1,9 +1,11 @@
 """The list of commands, and how the program starts and ends."""
 
+import gc
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -25,6 +27,7 @@ FAILURE = 1
 BAD_INPUT = 2
 INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
 
+_OBJECTS_PER_COLLECTION = 50_000
 _ARM_OPTIONS = ("--treated", "--control")
 
 app = typer.Typer(
@@ -69,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with exit_on_termination(), console.plain_messages():
+        with exit_on_termination(), _few_collections(), console.plain_messages():
             try:
                 command = shlex.join(["shrinkwise", *words])
                 app(
@@ -93,6 +96,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Python flushes standard output again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILURE)
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Importing and compiling make millions of objects that last, which need no sweeping."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _with_arms_repeated(words: list[str]) -> list[str]:

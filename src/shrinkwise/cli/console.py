@@ -1,14 +1,17 @@
 """What the terminal sees: results on standard output, everything else on standard error."""
 
 import io
+import itertools
 import logging
 import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
+from shrinkwise.cli.compile_ahead import CompileAhead
 from shrinkwise.core.errors import ShrinkwiseWarning
 
 # The library's keywords that are options of the same name here.
@@ -63,16 +66,29 @@ def plain_messages() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name must not crash an ASCII terminal
             stream.reconfigure(errors="backslashreplace")
-    logger, notice = logging.getLogger("shrinkwise.core.jit"), _CompilingNotice()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(notice)
+    with (
+        _listening("shrinkwise.core.jit", _CompilingNotice(), CompileAhead()),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("default", ShrinkwiseWarning)
+        warnings.showwarning = _show_warning
+        yield
+
+
+@contextmanager
+def _listening(name: str, *handlers: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    for handler in handlers:
+        logger.addHandler(handler)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", ShrinkwiseWarning)
-            warnings.showwarning = _show_warning
-            yield
+        yield
     finally:
-        logger.removeHandler(notice)
+        logger.setLevel(level)
+        for handler in handlers:
+            logger.removeHandler(handler)
+            handler.close()
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -95,10 +111,48 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = task, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    step = TextColumn("{task.description}", markup=False)
+    columns = task, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), step
     terminal = Console(stderr=True, markup=False, emoji=False, highlight=False)
     with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as display:
-        bar = display.add_task(task, total=None)
-        yield lambda done, total: display.update(bar, completed=done, total=total)
+        bar = display.add_task("", total=None)
+
+        def advance(done: int, total: int) -> None:
+            display.update(bar, completed=done, total=total)
+
+        def name_step(text: str) -> None:
+            display.update(bar, description=text)
+
+        with _listening("shrinkwise", _Steps(name_step)), _following_dask(advance, name_step):
+            yield advance
+
+
+class _Steps(logging.Handler):
+    """Passes on what the library logs about its work."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self.show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.show(record.getMessage())
+
+
+def _following_dask(
+    advance: Callable[[int, int], None], name_step: Callable[[str], None]
+) -> AbstractContextManager[object]:
+    """Count the reads of a folder, and the tasks of each. A cluster has its own dashboard."""
+    if "dask" not in sys.modules:
+        return nullcontext()
+    from dask.callbacks import Callback
+
+    passes = itertools.count(1)
+
+    def after_task(_key: object, _result: object, _graph: object, state: Any, _id: object) -> None:
+        done = len(state["finished"])
+        # One more, since a full bar would stop the clock for good.
+        advance(done, done + sum(len(state[each]) for each in ("ready", "waiting", "running")) + 1)
+
+    return Callback(start=lambda _: name_step(f"Step {next(passes)}"), posttask=after_task)

@@ -1,5 +1,6 @@
 """Write CSV, with decimal points and only the quotes that are needed."""
 
+import string
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,9 @@ from shrinkwise.core.threads import in_threads
 from shrinkwise.data.files.guard import guarded
 from shrinkwise.data.source import is_dask
 
+# One look at a column's bytes spares most columns the search of each cell for quotes and formulas.
+_HARMLESS = (string.ascii_letters + string.digits + " ._:/").encode()
+
 
 class ByteSink(Protocol):
     """A binary file, or something that stands for one."""
@@ -23,6 +27,9 @@ def write_csv(table: pd.DataFrame, file: ByteSink, verbatim: bool = False) -> No
     """Write a pandas or Dask table as UTF-8. Unless `verbatim`, no cell can run as a formula."""
 
     def text_field(cells: pa.Array) -> pa.Array:
+        others = _joined(cells, "").translate(None, _HARMLESS)
+        if not others or (not others.strip(b"+-") and _are_numbers(cells)):
+            return cells
         return _quoted(cells if verbatim else guarded(cells))
 
     def lines(block: pd.DataFrame) -> bytes:
@@ -58,6 +65,23 @@ def _quoted(cells: pa.Array) -> pa.Array:
     return pc.if_else(needs_quotes, quoted, cells)
 
 
+def _are_numbers(cells: pa.Array) -> bool:
+    try:
+        return pc.all(pc.is_finite(cells.cast(pa.float64()))).as_py()
+    except pa.ArrowInvalid:
+        return False
+
+
 def _lines(fields: list[pa.Array]) -> bytes:
-    rows = pc.binary_join_element_wise(*fields, ",").to_pylist()
-    return "\n".join([*rows, ""]).encode()
+    rows = pc.binary_join_element_wise(*fields, ",")
+    return _joined(rows, "\n") + b"\n" if len(rows) else b""
+
+
+def _joined(cells: pa.Array | pa.ChunkedArray, separator: str) -> bytes:
+    text = pa.chunked_array(cells if isinstance(cells, pa.ChunkedArray) else [cells])
+    whole = pa.LargeListArray.from_arrays(
+        [0, len(text)], text.cast(pa.large_string()).combine_chunks()
+    )
+    return (
+        pc.binary_join(whole, pa.scalar(separator, pa.large_string()))[0].as_buffer().to_pybytes()
+    )

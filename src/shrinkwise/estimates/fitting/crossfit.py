@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -150,6 +151,7 @@ class CrossFit:
         return 0.0
 
     def _score(self, family: Family) -> Scores:
+        logging.getLogger(__name__).debug("Trying %s", family.label)
         loss, priors = self.training.goal.loss, family.priors(self._folds)
         by_fold = [
             Scores.of([self.guarded(prior)], self._folds.held_out(fold, prior, units), loss)

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import shrinkwise as sw
+from shrinkwise.results.means.answers.methods import answer_to
 from shrinkwise.results.means.answers.question import Question
 
 ONE = {"estimate": "y", "se": "se", "id": "name", "method": "reml"}
@@ -61,7 +62,7 @@ def test_as_many_belong_as_is_said(decision):
     gaps = []
     for seed in range(8):
         data = generate(400, seed)
-        answer = sw.means(data, **ONE).answering(Question(**decision))
+        answer = answer_to(sw.means(data, **ONE), Question(**decision))
         is_right = data.truth.rank(ascending=False) <= 40 if "top" in decision else data.truth > 0
         right = (answer.table().selected & is_right).sum()
         gaps.append(right - answer.summary().values["expected_correct"])
@@ -77,13 +78,13 @@ def test_thresholds_are_counted_on_each_outcome(long):
     assert summary.values["clearly_above"] == counts
     assert f"{counts['sales']} on sales" in summary.answer[0].text
     assert f"({passed.sort_values('y_shrunk').name.iloc[-1]}, " in said(summary)
-    found = fit.answering(Question(prob_above=0.5)).highlights(table)
+    found = answer_to(fit, Question(prob_above=0.5)).highlights(table)
     assert sorted(found.rows) == passed.index.tolist()
     assert (list(found.columns), found.thresholds) == (["y_prob_above"], {0: 0.5, 1: 0.5})
 
 
 def test_a_selected_unit_brings_all_its_rows_first(long):
-    answer = long[1].answering(Question(top=3, outcome="visits"))
+    answer = answer_to(long[1], Question(top=3, outcome="visits"))
     table = answer.table()
     first = table.iloc[answer.highlights(table).rows]
     assert first.metric.tolist() == ["visits", "sales"] * 3

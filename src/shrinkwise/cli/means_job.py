@@ -71,8 +71,10 @@ class MeansJob:
         repeats_input = bool(outputs.out or outputs.report) and not makes_groups
         with source.open(wanted, repeats_input) as table:
             with console.progress("Fitting"):
+                from shrinkwise.results.means.answers.methods import answer_to
+
                 fit = shrink(table.data)
-                answer, tables = fit.answering(question), {}
+                answer, tables = answer_to(fit, question), {}
                 if self.compare:
                     tables["Estimated error by method"] = fit.compare()
                 if self.coefficients:

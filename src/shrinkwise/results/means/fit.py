@@ -28,7 +28,7 @@ from shrinkwise.estimates.reading.basis import OnColumns
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
 from shrinkwise.results.calls import report_text
-from shrinkwise.results.means.answers.methods import Answering
+from shrinkwise.results.means.answers.methods import Answering, answer_to
 from shrinkwise.results.means.answers.question import DecisionKeywords, Question
 from shrinkwise.results.means.components import ComponentTables
 from shrinkwise.results.means.model import StoredPrior, schema_of
@@ -232,7 +232,7 @@ class MeansFit(Answering, ComponentTables):
         from shrinkwise.views.report.means import MeansPage
         from shrinkwise.views.report.page import write_report
 
-        answer = self.answering(Question.of(decisions))
+        answer = answer_to(self, Question.of(decisions))
         table = answer.table()
         call = report_text(
             self.call, decisions, per_row=["above", "below", "weights", "benchmark_by"]

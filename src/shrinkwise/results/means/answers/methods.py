@@ -69,7 +69,7 @@ class Answering(UnitArrays, PooledTables):
         Summary
             Text, with its parts as attributes.
         """
-        return self.answering(Question.of(decisions)).summary()
+        return answer_to(self, Question.of(decisions)).summary()
 
     def table(self, **decisions: Unpack[DecisionKeywords]) -> pd.DataFrame:
         """The input's columns, unchanged, with the results and a `status`. Lazy for Dask.
@@ -77,19 +77,7 @@ class Answering(UnitArrays, PooledTables):
         Each outcome y gets `y_shrunk`, `y_sd`, `y_lower`, `y_upper`, `y_target` and `y_moved`.
         The `decisions` of `summary` add theirs, such as `y_prob_top` and `selected`.
         """
-        return self.answering(Question.of(decisions)).table()
-
-    def answering(self, question: Question) -> Answer:
-        """The summary, table and highlights of one question, which share their work."""
-        if question.ranks:
-            self._whole("Ranking")
-        for option in ("prob_above", "above", "below"):
-            if (given := getattr(question, option)) is not None:
-                self._threshold(option, given)
-        parts = FitParts(
-            self, self._subject, self._overview, self._plain_summary, self._plain_table
-        )
-        return Answer(parts, question)
+        return answer_to(self, Question.of(decisions)).table()
 
     def pooled_outcome(self, position: int) -> ViewedPooled:
         """What a forest plot shows of the outcome in this position, beside its units."""
@@ -139,3 +127,14 @@ class Answering(UnitArrays, PooledTables):
             return None
         column = self._layout.columns.values[0 if self._layout.long else position]
         return ratio_in(self._batches.whole.table, column)
+
+
+def answer_to(fit: Answering, question: Question) -> Answer:
+    """The summary, table and highlights of one question, which share their work."""
+    if question.ranks:
+        fit._whole("Ranking")
+    for option in ("prob_above", "above", "below"):
+        if (given := getattr(question, option)) is not None:
+            fit._threshold(option, given)
+    parts = FitParts(fit, fit._subject, fit._overview, fit._plain_summary, fit._plain_table)
+    return Answer(parts, question)

@@ -105,15 +105,16 @@ class Overview:
 
     @cached_property
     def _shortlist(self) -> Shortlist:
-        subject, typical, doubt = self.subject, None, np.zeros(1)
+        subject, typical, half_widths = self.subject, None, np.zeros(1)
         if self.pooled:
             centre, lower, upper = np.transpose([each.effect for each in self.pooled.outcomes])
-            typical, doubt = centre if self._has_one_centre else None, (upper - lower) / 2
+            typical = centre if self._has_one_centre else None
+            half_widths = (upper - lower) / 2
         of_batch = partial(
             standing_out,
             subject.rule,
             typical=typical,
-            doubt=np.nan_to_num(doubt),
+            half_widths=np.nan_to_num(half_widths),
             all_units=subject.count,
         )
         return subject.gather(of_batch, Shortlist.merged)

@@ -54,11 +54,11 @@ def passing(rule: ShrinkageRule, batch: Batch, limits: Floats, sides: Floats) ->
 
 
 def standing_out(
-    rule: ShrinkageRule, batch: Batch, typical: Floats | None, doubt: Floats, all_units: int
+    rule: ShrinkageRule, batch: Batch, typical: Floats | None, half_widths: Floats, all_units: int
 ) -> Shortlist:
     """Those whose intervals exclude the `typical` values (d,), or else their own targets.
 
-    `doubt` (d,) is the half-width of those values' own intervals, which widens the units'.
+    `half_widths` (d,) are those of these values' own intervals, which widen the units'.
     """
     units, ensemble = batch.units, rule.ensemble
     estimates = ensemble.estimates(units)
@@ -72,7 +72,7 @@ def standing_out(
         positions = np.unique(np.concatenate([sample, *extremes]))
     estimates, gaps, examined = estimates[positions], gaps[positions], units.take(positions)
     _, lower, upper = rule.spreads(examined, estimates)
-    margins = np.hypot([upper - estimates, estimates - lower], doubt)
+    margins = np.hypot([upper - estimates, estimates - lower], half_widths)
     is_clear = (np.array([-gaps, gaps]) > margins) & examined.seen
     if ensemble.zeros:  # which probabilities allow for, and intervals do not
         is_clear &= ensemble.sides(examined, estimates - gaps) >= rule.level

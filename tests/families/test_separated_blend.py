@@ -25,3 +25,9 @@ def test_the_blend_is_not_drawn_back_to_a_full_model_that_fits_worse():
     blend = log_loss("blend")
     assert blend < 1.15 * log_loss("lasso")
     assert blend < 0.7 * log_loss("full")
+
+
+def test_the_answer_does_not_call_a_separating_term_unclear():
+    text = " ".join(str(sw.regress("card ~ .", applications(0, 300)).summary()).split())
+    assert "can be picked out by spending" in text.split("The fit blends")[0]
+    assert "No effect is clear for age," in text

@@ -99,15 +99,21 @@ def family_notes(fitted: FittedRegression) -> list[str]:
     return notes
 
 
-def _separation_note(fitted: FittedRegression, is_count: bool) -> str:
+def separating_terms(fitted: FittedRegression) -> list[str]:
+    """Those along which maximum likelihood would be infinite."""
     working, step = fitted.working, fitted.whole.endless_step
-    assert step is not None
+    if step is None:
+        return []
     owners, parts = working.coordinates.terms[:-1], {}
     for term in np.unique(owners[owners >= 0]).tolist():
         own = np.where(owners == term, step, 0.0)
         parts[working.design.labels[term]] = np.sqrt(abs(own @ working.gram[:-1, :-1] @ own))
     largest = max(parts.values(), default=0.0)
-    terms = [label for label, part in parts.items() if part >= _SEPARATING_SHARE * largest]
+    return [label for label, part in parts.items() if part >= _SEPARATING_SHARE * largest]
+
+
+def _separation_note(fitted: FittedRegression, is_count: bool) -> str:
+    terms = separating_terms(fitted)
     rows = "rows whose counts are all 0" if is_count else "rows whose outcomes are all alike"
     return (
         f"Separation: some {rows} can be told from the rest by {listing(terms) or 'the model'}, "

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.core.arrays import TINY, Bools, Floats
-from shrinkwise.core.errors import listing
 from shrinkwise.regression.estimators.catalogue import ESTIMATORS, Estimator
 from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.fitted import FittedRegression
@@ -54,7 +53,7 @@ class Accuracy:
             rows = "later rows" if roles.time else "rows held out of the fit"
         guess = "the average"
         if roles.factors:
-            guess = f"from {listing([term.label for term in roles.factors])} alone"
+            guess = f"from {series([term.label for term in roles.factors])} alone"
         elif working.design.offsets:
             guess = "from the offset alone"
         elif not working.design.has_intercept:

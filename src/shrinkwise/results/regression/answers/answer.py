@@ -10,6 +10,7 @@ from shrinkwise.results.regression.answers.accuracy import Accuracy
 from shrinkwise.results.regression.answers.bends import curve_effects
 from shrinkwise.results.regression.answers.scale import EffectScale
 from shrinkwise.results.regression.answers.terms import TermEffect, term_effects
+from shrinkwise.results.regression.families import separating_terms
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.shapes import STRAIGHT
 from shrinkwise.results.wording import agreeing, counted, percent, series
@@ -40,8 +41,8 @@ def answer(
         Passage(opening, *_table(fitted, leading, scale)),
         Passage(_curves(fitted, found)),
         Passage(_the_rest(fitted, ranked, leading) if is_tested else ""),
-        Passage(" ".join(_factor(model, name) for name in model.factors)),
-        Passage(f"{accuracy.of_predictions()} {accuracy.of_estimators()}".strip()),
+        Passage(_factors(model)),
+        Passage(f"{accuracy.of_predictions()} {accuracy.of_estimators()}".strip() if terms else ""),
     ]
     return [passage for passage in passages if passage.text]
 
@@ -95,7 +96,7 @@ def _table(
     if fitted.covariance is None:
         table = table.drop(columns=last)
     else:
-        key += " Unshrunk is the same in the full model, by which a term is judged clear."
+        key += " Unshrunk is the full model's effect, by which a term is judged clear."
     if any(term.has_many_levels for term, _ in shown):
         key += " A factor is judged by all its levels; the furthest from its first is shown."
     if any(term.is_partial for term, _ in shown):
@@ -111,8 +112,14 @@ def _curves(fitted: FittedRegression, sentences: list[str]) -> str:
 
 
 def _the_rest(fitted: FittedRegression, terms: list[TermEffect], leading: list[TermEffect]) -> str:
-    sentences = []
-    if unclear := [term.label for term in terms if term.is_clear is False]:
+    sentences, separating = [], separating_terms(fitted)
+    if separating:
+        sentences.append(
+            f"Some rows that all have one outcome can be picked out by {series(separating)}, so "
+            "the data set no limit to that effect, and the sizes and tests here are rough."
+        )
+    unclear = [term.label for term in terms if term.is_clear is False]
+    if unclear := [label for label in unclear if label not in separating]:
         sentences.append(
             f"No effect is clear for {series(unclear, shown=_SHOWN)}, though one may exist."
         )
@@ -125,10 +132,18 @@ def _the_rest(fitted: FittedRegression, terms: list[TermEffect], leading: list[T
     return " ".join(sentences)
 
 
-def _factor(model: RegressionModel, name: str) -> str:
+def _factors(model: RegressionModel) -> str:
+    shrunk = [name for name in model.factors if name in model.variances.index[:-1]]
+    sentences = [_shrunk_factor(model, name) for name in shrunk]
+    if absorbed := series([name for name in model.factors if name not in shrunk]):
+        sentences.append(
+            f"Effects are measured within each {absorbed}, whose own differences are taken out."
+        )
+    return " ".join(sentences)
+
+
+def _shrunk_factor(model: RegressionModel, name: str) -> str:
     variances = model.variances
-    if name not in variances.index[:-1]:
-        return f"Effects are measured within each {name}, whose own differences are taken out."
     if not variances[name]:
         return f"The levels of {name} differ no more than noise would make them."
     effects = model.effects(name)["estimate"]

@@ -54,9 +54,12 @@ def curve_effects(fitted: FittedRegression, scale: EffectScale) -> Iterator[Curv
 
 def _jointly(curve: Curve, scale: EffectScale, is_bent: bool) -> str:
     if "level" in curve.table:
-        return f"Each {curve.other} has its own curve of {scale.subject} against {curve.variable}."
+        return (
+            f"The curve of {scale.subject} against {curve.variable} is allowed to differ by "
+            f"{curve.other}."
+        )
     shape = "a curved surface" if is_bent else "a surface with no clear bend"
-    return f"{curve.variable} and {curve.other} act together on {scale.subject}, as {shape}."
+    return f"Against {curve.variable} and {curve.other}, the fit of {scale.subject} is {shape}."
 
 
 def _along(curve: Curve, scale: EffectScale, is_bent: bool) -> str:

@@ -34,9 +34,14 @@ class CountLaw:
 
     def ends(self, means: Floats, log_variances: Floats, level: float) -> list[Floats]:
         """The central interval of each new count. Being whole, it covers at least `level`."""
+        from scipy.special import ndtri
+
         size, probability = self._shape(means, log_variances)
         tails = (1 - level) / 2, (1 + level) / 2
         low, high = (_quantile(tail, size, probability) for tail in tails)
+        # A very vague mean piles that law up at 0, so the mean's own upper limit is kept too.
+        reach = ndtri(tails[1]) * np.sqrt(np.clip(log_variances, 0, _LARGEST_LOG_VARIANCE))
+        high = np.maximum(high, np.floor(means * np.exp(reach)))
         return [np.minimum(low, np.floor(means)), np.maximum(high, np.ceil(means))]
 
     def log_likelihood(self, counts: Floats, means: Floats) -> float:

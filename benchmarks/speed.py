@@ -11,6 +11,7 @@ PARTS = (
     "wide_means",
     "hierarchy",
     "regression",
+    "wide_regression",
     "families",
     "curves",
     "absorbed",

@@ -22,6 +22,7 @@ FIX_CELLS = "Correct those cells, or empty them if the value is missing."
 
 _SHOWN_ROWS = 5
 _COPIED_CELLS = 500_000  # a fit copies a table up to this size, and watches a larger one
+_MANY_COLUMNS = 10  # from which on pandas gives them sooner together than one by one
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,17 @@ class Table:
             is_text = (column.isna() & text.notna()).to_numpy()
             self.refuse(is_text, name, *stray_text(is_text.sum(), column.count()))
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+    @cached_property
+    def float_columns(self) -> dict[Hashable, Floats]:
+        """Those of a small pandas frame that has many columns, read at once. Otherwise none."""
+        frame = self.frame
+        is_worthwhile = self._is_small and frame.shape[1] >= _MANY_COLUMNS and not self.shared
+        if not (is_worthwhile and isinstance(frame, pd.DataFrame) and frame.columns.is_unique):
+            return {}
+        is_float = [dtype == np.float64 for dtype in frame.dtypes.tolist()]
+        floats = frame if all(is_float) else frame.loc[:, is_float]
+        return dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True))
 
     def to_pandas(self) -> pd.DataFrame:
         """A copy of every column, for output that repeats the input."""

@@ -41,7 +41,7 @@ class Columns:
             labels = [str(label) for label in labels]
             table = replace(table, frame=table.frame.set_axis(labels, axis=1))
         counts = Counter(labels)
-        views, floats = {}, _float_columns(table)
+        views, floats = {}, table.float_columns
         for name in names:
             if counts[name] != 1:
                 table.require(name)
@@ -151,15 +151,6 @@ def watched_afterwards(source: Source[Columns], names: Sequence[str]) -> Iterato
 def _refuse_changes(tables: Sequence[Table]) -> None:
     for table in tables:
         table.refuse_changes()
-
-
-def _float_columns(table: Table) -> dict[str, Floats]:
-    """Those of a short, wide pandas frame, which are far sooner read together than one by one."""
-    frame = table.frame
-    if not isinstance(frame, pd.DataFrame) or len(frame) >= frame.shape[1]:
-        return {}
-    floats = frame.loc[:, (frame.dtypes == np.dtype(np.float64)).to_numpy()]
-    return dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True))
 
 
 def _view(column: Any) -> np.ndarray | None:

@@ -54,6 +54,8 @@ class Rows(Protocol):
     def frame(self) -> Any: ...
     @property
     def columns(self) -> list[Any]: ...
+    @property
+    def float_columns(self) -> dict[Hashable, Floats]: ...
     def __len__(self) -> int: ...
     def rows(self, start: int, stop: int) -> Rows: ...
     def series(self, name: Hashable) -> pd.Series: ...
@@ -135,7 +137,9 @@ def _read_columns(
     if is_pandas and any(any_marked(end.frame.index) for end in ends):
         labels[None] = table.frame.index.to_series()
     for name in used:
-        if is_short or labels or _stands_out(np.hstack([end.numbers(name) for end in ends])):
+        if is_short and name in table.float_columns:
+            amounts[name] = table.float_columns[name]
+        elif is_short or labels or _stands_out(np.hstack([end.numbers(name) for end in ends])):
             amounts[name] = table.numbers(name)
     return labels, amounts
 

@@ -20,6 +20,8 @@ from shrinkwise.formula.parse import Formula
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 
 _PILOT_ROWS = 33  # enough that their medians lie within the bulk of each column
+# Adding up a wide chunk's products costs as much as making them, unless it has so many rows.
+_ROWS_PER_COLUMN, _MOST_CHUNK_CELLS = 7, 7_000_000
 _LARGEST_WHOLE = 2.0**62  # safely within a 64-bit integer
 _SPARE_HASH_BITS = np.uint64(11)  # without them, a float holds a hash exactly
 
@@ -181,7 +183,8 @@ class RowReader:
 
     def chunks(self, block: Columns) -> Iterator[Columns]:
         """Runs of rows small enough to read at once."""
-        return block.chunks(chunk_rows(self.width, block), self.numbers)
+        for_products = min(_ROWS_PER_COLUMN * self.width, _MOST_CHUNK_CELLS // self.width)
+        return block.chunks(max(chunk_rows(self.width, block), for_products), self.numbers)
 
     def response(self, rows: Columns) -> Floats:
         """The response in each row: per trial if it has trials, less any offset if no link."""

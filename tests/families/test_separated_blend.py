@@ -31,3 +31,4 @@ def test_the_answer_does_not_call_a_separating_term_unclear():
     text = " ".join(str(sw.regress("card ~ .", applications(0, 300)).summary()).split())
     assert "can be picked out by spending" in text.split("The fit blends")[0]
     assert "No effect is clear for age," in text
+    assert "in spending goes with" not in text

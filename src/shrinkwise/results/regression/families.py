@@ -118,6 +118,6 @@ def _separation_note(fitted: FittedRegression, is_count: bool) -> str:
     return (
         f"Separation: some {rows} can be told from the rest by {listing(terms) or 'the model'}, "
         "so maximum likelihood would be infinite. The full model and sub-models have a weak prior "
-        "instead, of half an event for each coefficient. Trust the signs of those effects more "
-        "than their sizes."
+        "instead, of half an event for each coefficient. It sets the sizes of those effects and, "
+        "if their columns are skewed or correlated with others, can even reverse their signs."
     )

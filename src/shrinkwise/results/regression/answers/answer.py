@@ -30,6 +30,8 @@ def answer(
     for label in shapes.index[shapes != STRAIGHT].intersection(list(terms)):
         if terms[label].is_clear:  # by its interval, but not by the stricter rule of s(.)
             terms[label] = terms[label]._replace(is_clear=False)
+    for label in terms.keys() & separating_terms(fitted):  # the data give no size to quote
+        terms[label] = terms[label]._replace(change=None)
     terms |= {curve.term.label: curve.term for curve in curves}
     ranked = sorted(terms.values(), key=lambda term: -term.size)
     is_tested = fitted.covariance is not None

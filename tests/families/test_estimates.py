@@ -21,7 +21,7 @@ def test_complete_separation_is_finite_and_stated(simulate):
     assert fit.separated
     assert "from the rest by x1, so" in str(fit.summary()).replace("\n  ", " ")
     slope = fit.table().loc["x1"]
-    assert 0 < slope.full_lower < slope.full < 10
+    assert 0 < slope.full_lower < slope.full < 25
     assert ((fit.fitted > 0.5) == frame.y).mean() > 0.9
 
 
@@ -176,3 +176,13 @@ def test_every_column_may_bend(simulate, rng):
     frame["y"] = rng.binomial(1, expit(frame.x1 + 1 - frame.x2**2))
     facts = sw.regress("y ~ s(.)", frame, folds=3).summary().facts
     assert (facts["Straight"], facts["Curved"], facts["Absent"]) == ("x1", "x2", "x3")
+
+
+def test_a_long_tailed_column_that_separates_keeps_its_sign():
+    rng = np.random.default_rng(0)
+    income, accepted = rng.lognormal(0, 0.5, 600), rng.random(600) < 0.75
+    spent = np.where(accepted & (rng.random(600) < 0.97), rng.lognormal(4, 1.5, 600), 0)
+    table = {"accepted": accepted, "spent": spent, "share": spent / income, "income": income}
+    fit = sw.regress("accepted ~ spent + share + income", table, estimator="full")
+    assert fit.separated and fit.coef["spent"] + fit.coef["share"] > 0
+    assert np.quantile(np.asarray(fit.fitted)[spent > 0], 0.1) > 0.9

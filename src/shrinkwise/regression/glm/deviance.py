@@ -18,19 +18,17 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.grams import formed
 from shrinkwise.core.threads import in_threads
 from shrinkwise.core.triangles import (
-    GRAM_RESOLUTION,
-    invert_upper,
-    ordered_cholesky,
     stack_triangles,
     upper_triangle,
 )
-from shrinkwise.regression.glm.observations import Derivatives, Observations, WeakPrior
+from shrinkwise.regression.glm.observations import Derivatives, Observations
 from shrinkwise.regression.glm.outcome import Outcome
 from shrinkwise.regression.glm.reading import (
     ObservationReader,
     reduce_observations,
     reweighted,
 )
+from shrinkwise.regression.glm.weak_prior import WeakPrior
 from shrinkwise.regression.loss import (
     CurvedLoss,
     Expansion,
@@ -174,7 +172,8 @@ class Deviance(CurvedLoss):
     @cached_property
     def with_prior(self) -> Self:
         """The same loss with `WeakPrior`."""
-        observer, added_to = replace(self.observer, prior=self._prior), self._prior.added_to
+        prior = self._prior.fitted(self._reduce)
+        observer, added_to = replace(self.observer, prior=prior), prior.added_to
         chunks = None if self.chunks is None else list(map(added_to, self.chunks))
         return type(self)(self.rows, self.outcome, observer, added_to(self.sample), chunks)
 
@@ -184,11 +183,8 @@ class Deviance(CurvedLoss):
         solved = working.fixed if working.count < working.unpenalised else working.size
         free = np.flatnonzero(working.coordinates.roughness[:solved] == 0)
         gram = working.gram[np.ix_(free, free)]
-        kept, root = ordered_cholesky(gram, GRAM_RESOLUTION * gram.diagonal())
-        whitening = np.zeros((len(root), working.size))
-        whitening[:, free[kept]] = invert_upper(root[:, kept]).T
         events = _PRIOR_EVENTS * self.outcome.row_worth(self._typical_weight)
-        return WeakPrior(whitening, self._intercept, events)
+        return WeakPrior.of_design(gram, free, self._start, self._intercept, events)
 
     def residual_sample(self, at: Floats, most: int | None = None) -> ResidualSample:
         """The rows with their working weights and Pearson residuals."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.regression.glm.families import Family
 from shrinkwise.regression.sums.sample import is_sampled
 
-_LEAST_VARIANCE = 1e-200  # far enough out, a variance underflows to 0
+LEAST_VARIANCE = 1e-200  # far enough out, a variance underflows to 0
 
 
 class Derivatives(NamedTuple):
@@ -85,7 +85,7 @@ class Observations:
     def linearised(self, predictors: Floats) -> tuple[Floats, Floats, Floats]:
         """The root of each row's working weight, its Pearson residual and its deviance."""
         cumulants, means, variances = self.family.moments(predictors)
-        variances = np.maximum(variances, _LEAST_VARIANCE)
+        variances = np.maximum(variances, LEAST_VARIANCE)
         roots = np.sqrt(self.weights * variances)
         residuals = (self.responses - means) * (roots / variances)
         return roots, residuals, self.weights * self._losses(predictors, cumulants)
@@ -115,25 +115,3 @@ class Observations:
         roots, residuals, _ = self.linearised(self.predictors(at))
         weighted = self.columns * roots
         return np.vstack([weighted, at @ weighted + residuals])
-
-
-@dataclass(frozen=True)
-class WeakPrior:
-    """Half an event for each coefficient, shared among the rows by their leverage.
-
-    Firth's penalty does the same with the fit's own leverages. Those of the design alone keep the
-    loss convex, and pseudo-rows at the overall rate keep the total of the fitted means.
-    """
-
-    whitening: Floats  # (directions, size): the squared length of a whitened row is its leverage
-    intercept: float  # of the model that has nothing else
-    events: float  # for each direction
-
-    def added_to(self, rows: Observations) -> Observations:
-        """The rows, each merged with its share of the pseudo-rows."""
-        leverages = rows.weights * ((self.whitening @ rows.columns) ** 2).sum(axis=0)
-        means = rows.family.mean(self.intercept + rows.offsets)
-        added = self.events * leverages / np.maximum(rows.family.rarer(means), _LEAST_VARIANCE)
-        weights = rows.weights + added
-        responses = (rows.weights * rows.responses + added * means) / weights
-        return replace(rows, responses=responses, weights=weights)

@@ -14,7 +14,8 @@ from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import add
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.glm.families import Family
-from shrinkwise.regression.glm.observations import Observations, WeakPrior
+from shrinkwise.regression.glm.observations import Observations
+from shrinkwise.regression.glm.weak_prior import WeakPrior
 from shrinkwise.regression.sums.coordinates import WorkingCoordinates
 from shrinkwise.regression.sums.folds import Folds
 from shrinkwise.regression.sums.passes import TrainingRows

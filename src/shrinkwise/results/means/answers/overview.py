@@ -126,7 +126,7 @@ class Overview:
             return f"the {measure} was shrunk toward {value}, as asked."
         text = f"the typical {measure} is {value}"
         if ratio:
-            text += f"; as a {ratio}, {with_interval(*_exponentials(found.effect))}"
+            text += f"; the {ratio} is {with_interval(*_exponentials(found.effect))}"
         spans_zero = found.heterogeneity.new_lower < 0 < found.heterogeneity.new_upper
         if (ratio or spans_zero) and found.freedom:
             text += f", which is {_against_zero(found.effect)} {1 if ratio else 0}"

@@ -61,7 +61,7 @@ class WeakPrior:
             step = inverse_root.T @ (inverse_root @ score)
             points = prior.at[:, None] + np.outer(step, _STEP_LENGTHS)
             deviances = reduce(partial(prior._deviances, points))
-            if deviances[0] - deviances.min() < _SETTLED_DEVIANCE * events:
+            if deviances[0] - deviances.min() < _SETTLED_DEVIANCE * self.events:
                 break
             prior = prior_at(points[:, deviances.argmin()])
         return prior

@@ -24,7 +24,7 @@ class _Reached(NamedTuple):
 
     total: float
     reached: float
-    slope: float  # of `reached`, in the region's pull
+    slope: float  # of `reached`, in the region's multiplier
     stopped: int  # the units that have met an end of the support
 
 
@@ -33,7 +33,7 @@ _ByRegion = dict[str | None, _Reached]
 
 @dataclass(frozen=True)
 class Benchmark:
-    """Each unit moves by its region's pull times its covariance with the sum, within `bounds`."""
+    """Within `bounds`, a unit moves by its covariance with the sum times a Lagrange multiplier."""
 
     posterior: Callable[[Batch], Sequence[Floats]]  # estimate, sd, lower and upper, each (n, d)
     bounds: tuple[float, float]
@@ -41,7 +41,7 @@ class Benchmark:
     totals: Totals
     weights: ColumnArgument | None
     by: ColumnArgument | None
-    pulls: Mapping[str | None, float] = field(default_factory=dict)
+    multipliers: Mapping[str | None, float] = field(default_factory=dict)
 
     def solved(self, batches: Source[Batch]) -> Benchmark:
         """By Newton's method, a pass to a step. A step that stops no further unit is exact."""
@@ -53,8 +53,10 @@ class Benchmark:
                 for name, own in found.items()
                 if own.stopped > stopped.get(name, -1)
             }
-            pulls = {name: benchmark.pulls.get(name, 0) + steps.get(name, 0) for name in found}
-            benchmark = replace(self, pulls=pulls)
+            multipliers = {
+                name: benchmark.multipliers.get(name, 0) + steps.get(name, 0) for name in found
+            }
+            benchmark = replace(self, multipliers=multipliers)
             if not steps or all(map(math.isinf, self.bounds)):
                 return benchmark
             stopped = {name: own.stopped for name, own in found.items()}
@@ -74,11 +76,14 @@ class Benchmark:
         self, batch: Batch, estimate: Floats, sd: Floats
     ) -> tuple[Floats, Floats, list[Region]]:
         """The estimates before the bounds apply, their weights, and their regions."""
-        weight, pull = unit_weights(batch, self.weights, self.outcome), np.zeros(len(estimate))
+        weight, multiplier = (
+            unit_weights(batch, self.weights, self.outcome),
+            np.zeros(len(estimate)),
+        )
         own = regions(batch, self.totals, self.by, self.outcome) if len(estimate) else []
         for region in own:
-            pull[region.units] = self.pulls.get(region.name, 0)
-        return estimate + pull * weight * sd**2, weight, own
+            multiplier[region.units] = self.multipliers.get(region.name, 0)
+        return estimate + multiplier * weight * sd**2, weight, own
 
     def _reached(self, batch: Batch) -> _ByRegion:
         estimate, sd = (each[:, self.outcome] for each in self.posterior(batch)[:2])

@@ -14,7 +14,7 @@ from shrinkwise.core.schema import Field
 from shrinkwise.data.source import open_source
 from shrinkwise.data.table import Table
 from shrinkwise.formula.atoms import Atom
-from shrinkwise.formula.design import learn_covariates
+from shrinkwise.formula.covariates import learn_covariates
 from shrinkwise.formula.expressions import Expression, quote
 from shrinkwise.formula.saved import read_design, write_design
 from shrinkwise.formula.splines import SeenValues, fit_spline

@@ -33,7 +33,7 @@ from shrinkwise.estimates.reading.layout import Batch, Layout, units_of
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished
 from shrinkwise.estimates.sampling import sample_to_hold
 from shrinkwise.estimates.units import Census, Units
-from shrinkwise.formula.design import learn_covariates
+from shrinkwise.formula.covariates import learn_covariates
 
 # The units as they were read, their totals and the options, to their likelihood.
 LearnLikelihood = Callable[[Source[Units], Census, MeansOptions], Likelihood]

@@ -14,7 +14,8 @@ from shrinkwise.data import dates
 from shrinkwise.data.serial_dates import are_serials, is_named_as_date
 from shrinkwise.data.table import Table
 from shrinkwise.formula.columns import Columns
-from shrinkwise.formula.design import Design, learn_unpenalised, open_covariates
+from shrinkwise.formula.covariates import learn_unpenalised, open_covariates
+from shrinkwise.formula.design import Design
 from shrinkwise.formula.expressions import quote
 from shrinkwise.formula.parse import Formula
 

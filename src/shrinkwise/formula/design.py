@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS, MAX_WIDE_COLUMNS
 from shrinkwise.data.dates import DateReading, as_moments
@@ -23,8 +22,8 @@ from shrinkwise.data.table import Table
 from shrinkwise.formula.bases import Basis, BoundedNumber, Factor, Smooth, SmoothKind
 from shrinkwise.formula.columns import Columns, RowsLeftOut
 from shrinkwise.formula.expressions import Expression, Scalings
-from shrinkwise.formula.learning import Learned, learn_bases
-from shrinkwise.formula.parse import Formula, columns_named, parse, term_label, uses_all_columns
+from shrinkwise.formula.learning import Learned
+from shrinkwise.formula.parse import Formula, term_label
 from shrinkwise.formula.splines import Spline
 
 
@@ -176,9 +175,10 @@ class Design:
     @cached_property
     def widths(self) -> list[int]:
         """The number of columns of each term."""
-        return [math.prod(map(self._width_of, term)) for term in self.terms]
+        return [math.prod(map(self.width_of, term)) for term in self.terms]
 
-    def _width_of(self, part: Part) -> int:
+    def width_of(self, part: Part) -> int:
+        """The number of its basis's columns that a part uses."""
         return self.sizes[part.basis] - part.first_column
 
     @cached_property
@@ -342,38 +342,6 @@ class Design:
             for column in self.columns_of(term)
         ]
 
-    def every_level(self, term: int) -> list[dict[int, float]]:
-        """The term's columns had no baseline been dropped, as sums of the design's columns.
-
-        Each is a map from column to multiplier, and holds up to an added constant.
-        """
-
-        def express(cell: dict[int, int]) -> dict[int, float]:
-            if not cell:
-                # Without an intercept, the first factor's indicators add up to the constant.
-                whole = (self.columns_of(at) for at in range(len(self.terms)) if is_constant(at))
-                return {} if self.has_intercept else dict.fromkeys(next(whole), 1.0)
-            owner = self.term_of(cell)
-            for place, drops_baseline in self.terms[owner]:
-                if drops_baseline and cell[place] == 0:  # it is what the other levels leave over
-                    total = express({at: level for at, level in cell.items() if at != place})
-                    for level in range(1, self.sizes[place]):
-                        for column, value in express(cell | {place: level}).items():
-                            total[column] = total.get(column, 0.0) - value
-                    return total
-            offset = 0
-            for part in self.terms[owner]:
-                offset = offset * self._width_of(part) + cell[part.basis] - part.first_column
-            return {self.starts[owner] + offset: 1.0}
-
-        def is_constant(at: int) -> bool:
-            first, *rest = self.terms[at]
-            return first.basis in self.factors and not first.drops_baseline and not rest
-
-        places = [part.basis for part in self.terms[term]]
-        cells = itertools.product(*(range(self.sizes[place]) for place in places))
-        return [express(dict(zip(places, cell, strict=True))) for cell in cells]
-
     def term_of(self, bases: Iterable[int]) -> int:
         """The term that is the product of these bases."""
         return self._term_places[frozenset(bases)]
@@ -414,33 +382,3 @@ class Design:
 def _row_products(left: Floats, right: Floats) -> Floats:
     with np.errstate(invalid="ignore", over="ignore"):
         return (left[:, None] * right[None]).reshape(len(left) * len(right), left.shape[1])
-
-
-def learn_covariates(text: str, source: Source[Table]) -> Design:
-    """The design of a right-hand side such as "~ log(size) + region".
-
-    A spline with no size is a small unpenalised one, of four columns.
-    """
-    return learn_unpenalised(*open_covariates(text, source))
-
-
-def open_covariates(text: str, source: Source[Table]) -> tuple[Formula, Source[Columns]]:
-    """A right-hand side, and the columns that it names."""
-    formula = parse(text)
-    if formula.response is not None or uses_all_columns(text):
-        raise ShrinkwiseError(
-            f"Covariates are named one by one after a '~', as in '~ size + region', not {text!r}."
-        )
-    for name in columns_named(text):
-        header(source).require(name)
-    return formula, source.map(lambda table: Columns.of(table, formula.columns))
-
-
-def learn_unpenalised(formula: Formula, rows: Source[Columns]) -> Design:
-    """From the rows that have all of its columns."""
-    names = formula.columns
-    learned = learn_bases(formula, rows, lambda block: block.missing(names), penalise=False)
-    design = Design.of(formula, learned)
-    if sum(design.widths) > MAX_DESIGN_COLUMNS:
-        raise design.width_error()
-    return design

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import Source, header
@@ -18,6 +17,7 @@ from shrinkwise.core.triangles import stack_triangles
 from shrinkwise.data.levels import (
     SeenLevels,
     as_number,
+    declared_order,
     factorize,
     find_levels,
     is_top_coded,
@@ -180,13 +180,11 @@ def _finite(
 
 
 def _seen_levels(atom: Atom, rows: Columns, scalings: Scalings, used: Bools) -> SeenLevels:
-    values, declared = level_values(atom.argument, rows, scalings), None
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        declared = tuple(map(level_label, values.dtype.categories))
+    values = level_values(atom.argument, rows, scalings)
     _, labels = factorize(values if used.all() else values[used], atom.label)
     if len(labels) > MAX_DESIGN_COLUMNS and atom.function is None:
         _refuse_numbers_read_as_text(atom.label, labels, rows)  # the likelier cause of so many
-    return SeenLevels(atom.label, frozenset(labels), declared)
+    return SeenLevels(atom.label, frozenset(labels), declared_order(values))
 
 
 def _factor(atom: Atom, seen: SeenLevels, count: int, first: Columns) -> Factor:

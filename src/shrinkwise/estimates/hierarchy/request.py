@@ -13,7 +13,8 @@ from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
 from shrinkwise.estimates.priors.training import Toward
-from shrinkwise.formula.design import Design, learn_covariates
+from shrinkwise.formula.covariates import learn_covariates
+from shrinkwise.formula.design import Design
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping
 from shrinkwise.mixed.levels import RESIDUAL
 from shrinkwise.mixed.links import CanonicalLink

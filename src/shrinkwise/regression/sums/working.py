@@ -20,6 +20,7 @@ from shrinkwise.core.triangles import (
     ordered_qr,
 )
 from shrinkwise.formula.design import Design
+from shrinkwise.regression.sums.baselines import every_level
 from shrinkwise.regression.sums.coordinates import WorkingCoordinates
 from shrinkwise.regression.sums.kept_rows import unavailable
 from shrinkwise.regression.sums.prior import SmoothingPrior
@@ -252,7 +253,7 @@ class WorkingDesign:
                 f"limit is {most:,}. Use fewer interactions, or give sub=."
             )
         plain = np.flatnonzero(~np.isin(terms, with_factor))
-        sums = [(term, each) for term in with_factor for each in design.every_level(term)]
+        sums = [(term, each) for term in with_factor for each in every_level(design, term)]
         in_design = np.zeros((self.coordinates.width, len(sums)))
         for place, (_, multipliers) in enumerate(sums):
             in_design[[column + 1 for column in multipliers], place] = list(multipliers.values())

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and for the smallest divisor."""
+"""Names for the array types in signatures, and for two limits of floats."""
 
 from typing import Any
 
@@ -11,3 +11,4 @@ Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 
 TINY = 1e-300  # added to a divisor that may be 0, and too small to change any other
+LARGEST_EXACT_WHOLE = 2**53  # beyond it, floats skip whole numbers

@@ -11,9 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shrinkwise.core.arrays import LARGEST_EXACT_WHOLE
 from shrinkwise.core.errors import ShrinkwiseError, listing
-
-_LARGEST_EXACT_FLOAT = 2**53  # floats round the whole numbers beyond it
 
 
 def open_frame(data: object) -> Any:
@@ -69,7 +68,7 @@ def from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
 def with_exact_integers(values: Any) -> Any:
     """The same values. Long integers beside a null become objects, which NumPy does not round."""
     cells = _integers_in(values)
-    if cells is None or not (cells.hasnans and (cells.dropna().abs() > _LARGEST_EXACT_FLOAT).any()):
+    if cells is None or not (cells.hasnans and (cells.dropna().abs() > LARGEST_EXACT_WHOLE).any()):
         return values
     if isinstance(values, pd.Series):  # whose index is yet to be matched
         return values.astype(object)

@@ -6,17 +6,12 @@ import math
 from collections.abc import Sequence
 
 from shrinkwise.core.errors import listing
-from shrinkwise.views.text import format_apart, format_chance
+from shrinkwise.views.text import format_apart, format_chance, percent
 
 
 def share_in_words(share: float) -> str:
     """As a percentage that never claims certainty, for a sentence."""
     return format_chance(share).replace("<", "under ").replace(">", "over ")
-
-
-def percent(level: float) -> str:
-    """A level or a rate, as the user gave it."""
-    return f"{100 * level:g}%"
 
 
 def counted(count: int, noun: str) -> str:

@@ -33,6 +33,11 @@ def format_cell(value: object, decimals: int | None = None) -> str:
     return f"{value:.4g}"
 
 
+def percent(level: float) -> str:
+    """A level or a rate, as the user gave it."""
+    return f"{100 * level:g}%"
+
+
 def format_chance(probability: float) -> str:
     """As a percentage that never claims certainty."""
     if math.isnan(probability):

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammainc
 
-from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.arrays import LARGEST_EXACT_WHOLE, Bools, Floats, Ints
 from shrinkwise.data.totals.sums_of_rows import CHANCE_AT_END, LEAST_ROWS, LEAST_TERMS, Amounts
 
 _MOST_COLUMNS = 6  # of counts
 _MOST_LEVELS = 5  # under a grand total
-_LARGEST_SUM = 2**53  # beyond it, floats do not add up exactly
 
 
 class Subtotals(NamedTuple):
@@ -59,7 +58,7 @@ def _counts(amounts: Amounts) -> Iterator[tuple[Any, Floats]]:
         if len(given) < LEAST_ROWS or given[0] % 1 > 0:
             continue
         values = np.where(np.isfinite(given), given, 0)
-        if values.min() >= 0 and 0 < values.sum() < _LARGEST_SUM and not (values % 1).any():
+        if values.min() >= 0 and 0 < values.sum() < LARGEST_EXACT_WHOLE and not (values % 1).any():
             yield name, values / np.gcd.reduce(values.astype(np.int64))
 
 

@@ -23,6 +23,7 @@ from shrinkwise.results.pooling.words import hidden_terms, with_pooled
 from shrinkwise.results.wording import counted
 from shrinkwise.views.legends import with_legend
 from shrinkwise.views.summary import Summary
+from shrinkwise.views.text import percent
 
 _MOST_CORRELATIONS, _MOST_COLUMNS = 8, 20
 _PRIOR = "A prior is the distribution of true values that is learned from all units"
@@ -165,7 +166,7 @@ def _facts(rule: ShrinkageRule) -> dict[str, str]:
         )
     kind = "robust (Armstrong, Kolesár and Plagborg-Møller)" if rule.robust else "posterior"
     facts["Intervals"] = (
-        f"{100 * rule.level:g}% {kind}; that share hold their true value, on average over units"
+        f"{percent(rule.level)} {kind}; that share hold their true value, on average over units"
     )
     return facts
 

@@ -13,7 +13,7 @@ from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.pooling.tables import NOT_SAVED, coefficient_table, heterogeneity_table
 from shrinkwise.views.legends import format_p_value
 from shrinkwise.views.summary import Summary
-from shrinkwise.views.text import format_apart, format_cell
+from shrinkwise.views.text import format_apart, format_cell, percent
 
 _MOST_TERMS = 12  # a summary should fit a screen
 _MOST_COEFFICIENTS = 36  # of all outcomes together, likewise
@@ -115,7 +115,7 @@ def _on_scale(text: str, rule: ShrinkageRule, joint: str = "") -> str:
 def _facts(
     rule: ShrinkageRule, pooled: PooledInference, ratio: str | None, where: str
 ) -> dict[str, str]:
-    only, level, facts = pooled.outcomes[0], f"{100 * rule.level:g}%", {}
+    only, level, facts = pooled.outcomes[0], percent(rule.level), {}
     if not only.freedom:
         return {"Spread": "the covariates leave no degrees of freedom to measure it by"}
     if pooled.terms:

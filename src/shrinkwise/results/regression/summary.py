@@ -32,6 +32,7 @@ from shrinkwise.results.regression.tables import blend_weights, coefficient_tabl
 from shrinkwise.theory.stein import FEWEST_TO_SHRINK
 from shrinkwise.views.legends import format_p_value, with_legend
 from shrinkwise.views.summary import Summary
+from shrinkwise.views.text import percent
 
 _METHODS = {
     "full": "{fitting} on every term",
@@ -286,7 +287,7 @@ def _coefficients(
     table = table.drop(model.design.spline_names, errors="ignore")
     if covariance := fitted.covariance:
         errors = describe_errors(covariance)
-        caption += f" (the {100 * options.level:g}% intervals are the full model's; {errors})"
+        caption += f" (the {percent(options.level)} intervals are the full model's; {errors})"
         notes += standard_error_notes(covariance, table["full_se"])
     if len(table) > _SHOWN_COEFFICIENTS:
         notes.append(f"The first {_SHOWN_COEFFICIENTS} coefficients are shown; table() has all.")

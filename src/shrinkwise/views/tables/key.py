@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from shrinkwise.views.tables.parts import GIVEN, find_last, find_outcomes
+from shrinkwise.views.text import percent
 
 _OF_THE_INPUT = "from your data"
 _OF_AN_OUTCOME = {
@@ -23,7 +24,7 @@ _OF_A_ROW = {"status": '"ok", or why the row was not estimated in the usual way'
 
 def column_meanings(table: pd.DataFrame, level: float, stated: Mapping[str, str]) -> list[str]:
     """One for each column. `level` is the intervals' coverage, and `stated` adds to or replaces."""
-    interval = f"the true value lies between these with {100 * level:g}% probability"
+    interval = f"the true value lies between these with {percent(level)} probability"
     glossary = _OF_AN_OUTCOME | {"lower": interval, "upper": interval}
     meanings = {at: text for name, text in _OF_A_ROW.items() for at in find_last(table, name)}
     for outcome in find_outcomes(table):

@@ -5,8 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkwise.core.arrays import Bools
-from shrinkwise.data.files.cells.numerals import LARGEST_EXACT_WHOLE
+from shrinkwise.core.arrays import LARGEST_EXACT_WHOLE, Bools
 
 
 def has_text(column: pd.Series) -> bool:

@@ -17,7 +17,6 @@ from shrinkwise.data.table import Table
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
 WHOLE_NUMBER = "0|-?[1-9][0-9]{0,14}"  # as a program would print it, and exact in a spreadsheet
-LARGEST_EXACT_WHOLE = 2**53  # beyond it, floats skip whole numbers
 
 _FIRST_CELLS = 100
 _OTHER_MARK = {".": ",", ",": "."}

@@ -19,10 +19,10 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from shrinkwise.core.arrays import LARGEST_EXACT_WHOLE
 from shrinkwise.core.errors import ShrinkwiseError, listing, suggest
 from shrinkwise.data.files.cells.codes import UNCALCULATED
 from shrinkwise.data.files.cells.kinds import with_own_type, with_whole_numbers
-from shrinkwise.data.files.cells.numerals import LARGEST_EXACT_WHOLE
 from shrinkwise.data.files.header import HEADER_SEARCH_ROWS, Likeness, best_header, names_found
 from shrinkwise.data.files.lines import only_lines
 from shrinkwise.data.files.packing import ZIP, refuse_unpacked_size

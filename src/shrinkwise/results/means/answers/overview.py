@@ -20,9 +20,9 @@ from shrinkwise.results.means.answers.shortlist import (
     standing_out,
 )
 from shrinkwise.results.means.answers.subject import Subject
-from shrinkwise.results.wording import counted, percent, series, share_in_words, span, with_interval
+from shrinkwise.results.wording import counted, series, share_in_words, span, with_interval
 from shrinkwise.views.summary import Passage
-from shrinkwise.views.text import format_apart
+from shrinkwise.views.text import format_apart, percent
 
 _SHOWN_ON_A_SIDE = 5  # shared among the outcomes
 _SAID_ON_A_SIDE = 3

@@ -30,9 +30,9 @@ from shrinkwise.results.means.answers.shortlist import (
 from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
 from shrinkwise.results.means.decisions import require_signs
 from shrinkwise.results.means.thresholds import TARGET, Threshold
-from shrinkwise.results.wording import agreeing, percent, series
+from shrinkwise.results.wording import agreeing, series
 from shrinkwise.views.summary import Passage
-from shrinkwise.views.text import format_chance
+from shrinkwise.views.text import format_chance, percent
 
 _SAID, _SAID_WITHOUT_A_TABLE = 3, 10
 _NOTABLE_ZEROS = 0.1  # with a larger share of exact zeros, chances and intervals visibly disagree

@@ -16,10 +16,10 @@ from shrinkwise.results.means.answers.shortlist import MOST_NAMED, MOST_NAMED_OU
 from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
 from shrinkwise.results.means.decisions import Decisions
 from shrinkwise.results.means.selection import SIGNS
-from shrinkwise.results.wording import percent, series
+from shrinkwise.results.wording import series
 from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
-from shrinkwise.views.text import format_chance
+from shrinkwise.views.text import format_chance, percent
 
 _SAID, _SHOWN_AT_AN_END = 3, 5
 _LEAST_ROUNDED = 3  # a smaller expected count keeps a decimal

@@ -16,8 +16,8 @@ from shrinkwise.data.levels import as_number, level_label
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
-from shrinkwise.results.wording import counted, percent
-from shrinkwise.views.text import format_apart, places_apart
+from shrinkwise.results.wording import counted
+from shrinkwise.views.text import format_apart, percent, places_apart
 
 Result = TypeVar("Result")
 

@@ -13,9 +13,9 @@ from shrinkwise.results.regression.answers.terms import TermEffect, term_effects
 from shrinkwise.results.regression.families import separating_terms
 from shrinkwise.results.regression.model import RegressionModel
 from shrinkwise.results.regression.shapes import STRAIGHT
-from shrinkwise.results.wording import agreeing, counted, percent, series
+from shrinkwise.results.wording import agreeing, counted, series
 from shrinkwise.views.summary import Passage
-from shrinkwise.views.text import format_apart
+from shrinkwise.views.text import format_apart, percent
 
 _SAID, _SHOWN, _SAID_CURVES = 5, 10, 4
 

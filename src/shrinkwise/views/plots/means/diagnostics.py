@@ -11,6 +11,7 @@ from shrinkwise.views.plots import style
 from shrinkwise.views.plots.means.subject import Outcome, Subject
 from shrinkwise.views.plots.naming import name_in_margin
 from shrinkwise.views.plots.style import BLUE, GREY, ORANGE, PALE
+from shrinkwise.views.text import percent
 
 _MOST_NAMED = 5
 _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most
@@ -31,7 +32,7 @@ def diagnostics(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -
     z = residuals[shown]
     # The k-th smallest of n uniform values has a beta distribution.
     low, expected, high = ndtri(betaincinv(ranks + 1, count - ranks, [[tail], [0.5], [1 - tail]]))
-    band = f"{100 * fit.level:g}% range if normal"
+    band = f"{percent(fit.level)} range if normal"
     ax.fill_between(expected, low, high, color=PALE, alpha=0.5, linewidth=0, label=band)
     ax.plot(expected, expected, "--", color=GREY, linewidth=1)
     is_far = np.abs(z) > -ndtri(tail)

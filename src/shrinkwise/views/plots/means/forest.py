@@ -15,7 +15,7 @@ from shrinkwise.views.fits import ViewedMeans, ViewedPooled
 from shrinkwise.views.plots import style
 from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject
 from shrinkwise.views.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
-from shrinkwise.views.text import format_apart, places_apart
+from shrinkwise.views.text import format_apart, percent, places_apart
 
 MOST_ROWS, _MOST_NOTABLE = 60, 20  # which fill a page
 _INCHES_PER_ROW, _INCHES_AROUND, _WIDTH = 0.27, 2.3, 6.2
@@ -72,7 +72,7 @@ def forest(
     style.name_rows(ax, [*chosen.names(shown), centre_name, f"New unit{average}"])
     places = places_apart(effect[1:] if np.isfinite(effect).all() and not pooled.is_fixed else new)
     texts = [_with_limits(each, places) for each in (*shrunk.T, effect, np.append(np.nan, new))]
-    _right_column(ax, f"shrunk [{100 * fit.level:g}%]", texts)
+    _right_column(ax, f"shrunk [{percent(fit.level)}]", texts)
     style.label(ax, "Forest plot" + style.share_shown(len(shown), fit.n_units, "units"), axis_name)
     style.legend(ax)
 

@@ -12,6 +12,7 @@ from shrinkwise.views.plots import style
 from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject, padded
 from shrinkwise.views.plots.naming import name_beside
 from shrinkwise.views.plots.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED, literal
+from shrinkwise.views.text import percent
 
 _MOST_NAMES, _MOST_NOTABLE = 20, 8  # of the units outside exact limits; of others
 _CURVE_POINTS = 1_500  # exact limits are jagged, since counts are whole
@@ -44,7 +45,7 @@ def _of_estimates(ax: Axes, outcome: ShownOutcome) -> None:
     if len(shown):
         grid = np.geomspace(se.min() / 1.05, se.max() * 1.05, 100)
         centre, half_width = outcome.typical, ndtri((1 + fit.level) / 2) * grid
-        noise = f"{100 * fit.level:g}% range of noise alone"
+        noise = f"{percent(fit.level)} range of noise alone"
         for limit in (centre + half_width, centre - half_width):
             ax.plot(grid, limit, "--", color=GREY, linewidth=1, label=noise)
         narrow_end = centre + np.array([-1, 1]) * np.quantile(half_width, 0.1)
@@ -94,7 +95,7 @@ def _draw_limits(ax: Axes, tally: CountTally, sizes: Floats, rate: float, level:
     grid = np.union1d(np.maximum(np.round(grid), 1) if tally.is_binomial else grid, sizes)
     lower, upper = tally.per * tally.limits(grid, rate, level) / grid
     ax.axhline(rate, color=GREY, linewidth=1, label=f"reference rate, {rate:.3g}")
-    ax.plot(grid, upper, color=GREY, linewidth=0.7, label=f"exact {100 * level:g}% limits")
+    ax.plot(grid, upper, color=GREY, linewidth=0.7, label=f"exact {percent(level)} limits")
     ax.plot(grid, lower, color=GREY, linewidth=0.7)
     if sizes.max() > _SIZES_FOR_LOG_AXIS * sizes.min():
         style.log_x_axis(ax, sizes.max() / sizes.min())

@@ -16,6 +16,7 @@ from shrinkwise.views.highlights import Highlights
 from shrinkwise.views.plots import style
 from shrinkwise.views.plots.naming import from_both_ends
 from shrinkwise.views.plots.style import GREEN, GREY, literal
+from shrinkwise.views.text import percent
 
 Outcome = str | int
 
@@ -88,7 +89,7 @@ class ShownOutcome:
     @property
     def interval_word(self) -> str:
         """Such as "95% interval"."""
-        return f"{100 * self.fit.level:g}% interval"
+        return f"{percent(self.fit.level)} interval"
 
     @property
     def size_name(self) -> str | None:

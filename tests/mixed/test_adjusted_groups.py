@@ -339,3 +339,12 @@ def test_the_command_line_fits_saves_and_predicts(tmp_path):
     expected = sw.groups(rows, value="passed", **FULL).estimate
     for name in ("a.csv", "b.csv"):
         np.testing.assert_allclose(pd.read_csv(tmp_path / name).passed_shrunk, expected, rtol=1e-6)
+
+
+def test_two_words_are_yes_and_no_but_a_number_beside_a_word_is_refused():
+    rows = pupils()
+    given = {"value": "passed", "by": "teacher"}
+    words = sw.groups(rows.assign(passed=np.where(rows.passed, "dead", "alive")), **given)
+    np.testing.assert_allclose(words.estimate, sw.groups(rows, **given, family="binomial").estimate)
+    with pytest.raises(ShrinkwiseError, match="text among its numbers"):
+        sw.groups(rows.assign(passed=np.where(rows.passed, "3", "SUPP")), **given, adjust="~ prior")

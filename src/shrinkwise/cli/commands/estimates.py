@@ -228,7 +228,7 @@ def groups(
     """
     from shrinkwise.results.means.entry import groups as fit_groups
 
-    may_be_labels = (adjust or family or "|" in (method.covariates or "")) and not exposure
+    may_be_labels = len(value) == 1 and not exposure
     columns = formula_columns(adjust) | of_kind(ColumnKind.LABEL, by)
     columns |= of_kind(ColumnKind.TERM if may_be_labels else ColumnKind.NUMBER, value)
     columns |= of_kind(ColumnKind.NUMBER, exposure)

@@ -29,7 +29,7 @@ from shrinkwise.estimates.reading.columns import UnitColumns
 from shrinkwise.estimates.reading.estimates import DEFAULT_CI_LEVEL, EstimateColumns
 from shrinkwise.estimates.reading.group_sums import sum_groups
 from shrinkwise.estimates.reading.groups import Grouping
-from shrinkwise.estimates.reading.hierarchy.values import ValueColumns
+from shrinkwise.estimates.reading.hierarchy.values import ValueColumns, labels_of
 from shrinkwise.estimates.reading.layout import Layout
 from shrinkwise.estimates.reading.long import LongOutcomes
 from shrinkwise.formula import columns_named
@@ -311,7 +311,8 @@ def groups(
     source = arguments.source()
     given = {"value": value, "by": by, "adjust": adjust, "family": family, "exposure": exposure}
     call = _call(groups, data, {**given, "weights": weights, "follow": follow}, options)
-    if adjust is None and family == AUTO and not (exposed or has_hierarchy(options)):
+    is_plain = adjust is None and family == AUTO and not (exposed or has_hierarchy(options))
+    if is_plain and not (len(values) == 1 and labels_of(source, values[0])):
         return MeansFit(*_plain_groups(source, values, flat, keys, weight, follow, options), call)
     check_request(options, len(values))
     columns = ValueColumns.learn(source, values[0], weight, exposed, family)

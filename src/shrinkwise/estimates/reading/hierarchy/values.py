@@ -10,7 +10,7 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.errors import check_choice
-from shrinkwise.data.levels import factorize, find_levels
+from shrinkwise.data.levels import as_number, factorize, find_levels
 from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.data.yes_no import GLANCED_ROWS, find_two_labels
 from shrinkwise.estimates.reading.group_sums import read_weights
@@ -58,9 +58,8 @@ class ValueColumns:
         if exposure:
             check_exposure_family(family, "For shares of trials, pass the trials as weights=.")
         columns = cls(value, weights, exposure, LINKS.get(Log.name if exposure else family))
-        is_count = isinstance(columns.link, Log)
-        if not is_count and Columns.of(header(source), [value]).is_text(value):
-            columns = replace(columns, labels=find_two_labels(source, value))
+        if not isinstance(columns.link, Log):
+            columns = replace(columns, labels=labels_of(source, value))
         if family == AUTO and not (exposure or weights) and columns._is_yes_or_no(source):
             return replace(columns, link=LINKS[Logit.name])
         return columns
@@ -121,3 +120,11 @@ class ValueColumns:
             )
             problem = f"a value that is impossible for family={self.link.name!r}"
             table.refuse((values < low) | (values > high), self.value, problem, fix)
+
+
+def labels_of(source: Source[Table], value: str) -> tuple[str, ...]:
+    """The two words of a column of yes and no. A number beside a word is a slip, not a label."""
+    if not Columns.of(header(source), [value]).is_text(value):
+        return ()
+    labels = find_two_labels(source, value)
+    return labels if all(each.isalpha() or as_number(each) is None for each in labels) else ()

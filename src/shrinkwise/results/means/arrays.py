@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from shrinkwise.core.arrays import Floats
+from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.estimates.fitting.blend import Blend
@@ -51,6 +51,12 @@ class UnitArrays(Decisions):
     def n_units(self) -> int:
         """The number of units, those with no data included."""
         return self._census.units
+
+    @property
+    def unit_of_row(self) -> Ints | None:
+        """For a long table, each row's unit, in order of first appearance. Otherwise None."""
+        cells = self._batches.whole.cells if isinstance(self._batches, InMemory) else None
+        return None if cells is None else cells.unit.copy()
 
     @property
     def estimate(self) -> Floats:

@@ -125,8 +125,9 @@ def _column(cells: pa.Array | pa.ChunkedArray, field: pa.Field) -> pd.Series:
     kind = field.type
     if nullable_dtype(kind) is not None:
         return cells.cast(kind).to_pandas(types_mapper=nullable_dtype if field.nullable else None)
-    is_text = kind in (pa.string(), pa.large_string())
-    pandas_has_type = is_text or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
+    if kind in (pa.string(), pa.large_string()):  # an older Arrow would make objects of these
+        return pd.Series(cells.cast(kind), dtype="str")
+    pandas_has_type = pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
     return cells.cast(kind).to_pandas(types_mapper=None if pandas_has_type else pd.ArrowDtype)
 
 

@@ -18,6 +18,7 @@ import shrinkwise as sw
 from benchmarks.harness import Ratio, run_r, seconds
 
 COVARIATES = [f"x{at}" for at in range(5)]
+LONG_SECONDS = 8
 _LME4 = """
 data <- data.frame(y = y, x = x, g = apply(g, 2, factor))
 terms <- c(names(data)[grepl("^x", names(data))], sprintf("(1|%s)", tail(names(data), ncol(g))))
@@ -103,19 +104,23 @@ def problems() -> Iterator[Problem]:
     yield Problem("2 × 10⁵ yes/no rows, 2,000 groups", binary, ["unit"], 1 / 2, binary=True)
 
 
-def _once(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
-    start = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"):
-        result = work()
-    return time.perf_counter() - start, result
+def _warm(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
+    """The faster of two runs, unless one is long enough for imports not to matter."""
+    times = []
+    while len(times) < 2 and sum(times) < LONG_SECONDS:
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
 
 
 def _peers(problem: Problem, with_lme4: bool) -> dict[str, tuple[float, np.ndarray]]:
     """A large crossed model takes the direct solvers many minutes, so they are spared it."""
-    peers = {"GPBoost": _once(problem.gpboost)}
+    peers = {"GPBoost": _warm(problem.gpboost)}
     if len(problem.data) == 10**6 and not problem.outer:
         return peers
-    peers["mixedlm"] = _once(problem.mixedlm)
+    peers["mixedlm"] = _warm(problem.mixedlm)
     if with_lme4:
         data, binary = problem.data, np.array([float(problem.binary)])
         found = run_r(

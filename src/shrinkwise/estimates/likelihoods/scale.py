@@ -46,8 +46,8 @@ class Scale(ABC):
         return self.mean(prior.posterior(units.at_average_level()))
 
     @abstractmethod
-    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
-        """The posterior, moved to have the mean `estimate`."""
+    def moved(self, posterior: Posterior, start: Floats, estimate: Floats) -> Posterior:
+        """The posterior, with each component moved as far as takes `start` to `estimate`."""
 
     @abstractmethod
     def above(self, posterior: Posterior, threshold: Floats) -> Floats:
@@ -65,9 +65,9 @@ class Scale(ABC):
 class NormalScale(Scale):
     """Normal components."""
 
-    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
+    def moved(self, posterior: Posterior, start: Floats, estimate: Floats) -> Posterior:
         """It is also widened by the distance moved."""
-        gap = estimate - posterior.expectation
+        gap = estimate - start
         return replace(posterior, mean=posterior.mean + gap, var=posterior.var + gap**2)
 
     def above(self, posterior: Posterior, threshold: Floats) -> Floats:

@@ -116,7 +116,22 @@ class Ensemble:
         mixture = Posterior.mix(
             [self.located(prior, units).posterior(units) for prior in priors], shares
         )
-        return self.likelihood.scale.centred(mixture, self.working_estimate(units))
+        return self.likelihood.scale.moved(
+            mixture, mixture.expectation, self.working_estimate(units)
+        )
+
+    def centring(self, units: Units) -> Floats:
+        """(2, n, d): the mean over all draws, and the estimate that it is moved to."""
+
+        def block(units: Units) -> tuple[Floats, Floats]:
+            means = [
+                np.mean([self.located(each, units).estimate(units) for each in family.priors], 0)
+                for family in self.draws
+            ]
+            shares = [family.share for family in self.draws]
+            return np.tensordot(shares, means, 1), self.working_estimate(units)
+
+        return self._each_block(block, units, 2, self.priors)
 
     def working_estimate(self, units: Units) -> Floats:
         """(d, n): posterior means on the working scale."""

@@ -53,10 +53,12 @@ def simulate_ranks(
     # Only the few most extreme ranks of each unit are kept, which is all that its interval needs.
     kept = max(int((count + 1) * (1 - level) / 2), 1)
 
+    centring = ensemble.centring(units)[:, :, outcome]
+
     def run(job: int) -> Ints:
         prior, size = jobs[job]
         rng = np.random.default_rng([seed, _STREAM, job])
-        return _ranks_under(prior, size, ensemble, units, outcome, rng)
+        return _ranks_under(prior, size, ensemble, units, outcome, centring, rng)
 
     total, best, worst = np.zeros(n), np.empty((n, 0), np.int32), np.empty((n, 0), np.int32)
     inside = {name: np.zeros(n) for name in ends}
@@ -82,21 +84,23 @@ def _ranks_under(
     ensemble: Ensemble,
     units: Units,
     outcome: int,
+    centring: Floats,
     rng: np.random.Generator,
 ) -> Ints:
-    """(count, n): ranks of true values drawn from their posterior under `prior`."""
-    values = np.empty((count, len(units)))
+    """(count, n): ranks of true values drawn from their posterior under `prior`, once centred."""
+    values, scale = np.empty((count, len(units))), ensemble.likelihood.scale
     joint = units.statistics.get(JOINT_ERRORS)
     picks = None if joint is None else rng.integers(joint.shape[1], size=count)
     for start, stop in spans(len(units), max(_BLOCK_VALUES // units.d, _SHORTEST_BLOCK)):
         posterior = ensemble.located(prior, units).posterior(units.rows(start, stop))
-        weight = np.broadcast_to(posterior.weight, posterior.mean.shape)[:, outcome]
+        posterior = scale.moved(posterior.outcome(outcome), *centring[:, None, start:stop])
+        weight = np.broadcast_to(posterior.weight, posterior.mean.shape)[:, 0]
         cells = _pick_components(weight, count, rng) * (stop - start) + np.arange(stop - start)
-        mean, var = (part[:, outcome].ravel()[cells] for part in (posterior.mean, posterior.var))
-        drawn = ensemble.likelihood.scale.sample(mean, var, rng)
+        mean, var = (part.ravel()[cells] for part in (posterior.mean, posterior.var))
+        drawn = scale.sample(mean, var, rng)
         if picks is not None:
-            errors, share = shared_part(units.rows(start, stop), posterior.variance[outcome])
-            centre = posterior.expectation[outcome]
+            errors, share = shared_part(units.rows(start, stop), posterior.variance[0])
+            centre = posterior.expectation[0]
             drawn = centre + np.sqrt(1 - share) * (drawn - centre) + errors[:, picks].T
         values[:, start:stop] = drawn
     ranks = np.empty(values.shape, np.int32)

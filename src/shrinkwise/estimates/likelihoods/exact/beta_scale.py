@@ -23,8 +23,8 @@ _TOLERANCE, _NARROWEST_BRACKET, _MOST_STEPS = 1e-3, 1e-9, 100
 class BetaScale(Scale):
     """Beta components of the rate itself."""
 
-    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
-        mean = expit(logit(posterior.mean) + logit(estimate) - logit(posterior.expectation))
+    def moved(self, posterior: Posterior, start: Floats, estimate: Floats) -> Posterior:
+        mean = expit(logit(posterior.mean) + logit(estimate) - logit(start))
         a, b = _shapes(posterior.mean, posterior.var)
         return replace(posterior, mean=mean, var=mean * (1 - mean) / (a + b + 1))
 

@@ -16,8 +16,8 @@ from shrinkwise.estimates.priors.posterior import Posterior
 class GammaScale(Scale):
     """Gamma components of the rate itself."""
 
-    def centred(self, posterior: Posterior, estimate: Floats) -> Posterior:
-        ratio = estimate / posterior.expectation
+    def moved(self, posterior: Posterior, start: Floats, estimate: Floats) -> Posterior:
+        ratio = estimate / start
         return replace(posterior, mean=posterior.mean * ratio, var=posterior.var * ratio**2)
 
     def above(self, posterior: Posterior, threshold: Floats) -> Floats:

@@ -34,7 +34,8 @@ class CentredSums:
         """From the (..., d + 1, d + 1) Gram matrix of (1, columns), which is overwritten."""
         count, totals, products = gram[..., :1, :1], gram[..., 1:, :1], gram[..., 1:, 1:]
         mean = _average(totals, count)
-        products -= totals * mean.mT
+        for at in np.ndindex(gram.shape[:-2]):  # all sets at once would double the memory
+            products[at] -= totals[at] * mean[at].T
         return cls(count, mean, products)
 
     def gram(self, point: Floats) -> Floats:

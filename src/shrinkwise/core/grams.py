@@ -77,4 +77,4 @@ def squared_lengths(gram: Gram, vectors: Any) -> Floats:
     count = vectors.shape[0]
     if isinstance(gram, RowGram):
         return ((gram.rows[:, :count] @ vectors) ** 2).sum(axis=0)
-    return (vectors * (gram[:count, :count] @ vectors)).sum(axis=0)
+    return (vectors.T * (vectors.T @ gram[:count, :count])).sum(axis=-1)

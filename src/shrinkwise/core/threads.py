@@ -10,7 +10,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
+
+from shrinkwise.core.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +21,8 @@ Result = TypeVar("Result")
 _SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Seconds between looks at another thread's limit on BLAS: short at first, since most end soon.
 _FIRST_PAUSE, _PAUSE_GROWTH, _LONGEST_PAUSE = 1e-3, 1.01, 1.0
+# A product of fewer multiplications is not worth sharing out, so many rows at a time.
+_THREADED_PRODUCTS, _PRODUCT_ROWS = 10**8, 256
 _this_thread = threading.local()
 
 
@@ -57,6 +62,14 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """left @ right, with the rows of a large one shared among the threads."""
+    if left.size * right.shape[1] < _THREADED_PRODUCTS:
+        return left @ right
+    parts = np.split(left, range(_PRODUCT_ROWS, len(left), _PRODUCT_ROWS))
+    return np.vstack(list(in_threads(lambda rows: rows @ right, parts)))
 
 
 @contextmanager

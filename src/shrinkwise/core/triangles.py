@@ -1,13 +1,20 @@
-"""Triangular factors that take columns in order and skip those that earlier ones explain."""
+"""Upper triangles: factors that skip the columns that earlier ones explain, and their algebra."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Bools, Floats
+from shrinkwise.core.lapack import blas, lapack, with_contiguous_rows
 
 # A Gram matrix cannot tell a column from aliased when less than this share of it is its own.
 GRAM_RESOLUTION = 1e-11
-_LAPACK_BLOCK = 64  # columns of workspace, enough for the blocked QR
+LAPACK_BLOCK = 64  # columns of workspace, enough for the blocked routines
+_MIRRORED_ROWS = 128  # at a time, so that the transpose stays in the cache
+_BELOW_DIAGONAL = np.tri(_MIRRORED_ROWS, k=-1, dtype=bool)
+
+
+def factorise(gram: Floats) -> bool:
+    """Overwrite a C-ordered upper triangle with its Cholesky factor. False if it has none."""
+    return lapack("dpotrf", b"L", len(gram), gram.T) == 0
 
 
 def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
@@ -16,13 +23,14 @@ def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
     Returns which were kept, and a row of the factor for each of those, across all columns.
     It reads only the first len(floors) rows of `gram`.
     """
-    count = len(floors)
+    count, width = len(floors), gram.shape[1]
     if count:
-        root, failed = lapack.dpotrf(gram[:count, :count])
-        if not failed and (root.diagonal() ** 2 > floors).all():
-            rest = solve_upper(root, gram[:count, count:], transposed=True)
-            return np.ones(count, dtype=bool), np.hstack([root, rest])
-    kept, rows, rank = np.zeros(count, dtype=bool), np.zeros((count, gram.shape[1])), 0
+        rows = np.zeros((count, width))
+        np.copyto(rows, gram[:count], where=~np.tri(count, width, -1, dtype=bool))
+        if factorise(rows[:, :count]) and (rows.diagonal() ** 2 > floors).all():
+            rows[:, count:] = solve_upper(rows[:, :count], rows[:, count:], transposed=True)
+            return np.ones(count, dtype=bool), rows
+    kept, rows, rank = np.zeros(count, dtype=bool), np.zeros((count, width)), 0
     for column in range(count):
         left = gram[column] - rows[:rank, column] @ rows[:rank]
         if left[column] > floors[column]:
@@ -47,10 +55,14 @@ def ordered_qr(matrix: Floats, floors: Floats) -> Bools:
 
 def upper_triangle(matrix: Floats) -> Floats:
     """The square R of a QR decomposition."""
-    width = matrix.shape[1]
-    if len(matrix) < width:
-        matrix = np.vstack([matrix, np.zeros((width - len(matrix), width))])
-    return np.triu(lapack.dgeqrf(matrix, lwork=_LAPACK_BLOCK * width)[0][:width])
+    count, width = matrix.shape
+    packed, work = (
+        np.zeros((max(count, width), width), order="F"),
+        np.empty(LAPACK_BLOCK * width + 1),
+    )
+    packed[:count] = matrix
+    lapack("dgeqrf", *packed.shape, packed, np.empty(width), work, len(work))
+    return np.triu(packed[:width])
 
 
 def stack_triangles(upper: Floats, lower: Floats) -> Floats:
@@ -60,29 +72,48 @@ def stack_triangles(upper: Floats, lower: Floats) -> Floats:
 
 def solve_upper(root: Floats, right: Floats, transposed: bool = False) -> Floats:
     """Solve root @ x = right, or root.T @ x = right."""
-    if not root.size or not right.size:
-        return np.zeros(right.shape)
-    return lapack.dtrtrs(root, right, trans=int(transposed))[0]
+    solution = np.array(right, float, order="F")
+    columns = solution[:, None] if solution.ndim == 1 else solution
+    lower, form = with_contiguous_rows(root).T, b"N" if transposed else b"T"
+    lapack("dtrtrs", b"L", form, b"N", *columns.shape, lower, columns)
+    return solution
 
 
 def invert_upper(root: Floats) -> Floats:
     """The inverse of an upper triangle."""
-    return lapack.dtrtri(root)[0] if root.size else root
+    inverse = np.array(root, float, order="C")
+    lapack("dtrtri", b"L", b"N", len(inverse), inverse.T)
+    return inverse
 
 
-def solve_shifted(matrix: Floats, right: Floats, shifts: Floats) -> Floats:
-    """(size, shifts): x with (matrix + shift I) x = right, for a symmetric matrix.
+def inverse_of_gram(root: Floats) -> Floats:
+    """That of root.T @ root."""
+    inverse = np.array(root, float, order="C")
+    lapack("dpotri", b"L", len(inverse), inverse.T)
+    return mirrored(inverse)
 
-    One reduction to tridiagonal form serves every shift.
-    """
-    workspace = _LAPACK_BLOCK * max(len(matrix), len(shifts))
-    packed, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=workspace)
-    reflectors = np.asfortranarray(packed[1:, :-1])
 
-    def rotated(vectors: Floats, transposed: str) -> Floats:
-        rest = lapack.dormqr("L", transposed, reflectors, scales, vectors[1:], workspace)[0]
-        return np.vstack([vectors[:1], rest])
+def times_upper(rows: Floats, root: Floats) -> Floats:
+    """rows @ root, in half the time. Fortran-ordered `rows` are overwritten."""
+    product = with_contiguous_rows(rows.T).T
+    lower = with_contiguous_rows(root).T
+    blas("dtrmm", b"R", b"L", b"T", b"N", *product.shape, 1.0, lower, product)
+    return product
 
-    right = rotated(right[:, None], "T")
-    solutions = [lapack.dgtsv(beside, diagonal + shift, beside, right)[3] for shift in shifts]
-    return rotated(np.hstack(solutions), "N")
+
+def add_products(gram: Floats, columns: Floats, factor: float = 1.0) -> None:
+    """Add factor × columns @ columns.T to the upper triangle of a C-ordered matrix."""
+    if columns.flags.f_contiguous:
+        blas("dsyrk", b"L", b"N", *columns.shape, factor, columns, 1.0, gram.T)
+    else:
+        rows = with_contiguous_rows(columns).T
+        blas("dsyrk", b"L", b"T", *columns.shape, factor, rows, 1.0, gram.T)
+
+
+def mirrored(gram: Floats) -> Floats:
+    """The matrix, with its upper triangle copied over its lower."""
+    for start in range(0, len(gram), _MIRRORED_ROWS):
+        own = slice(start, start + _MIRRORED_ROWS)
+        gram[own, :start], corner = gram[:start, own].T, gram[own, own]
+        np.copyto(corner, corner.T, where=_BELOW_DIAGONAL[: len(corner), : len(corner)])
+    return gram

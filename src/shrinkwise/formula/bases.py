@@ -25,7 +25,7 @@ MAX_POWER = 20
 _REACH = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Number:
     """One column of numbers."""
 

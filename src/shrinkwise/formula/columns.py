@@ -107,12 +107,18 @@ class Columns:
     def missing(self, names: Iterable[str]) -> Bools:
         """The rows in which any of the columns has no value."""
         mask = np.zeros(len(self), dtype=bool)
+        own = slice(self.start - self.views_start, self.stop - self.views_start)
+        floats = []
         for name in names:
             view = self.views.get(name)
             if view is None:
                 mask |= self.series(name).isna().to_numpy()
             elif view.dtype.kind == "f":
-                mask |= np.isnan(self._cut(view))
+                floats.append(view[own])
+        if len(floats) > len(self):  # many short columns cost less to copy than to visit
+            return mask | np.isnan(floats).any(axis=0)
+        for values in floats:
+            mask |= np.isnan(values)
         return mask
 
     def refuse_infinite(self, names: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.errors import ShrinkwiseError, listing, warn
+from shrinkwise.core.garbage import collection_paused
 from shrinkwise.core.limits import MAX_DESIGN_COLUMNS, MAX_WIDE_COLUMNS
 from shrinkwise.data.dates import DateReading, as_moments
 from shrinkwise.data.table import Table
@@ -72,17 +73,19 @@ class Design:
         )
 
     @classmethod
+    @collection_paused()
     def of(cls, formula: Formula, learned: Learned) -> Design:
         """Code the terms as R does: a factor drops its baseline if the rest of its term is in."""
         places = {atom: place for place, atom in enumerate(formula.atoms)}
+        bases = tuple(learned.bases[atom] for atom in formula.atoms)
         has_interactions = any(len(term) > 1 for term in formula.terms)
         present = {frozenset(term) for term in formula.terms if has_interactions}
         if formula.has_intercept:
             present.add(frozenset())
         terms: list[tuple[Part, ...]] = []
         for term in formula.terms:
-            if len(term) == 1 and not learned.bases[term[0]].has_baseline:
-                terms.append((Part(places[term[0]], False),))
+            if len(term) == 1 and not bases[place := places[term[0]]].has_baseline:
+                terms.append((Part(place, False),))
                 continue
             parts = []
             for atom in term:
@@ -96,7 +99,6 @@ class Design:
                         "Write s(x, by=g) or s(a, b), or give it a size, as in s(x, intervals=3)."
                     )
             terms.append(tuple(parts))
-        bases = tuple(learned.bases[atom] for atom in formula.atoms)
         notes = tuple(learned.notes)
         return cls(
             bases,
@@ -165,7 +167,8 @@ class Design:
     @cached_property
     def labels(self) -> list[str]:
         """The name of each term."""
-        return [":".join(self.bases[part.basis].label for part in term) for term in self.terms]
+        labels = [basis.label for basis in self.bases]
+        return [":".join([labels[part.basis] for part in term]) for term in self.terms]
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -271,7 +274,10 @@ class Design:
         def of_part(part: Part) -> Floats:
             return values[part.basis][1:] if part.drops_baseline else values[part.basis]
 
-        return [functools.reduce(_row_products, map(of_part, term)) for term in self.terms]
+        return [
+            functools.reduce(_row_products, map(of_part, term)) if term[1:] else of_part(term[0])
+            for term in self.terms
+        ]
 
     def matrix(self, table: Table) -> Floats:
         """The (rows, columns) matrix, NaN throughout a row that has a missing value."""

@@ -93,18 +93,18 @@ def quote(name: str) -> str:
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Expression:
     """A column, or a calculation on columns. Two are equal when their `code` is."""
 
     code: str
-    node: ast.expr = field(compare=False, repr=False)
+    calculation: ast.expr | None = field(compare=False, repr=False)  # None for a column
     columns: tuple[str, ...] = field(compare=False, repr=False)
 
     @classmethod
     def column(cls, name: str) -> Expression:
         """The expression that is one column."""
-        return cls(quote(name), ast.Name(name), (name,))
+        return cls(quote(name), None, (name,))
 
     @classmethod
     def of(cls, node: ast.expr) -> Expression:
@@ -113,7 +113,7 @@ class Expression:
         columns = tuple(dict.fromkeys(_allowed_columns(node, code)))
         if not columns:
             raise ShrinkwiseError(f"{code} in the formula names no column.")
-        return cls(code, node, columns)
+        return cls(code, None if isinstance(node, ast.Name) else node, columns)
 
     @classmethod
     def parse(cls, text: str) -> Expression:
@@ -132,12 +132,17 @@ class Expression:
     @property
     def is_column(self) -> bool:
         """Whether nothing is calculated."""
-        return isinstance(self.node, ast.Name)
+        return self.calculation is None
+
+    @property
+    def node(self) -> ast.expr:
+        """Its syntax tree."""
+        return self.calculation or ast.Name(self.columns[0])
 
     @property
     def label(self) -> str:
         """The name shown in results."""
-        return self.columns[0] if self.is_column else self.code
+        return self.code if self.calculation else self.columns[0]
 
     def scaled_parts(self) -> list[Expression]:
         """The arguments of each center() and scale()."""

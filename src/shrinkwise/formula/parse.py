@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.garbage import collection_paused
 from shrinkwise.core.limits import MAX_FORMULA_CHARACTERS, MAX_WIDE_COLUMNS
 from shrinkwise.formula.atoms import Atom, read_atom
 from shrinkwise.formula.expressions import (
@@ -70,6 +72,7 @@ def term_label(term: Term) -> str:
     return ":".join(atom.label for atom in term)
 
 
+@collection_paused()
 def parse(text: str, columns: Sequence[str] = ()) -> Formula:
     """Read a formula. Its `.` stands for the `columns` not in a response, spline or offset."""
     syntax = _read(_checked(text))
@@ -214,9 +217,9 @@ def _expand(text: str, dot: tuple[Term, ...]) -> Formula:
     found = _as_terms(stack.pop())
     terms = tuple(sorted(_with_levels(filter(None, found.values())), key=len))
     _check_count(len(terms), MAX_WIDE_COLUMNS)
-    used = {atom for term in terms for atom in term}
+    used = set(itertools.chain.from_iterable(terms))
     removed = tuple(atom for atom in syntax.atoms.values() if atom not in used)
-    offsets = [term for term in terms if any(atom.is_offset for atom in term)]
+    offsets = list(dict.fromkeys(term for term in terms for atom in term if atom.is_offset))
     if crossed := [term for term in offsets if len(term) > 1]:
         raise ShrinkwiseError(
             f"An offset cannot be in the interaction {term_label(crossed[0])}. Add it on its own."

@@ -7,6 +7,7 @@ in noise variances, so they fade beside real differences. They were set by simul
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -59,6 +60,8 @@ class _BlendCandidate(NamedTuple):
 
 def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
     """Each candidate and its weight, with all tuning done outside the folds `held`."""
+    if fitter.validation.outgrows_cache and fitter.validation.can_fit_full_model(len(held) + 1):
+        _fit_untuned(fitter, held)
     candidates = _candidates(fitter, held)
     if fitter.validation.working.optional.any():
         candidates = _with_straight_model(candidates, fitter, held)
@@ -84,6 +87,26 @@ def blend(fitter: Fitter, held: Held) -> WeightedRecipes:
         weights *= share
         weights[recipes.index(FullModel())] += 1 - share
     return list(zip(recipes, weights.tolist(), strict=True))
+
+
+def _fit_untuned(fitter: Fitter, held: Held) -> None:
+    """Take from each fold's solver, while it is at hand, all that the candidates will need."""
+    validation, by_fold = fitter.validation, fitter.validation.rows.by_fold
+
+    def find_grids() -> None:
+        for penalty in (LASSO, RIDGE):
+            fitter.paths.choices(penalty)
+
+    def fit(unseen: Held) -> None:
+        validation.minimal(unseen)
+        for selector in fitter.selectors:
+            if selector.penalty is None:
+                fitter.line(selector, 0, unseen)
+        fitter.paths.solve_together((LASSO, RIDGE), unseen)
+
+    sets = [*(by_fold.unseen(held, fold) for fold in by_fold.scored(held)), held]
+    jobs: list[Callable[[], None]] = [partial(fit, unseen) for unseen in sets]
+    validation.run([find_grids, *jobs])
 
 
 def _noise_variance(fitter: Fitter, errors: Floats, held: Held) -> float:

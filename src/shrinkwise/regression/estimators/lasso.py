@@ -14,10 +14,11 @@ import numpy as np
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.jit import helper, lean_kernel
-from shrinkwise.regression.estimators.sweep import subtract_product, sweep
+from shrinkwise.core.triangles import add_products
+from shrinkwise.regression.estimators.sweep import SweptGram
 
 _STEPS_PER_COLUMN = 100  # a path takes one or two; so many more means that it is cycling
-_WAITING_STEPS = 160  # enough for a fast product, and few enough to stay in cache
+_WAITING_STEPS = 64  # enough for a fast product, and few enough to stay in cache
 _LEAST_CLOSING = 1e-9  # a correlation that nears λ more slowly is tied with it, as a copy's is
 _LEAST_DIRECTION = 1e-12  # a slope that nears 0 more slowly is standing still
 _LEAST_PIVOT = 1e-10  # a column with less of its variance its own is a sum of the active ones
@@ -32,7 +33,7 @@ class _Tableau(NamedTuple):
     values: Floats  # an active column's slope, and any other's correlation
     rates: Floats  # how fast those fall with λ
     variances: Floats
-    swept: Floats  # the Gram matrix, swept on the active columns but for the updates that wait
+    swept: Floats  # upper triangle: the Gram matrix, swept on the active columns but for what waits
     borders: Floats  # each of which takes border × border' / pivot from it
     pivots: Floats
 
@@ -66,8 +67,11 @@ def lasso_path(
         penalty, point, waiting = _follow_path(tableau, grid, penalty, point, most_active, path)
         if point == len(grid):
             return path.T
-        borders = tableau.borders[:waiting].T
-        subtract_product(tableau.swept.T, borders / tableau.pivots[:waiting], borders)
+        pivots = tableau.pivots[:waiting]
+        borders = tableau.borders[:waiting]
+        borders /= np.sqrt(abs(pivots))[:, None]
+        add_products(tableau.swept, borders[pivots > 0].T, -1.0)
+        add_products(tableau.swept, borders[pivots < 0].T)
     raise ShrinkwiseError(
         "The lasso's path did not end, as can happen when columns are all but copies of "
         "each other. Remove the copies, or use estimator='ridge'."
@@ -75,11 +79,11 @@ def lasso_path(
 
 
 def _activate(tableau: _Tableau, slopes: Floats) -> None:
-    active = np.flatnonzero(slopes)
-    sweep(tableau.swept.T, active)
+    active, swept = np.flatnonzero(slopes), SweptGram(tableau.swept)
+    swept.sweep(active)
     tableau.status[active], tableau.values[active] = _ACTIVE, slopes[active]
     tableau.signs[:] = np.sign(slopes)
-    tableau.rates[:] = tableau.signs @ tableau.swept
+    tableau.rates[:] = tableau.signs @ swept.whole()
 
 
 @lean_kernel
@@ -143,7 +147,7 @@ def _read_border(tableau: _Tableau, waiting: int, moving: int) -> float:
     """Bring one column of the swept matrix up to date as the next border, and give its pivot."""
     border = tableau.borders[waiting]
     for column in range(len(border)):
-        border[column] = tableau.swept[moving, column]
+        border[column] = tableau.swept[min(moving, column), max(moving, column)]
     for update in range(waiting):
         earlier = tableau.borders[update]
         factor = earlier[moving] / tableau.pivots[update]
@@ -178,7 +182,7 @@ def _sweep(tableau: _Tableau, waiting: int, moving: int, change: float, directio
     border, scale = tableau.borders[waiting], direction / tableau.pivots[waiting]
     for column in range(len(border)):
         tableau.rates[column] += change * border[column]
-        tableau.swept[moving, column] = tableau.swept[column, moving] = scale * border[column]
+        tableau.swept[min(moving, column), max(moving, column)] = scale * border[column]
     tableau.swept[moving, moving] = -1.0 / tableau.pivots[waiting]
     for update in range(waiting + 1):  # its row is now up to date
         tableau.borders[update, moving] = 0.0

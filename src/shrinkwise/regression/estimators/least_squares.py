@@ -104,12 +104,19 @@ class LeastSquares:
         """The Gram matrix of candidates and response, less what the fixed columns explain."""
         fixed = self.working.fixed
         explained = self.root[: self.fixed_rank, fixed:]
-        return self._penalised_rows(len(self.gram))[fixed:, fixed:] - explained.T @ explained
+        products = np.dot(explained.T.copy(), explained)  # a copy, or NumPy would mirror it slowly
+        return np.subtract(self._penalised_rows(len(self.gram))[fixed:, fixed:], products, products)
 
     @cached_property
     def inverse_root(self) -> Floats:
         """That of the columns that are kept."""
-        return invert_upper(self.root[:, self.columns])
+        return invert_upper(
+            self.root[:, :-1] if self._has_every_column else self.root[:, self.columns]
+        )
+
+    @property
+    def _has_every_column(self) -> bool:
+        return len(self.columns) == self.working.size
 
     @property
     def noise_df(self) -> float:
@@ -148,7 +155,7 @@ class LeastSquares:
     def refit(self, chosen: Bools) -> tuple[Floats, float]:
         """The coefficients with only some usable candidates, and what that adds to the error."""
         columns = np.append(self.working.fixed + np.flatnonzero(chosen), self.working.size)
-        root, extra_error = self.root[self.fixed_rank :, columns], 0.0
+        root, extra_error = self.root[self.fixed_rank :].take(columns, axis=1), 0.0
         if len(root) >= len(columns):
             root = upper_triangle(root)
             root, extra_error = root[:-1], float(root[-1, -1] ** 2)

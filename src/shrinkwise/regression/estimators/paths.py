@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -92,15 +93,14 @@ class PenaltyPaths:
         return self._deviances(penalty, self.grid(penalty), held)
 
     def _deviances(self, penalty: Penalty, grid: Floats, held: Held) -> Floats:
-        validation = self.validation
-
-        def fit(unseen: Held) -> Floats:
-            return self._solve(penalty, grid, unseen).coefficients
-
+        validation, fit = self.validation, partial(self._scored, penalty, grid)
         return validation.once(
             ("deviances", penalty.name, held, grid[-1]),
             lambda: np.array(validation.each_fold(fit, validation.tuning_deviances, held)),
         )
+
+    def _scored(self, penalty: Penalty, grid: Floats, held: Held) -> Floats:
+        return self._solve(penalty, grid, held).coefficients
 
     def best_point(self, penalty: Penalty, held: Held = NONE_HELD) -> int:
         """The point with the least cross-validated deviance."""
@@ -130,6 +130,17 @@ class PenaltyPaths:
         """The λ that was given, or that cross-validation chooses on all rows."""
         return float(self.choices(penalty)[self.best_point(penalty)])
 
+    def solve_together(self, penalties: Sequence[Penalty], held: Held) -> None:
+        """Solve and remember least-squares paths, which share their standardised columns."""
+        columns = cache(partial(self._standardised, held))
+
+        def solve(penalty: Penalty) -> PathSolutions:
+            return columns().solve(penalty, self.choices(penalty))
+
+        for penalty in penalties:
+            key = path_key(penalty, self.choices(penalty), held)
+            self.validation.once(key, partial(solve, penalty))
+
     def _solve(self, penalty: Penalty, values: Floats, held: Held) -> PathSolutions:
         def solve() -> PathSolutions:
             start = self.validation.at_minimal(held)
@@ -139,4 +150,9 @@ class PenaltyPaths:
                 return follow_path(start, self.validation.solver(held), held, penalty, values)
             return self._standardised(held).solve(penalty, values)
 
-        return self.validation.once(("path", penalty.name, held, len(values), values[-1]), solve)
+        return self.validation.once(path_key(penalty, values, held), solve)
+
+
+def path_key(penalty: Penalty, values: Floats, held: Held) -> Hashable:
+    """That under which a path is remembered."""
+    return "path", penalty.name, held, len(values), values[-1]

@@ -15,7 +15,8 @@ from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.grams import squared_lengths
-from shrinkwise.core.triangles import GRAM_RESOLUTION, solve_shifted
+from shrinkwise.core.shifted import solve_shifted
+from shrinkwise.core.triangles import GRAM_RESOLUTION
 from shrinkwise.regression.estimators.lasso import lasso_path
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 
@@ -82,9 +83,8 @@ class Standardised:
         """The columns' squares, their products with the response, and its own square."""
         working, reduced = self.solver.working, self.solver.reduced
         shrunk, fixed = working.shrunk_columns, working.fixed
-        products = shrunk.of(reduced[:, :-1], fixed)
-        self._unscaled = shrunk.of(products[:-1].T, fixed).T
-        return self._unscaled.diagonal(), products[-1], reduced[-1, -1]
+        self._unscaled = shrunk.gram(reduced[:-1, :-1], fixed)
+        return self._unscaled.diagonal(), shrunk.of(reduced[-1, :-1], fixed), reduced[-1, -1]
 
     @cached_property
     def inner(self) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
-from shrinkwise.regression.estimators.sweep import sweep
+from shrinkwise.regression.estimators.sweep import SweptGram
 
 _LEAST_GAIN = 1e-12  # a move that gains less may be rounding error, and could cycle
 
@@ -62,7 +62,7 @@ class SweptModel:
     """The Gram matrix of columns and response, swept on the columns of the included terms."""
 
     criterion: PricedTerms
-    swept: Floats
+    swept: SweptGram
     included: Bools
     sizes: Ints
     pairs: tuple[Ints, ...]  # the terms that need another, and those others
@@ -77,16 +77,17 @@ class SweptModel:
     @classmethod
     def of(cls, criterion: PricedTerms, swept: Floats, included: Bools) -> SweptModel:
         """The model of a symmetric matrix that is swept on these terms, which it takes over."""
-        sizes, pairs = np.diff(criterion.starts), criterion.needs.nonzero()
-        return cls(criterion, np.asfortranarray(swept.T), included, sizes, pairs)
+        sizes = np.diff(criterion.starts)
+        pairs = np.divmod(np.flatnonzero(criterion.needs), len(sizes))
+        return cls(criterion, SweptGram(swept), included, sizes, pairs)
 
     @property
     def score(self) -> float:
         """The criterion's value."""
-        return float(self._score(self.swept[-1, -1], 0))
+        return float(self._score(self.swept.last_row[-1], 0))
 
     def _score(self, error: Floats, added_columns: Ints | int) -> Floats:
-        columns = self.sizes[self.included].sum() + added_columns
+        columns = self.sizes.compress(self.included).sum() + added_columns
         return np.log(np.maximum(error, 1.0)) + self.criterion.price * columns
 
     def toggle(self, terms: Ints) -> None:
@@ -95,7 +96,7 @@ class SweptModel:
             return
         starts = self.criterion.starts
         columns = np.concatenate([np.arange(starts[term], starts[term + 1]) for term in terms])
-        sweep(self.swept, columns, is_leaving=np.repeat(self.included[terms], self.sizes[terms]))
+        self.swept.sweep(columns, is_leaving=np.repeat(self.included[terms], self.sizes[terms]))
         self.included[terms] = ~self.included[terms]
 
     def movable(self) -> Bools:
@@ -107,13 +108,12 @@ class SweptModel:
 
     def scores_after_one_move(self, check: bool = True) -> Floats:
         """The score after adding or dropping each term; infinite where that is not allowed."""
-        starts, swept = self.criterion.starts, self.swept
-        first = starts[:-1]
-        gains = swept[first, -1] ** 2 / swept[first, first]
+        starts, response = self.criterion.starts, self.swept.last_row
+        gains = response[starts[:-1]] ** 2 / self.swept.diagonal[starts[:-1]]
         for term in np.flatnonzero(self.sizes > 1):
             own = slice(starts[term], starts[term + 1])
-            gains[term] = swept[own, -1] @ np.linalg.solve(swept[own, own], swept[own, -1])
-        scores = self._score(swept[-1, -1] - gains, np.where(self.included, -1, 1) * self.sizes)
+            gains[term] = response[own] @ np.linalg.solve(self.swept.block(own), response[own])
+        scores = self._score(response[-1] - gains, np.where(self.included, -1, 1) * self.sizes)
         return np.where(self.movable(), scores, np.inf) if check else scores
 
     def best_swap(self) -> tuple[list[int], float]:
@@ -124,14 +124,15 @@ class SweptModel:
         entering = np.flatnonzero(movable & single & ~self.included)
         if len(leaving) and len(entering):
             out, into = self.criterion.starts[leaving, None], self.criterion.starts[entering]
-            swept, cross = self.swept, self.swept.T[out[:, 0]][:, into]
-            gains = swept[out, -1] ** 2 * swept[into, into] + swept[into, -1] ** 2 * swept[out, out]
-            gains -= 2 * swept[out, -1] * swept[into, -1] * cross
-            gains /= swept[out, out] * swept[into, into] - cross**2
+            response, diagonal = self.swept.last_row, self.swept.diagonal
+            cross = self.swept.rows(out[:, 0]).take(into, axis=1)
+            gains = response[out] ** 2 * diagonal[into] + response[into] ** 2 * diagonal[out]
+            gains -= 2 * response[out] * response[into] * cross
+            gains /= diagonal[out] * diagonal[into] - cross**2
             if len(self.pairs[0]):
                 gains[self.criterion.needs[np.ix_(entering, leaving)].T] = -np.inf
             row, column = np.unravel_index(gains.argmax(), gains.shape)
-            score = self._score(swept[-1, -1] - gains[row, column], 0)
+            score = self._score(response[-1] - gains[row, column], 0)
             best = [int(leaving[row]), int(entering[column])], float(score)
         for term in np.flatnonzero(movable & ~single):
             self.toggle(np.array([term]))

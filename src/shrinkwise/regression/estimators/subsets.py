@@ -42,7 +42,7 @@ def best_terms(solver: LeastSquares, price: float) -> tuple[list[int], bool]:
         return [], True
     starts = np.concatenate([[0], np.flatnonzero(np.diff(owners)) + 1, [len(owners)]])
     terms = owners[starts[:-1]]
-    sizes, needs = np.diff(starts), working.design.margins[np.ix_(terms, terms)]
+    sizes, needs = np.diff(starts), working.design.margins.take(terms, 0).take(terms, 1)
     price, budget = price / solver.count, _budget(solver, len(terms))
     may_use_gram = working.triangle is None and len(owners) > MOST_COLUMNS
     if may_use_gram and len(wide := _wide_terms(sizes)):

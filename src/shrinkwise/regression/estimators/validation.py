@@ -6,7 +6,9 @@ code makes the final fit and the nested folds of an honest comparison.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -113,8 +115,17 @@ class CrossValidation:
             unseen = by_fold.unseen(held, fold)
             return score(self.loss.for_scoring(fit(unseen), unseen), fold)
 
-        run = in_threads if self._is_threaded else map
-        return list(run(on_fold, by_fold.scored(held)))
+        return self.run([partial(on_fold, fold) for fold in by_fold.scored(held)])
+
+    @property
+    def outgrows_cache(self) -> bool:
+        """Whether the folds' least-squares solvers are too large to be kept together."""
+        cells = len(self.rows.by_fold.counts) * self.whole.gram.size
+        return self.whole.expansion is None and cells > _CACHED_CELLS
+
+    def run(self, jobs: Sequence[Callable[[], Value]]) -> list[Value]:
+        """The results of jobs on different folds."""
+        return list((in_threads if self._is_threaded else map)(operator.call, jobs))
 
     def tuning_deviances(self, fits: Floats, fold: int) -> Floats:
         """(k,): each fit's deviance on a fold, less what the other folds cannot predict."""

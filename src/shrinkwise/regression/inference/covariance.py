@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.triangles import solve_upper
+from shrinkwise.core.threads import product
+from shrinkwise.core.triangles import factorise, solve_upper
 from shrinkwise.regression.inference.cluster_leverage import ClusterLeverage
 from shrinkwise.theory.stein import F_TEST, WeightRule
 
@@ -83,14 +84,14 @@ class Covariance:
 
     def of(self, contrasts: Floats) -> Floats:
         """The covariance of contrasts @ coefficients, NaN for those that have none."""
-        whitened, is_known = contrasts @ self.root, ~np.isnan(self.sd(contrasts))
-        covariance = whitened @ (self.middle + self.prior) @ whitened.T
+        whitened, is_known = product(contrasts, self.root), ~np.isnan(self.sd(contrasts))
+        covariance = product(product(whitened, self.middle + self.prior), whitened.T)
         return np.where(np.outer(is_known, is_known), covariance, np.nan)
 
     def sd(self, contrasts: Floats) -> Floats:
         """The standard error of each of contrasts @ coefficients, or NaN if it has none."""
-        whitened = contrasts @ self.root
-        variances = np.maximum(((whitened @ (self.middle + self.prior)) * whitened).sum(axis=1), 0)
+        whitened = product(contrasts, self.root)
+        variances = np.maximum(np.vecdot(product(whitened, self.middle + self.prior), whitened), 0)
         is_unknown = self._is_blind(whitened)
         if self.clusters or self.lags is not None:
             classical = self.noise_variance * (whitened**2).sum(axis=1)
@@ -113,13 +114,15 @@ class Covariance:
         untestable = WaldTest(math.nan, math.nan, count, self.df, math.nan)
         if self.clusters and count >= self.clusters:
             return untestable
-        basis, triangle = np.linalg.qr((contrasts @ self.root).T)
-        variances, axes = np.linalg.eigh(basis.T @ (self.middle + self.prior) @ basis)
-        least = _VANISHING_SHARE * max(variances[-1], self.noise_variance)
-        if variances[0] <= least or self._is_blind(basis.T).any():
+        basis, triangle = np.linalg.qr(product(contrasts, self.root).T)
+        spread = product(product(basis.T, self.middle + self.prior), basis)
+        least = _VANISHING_SHARE * max(spread.diagonal().max(), self.noise_variance)
+        is_definite = factorise(spread - least * np.eye(count)) and factorise(spread)
+        if not is_definite or self._is_blind(basis.T).any():
             return untestable
-        standardised = axes.T @ solve_upper(triangle, gaps, transposed=True)
-        statistic, df = float(standardised**2 @ (1 / variances)), self.df
+        whitened = solve_upper(triangle, gaps, transposed=True)
+        standardised = solve_upper(spread, whitened, transposed=True)
+        statistic, df = float(standardised @ standardised), self.df
         scaled = statistic
         if self.leverage is not None or self.lags is not None:
             wishart_df = self.leverage.df(basis.T) if self.leverage else df

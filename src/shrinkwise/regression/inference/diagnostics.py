@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.grams import block, formed
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 
 # A correlation below 0.1 changes a standard error by under a tenth. The score is that of 0.1%.
@@ -49,26 +51,40 @@ def collinear_terms(whole: LeastSquares) -> list[Collinear]:
     columns = {
         term: np.flatnonzero(owners == term) for term in np.unique(owners[owners >= 0]).tolist()
     }
-    inverse, gram = whole.inverse_root @ whole.inverse_root.T, whole.gram + np.diag(whole.penalties)
-    if design.has_intercept:  # working weights move the columns' means
-        gram = gram - np.outer(gram[0], gram[0]) / gram[0, 0]
-    roots = {term: np.linalg.qr(whole.inverse_root[own].T)[0] for term, own in columns.items()}
+    root, gram = whole.inverse_root, formed(whole.gram)
+
+    @cache
+    def partial_shares() -> Floats:
+        """(terms, terms): each pair's partial R², or -1 for a term with itself or no columns."""
+        bases = np.hstack([np.linalg.qr(root[own].T)[0] for own in columns.values()])
+        starts = np.cumsum([0, *map(len, columns.values())])[:-1]
+        sums = np.add.reduceat(np.add.reduceat((bases.T @ bases) ** 2, starts), starts, axis=1)
+        shares = np.full((len(design.terms), len(design.terms)), -1.0)
+        shares[np.ix_(list(columns), list(columns))] = sums
+        np.fill_diagonal(shares, -1.0)
+        return shares
+
+    def inflation_of(own: Ints) -> float:
+        products = block(gram, own) + np.diag(whole.penalties[own])
+        if design.has_intercept:  # working weights move the columns' means
+            products -= np.outer(gram[0, own], gram[0, own] / gram[0, 0])
+        rows = root[own]
+        logs = np.linalg.slogdet(products)[1] + np.linalg.slogdet(rows @ rows.T)[1]
+        return float(np.exp(logs / len(own)))
+
     inputs = [
         {name for part in parts for name in design.bases[part.basis].argument.columns}
         for parts in design.terms
     ]
     found = []
     for term, own in columns.items():
-        block = np.ix_(own, own)
-        log_inflation = np.linalg.slogdet(gram[block])[1] + np.linalg.slogdet(inverse[block])[1]
-        inflation = float(np.exp(log_inflation / len(own)))
-        if inflation < _HIGH_INFLATION or design.spline_of(term) or len(columns) == 1:
+        if len(columns) == 1 or design.spline_of(term):
             continue
-        shares = {
-            at: float(((roots[term].T @ roots[at]) ** 2).sum()) for at in columns if at != term
-        }
-        ranked = sorted(shares, key=lambda at: -shares[at])
-        partners = [at for at in ranked if shares[at] >= _PARTNER_SHARE * shares[ranked[0]]]
+        if (inflation := inflation_of(own)) < _HIGH_INFLATION:
+            continue
+        shares = partial_shares()[term]
+        ranked = np.argsort(-shares, kind="stable")
+        partners = ranked[shares[ranked] >= _PARTNER_SHARE * shares[ranked[0]]].tolist()
         if not inputs[term] & inputs[ranked[0]]:
             found.append(Collinear(term, inflation, partners))
     return sorted(found, key=lambda each: -each.inflation)

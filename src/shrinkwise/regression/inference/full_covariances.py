@@ -62,7 +62,9 @@ class FullCovariances:
     def classical(self) -> Covariance:
         """For independent rows whose variance is in inverse proportion to their weight."""
         root, noise = self.whole.inverse_root, self.noise_variance
-        prior = noise * (root.T * self.whole.penalties[:-1]) @ root
+        penalties = self.whole.penalties[:-1]
+        scaled = root[penalties > 0] * np.sqrt(noise * penalties[penalties > 0, None])
+        prior = scaled.T @ scaled
         middle = noise * np.eye(len(root)) - prior
         return Covariance(CLASSICAL, root, middle, prior, self.whole.noise_df, noise)
 
@@ -87,7 +89,8 @@ class FullCovariances:
             return self._clustered(whitening, to_residual)
         if roles.time:
             return self._newey_west(whitening, to_residual)
-        middle = hc3_middle(self.rows, whitening, to_residual, np.sqrt(self.noise_variance))
+        noise_sd = np.sqrt(self.noise_variance)
+        middle = hc3_middle(self.rows, self.whole.inverse_root, to_residual, noise_sd)
         # A model with a coefficient for every row has no residuals, and only its family's variance.
         df = self.whole.df if self.whole.df >= 1 else self.whole.noise_df
         return replace(self.classical, kind=HC3, middle=middle, df=df)

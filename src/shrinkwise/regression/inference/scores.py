@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.triangles import add_products, mirrored, times_upper
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.inference.cluster_leverage import ClusterRows
 from shrinkwise.regression.inference.own_directions import MarkedProducts
@@ -18,24 +19,25 @@ _LEAST_RESIDUAL_SHARE = 1e-8  # a row whose leverage is nearer to 1 alone decide
 
 
 def hc3_middle(
-    training: TrainingRows, whitening: Floats, to_residual: Floats, noise_sd: float
+    training: TrainingRows, inverse_root: Floats, to_residual: Floats, noise_sd: float
 ) -> Floats:
     """The sum of products of the whitened scores, each divided by 1 − its row's leverage."""
-    reader, shift = training.reader, training.working.shift
+    reader, working = training.reader, training.working
 
     def of_block(block: Columns) -> Floats:
-        middle = np.zeros((len(whitening), len(whitening)))
+        middle = np.zeros(inverse_root.shape)
         for rows in reader.chunks(block):
-            values = reader.read(rows, shift)[0]
-            scores = whitening @ values[:-1]
+            values = reader.read(rows, working.shift)[0]
+            residuals = to_residual @ values
+            scores = times_upper(working.coordinates.project(values)[:-1].T, inverse_root).T
             residual_share = 1 - np.einsum("ij,ij->j", scores, scores)
-            inflated = to_residual @ values / np.maximum(residual_share, _LEAST_RESIDUAL_SHARE)
+            inflated = residuals / np.maximum(residual_share, _LEAST_RESIDUAL_SHARE)
             # A row that alone decides a coefficient has no residual: it gets a typical one.
             scores *= np.where(residual_share > _LEAST_RESIDUAL_SHARE, inflated, noise_sd)
-            middle += scores @ scores.T
+            add_products(middle, scores)
         return middle
 
-    return training.source.reduce(of_block)
+    return mirrored(training.source.reduce(of_block, size=reader.block_rows))
 
 
 def cluster_rows(

@@ -56,22 +56,23 @@ class Support:
 def _effect_variances(working: WorkingDesign, slopes: Floats) -> Floats:
     """For each basis, the variance over the rows of what its terms add to the fit."""
     design, gram, weight = working.design, working.design_gram, working.total_weight
-    own_columns: list[list[int]] = [[] for _ in design.bases]
-    for term, parts in enumerate(design.terms):
-        for part in parts:
-            own_columns[part.basis] += range(design.starts[term] + 1, design.starts[term + 1] + 1)
+    used = np.flatnonzero(slopes[1:])
+    terms = np.searchsorted(design.starts, used, side="right") - 1
+    own_columns: dict[int, list[int]] = {}
+    for column, term in zip((used + 1).tolist(), terms.tolist(), strict=True):
+        for part in design.terms[term]:
+            own_columns.setdefault(part.basis, []).append(column)
     means = slopes * gram[0, :-1] / weight
-    alone = (slopes**2 * gram.diagonal()[:-1] / weight - means**2).tolist()
+    alone = slopes**2 * gram.diagonal()[:-1] / weight - means**2
 
     def together(own: Ints) -> float:
         return float(
             squared_lengths(block(gram, own), slopes[own]) / weight - means[own].sum() ** 2
         )
 
-    variances = [
-        alone[own[0]] if len(own) == 1 else together(np.array(own, dtype=np.int64))
-        for own in own_columns
-    ]
+    variances = np.zeros(len(design.bases))
+    for basis, own in own_columns.items():
+        variances[basis] = alone[own[0]] if len(own) == 1 else together(np.array(own))
     return np.maximum(variances, 0.0)
 
 

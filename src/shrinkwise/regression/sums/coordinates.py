@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -55,12 +56,16 @@ class WorkingCoordinates:
         return replace(self, picked=picked, terms=terms, roughness=roughness)
 
     def project(self, matrix: Floats) -> Floats:
-        """W' @ matrix."""
+        """W' @ matrix, which is that matrix itself if W changes nothing."""
         if self.rotations:
             matrix = matrix.copy()
         for span, rotation in self.rotations:
             matrix[span] = rotation.T @ matrix[span]
-        return matrix[self.picked]
+        return matrix if self._picks_all_in_order else matrix[self.picked]
+
+    @cached_property
+    def _picks_all_in_order(self) -> bool:
+        return np.array_equal(self.picked, np.arange(self.width))
 
     def gram(self, gram: Gram) -> Gram:
         """W' @ gram @ W."""

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.centred import CentredSums
-from shrinkwise.core.triangles import stack_triangles
+from shrinkwise.core.threads import in_threads
+from shrinkwise.core.triangles import add_products, mirrored, stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.sums.folds import Folds
-from shrinkwise.regression.sums.rows import RowReader
+from shrinkwise.regression.sums.rows import WIDE_COLUMNS, RowReader
 from shrinkwise.regression.sums.sample import SamplePart, is_sampled
 
 
@@ -48,7 +52,11 @@ class FoldSums:
 
     def grams(self, shift: Floats) -> list[Floats]:
         """Each fold's Gram matrix of (1, design, response) less `shift`."""
-        return list(self.centred.gram((shift - self.origin)[1:, None]))
+        point, centred = (shift - self.origin)[1:, None], self.centred
+        if len(shift) < WIDE_COLUMNS:
+            return list(centred.gram(point))
+        folds = list(map(CentredSums, centred.count, centred.mean, centred.products))
+        return list(in_threads(lambda fold: fold.gram(point), folds))
 
     def __add__(self, other: FoldSums) -> FoldSums:
         base, extra = (self, other) if self.count else (other, self)
@@ -90,15 +98,15 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
     counts, log_weights = np.zeros(folds.count, dtype=np.int64), 0.0
     origin: Floats | None = None if reader.design.has_intercept else np.zeros(reader.width)
     limits, sampled = np.outer([np.inf, -np.inf], np.ones(reader.width)), []
+    each_fold = partial(_for_each, is_threaded=reader.width >= WIDE_COLUMNS)
     for rows in reader.chunks(block):
         fold = folds.of(rows, reader.roles)
         order = np.argsort(fold, kind="stable")
         values, used, origin = reader.read(rows, origin, order)
         sizes = np.bincount(fold, minlength=folds.count)
         ends, is_complete = sizes.cumsum().tolist(), used.all()
-        for gram, start, stop in zip(grams, [0, *ends], ends, strict=False):
-            part = values[:, start:stop]
-            gram += part @ part.T
+        parts = zip(grams, np.split(values, ends[:-1], axis=1), strict=True)
+        each_fold(lambda pair: add_products(*pair), list(parts))
         kept: slice | Ints = slice(None) if is_complete else np.flatnonzero(used)
         if origin is not None and used.any():
             plain = (
@@ -115,10 +123,15 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
             root_weights = values[0, used]
             log_weights += 2 * float(np.log(root_weights).sum())
     origin = np.zeros(reader.width) if origin is None else origin
+    each_fold(mirrored, list(grams))
     centred = CentredSums.of_gram(grams)
     return FoldSums(
         centred, origin, counts, len(block), log_weights, limits + origin, tuple(sampled)
     )
+
+
+def _for_each(work: Callable[[Any], object], items: Sequence[Any], is_threaded: bool) -> None:
+    list((in_threads if is_threaded else map)(work, items))
 
 
 def gather_triangle(source: Source[Columns], reader: RowReader, shift: Floats) -> Floats:

@@ -7,10 +7,11 @@ nearly all the information. The error there is huge for every estimator, and say
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.grams import Gram, RowGram, formed
+from shrinkwise.core.lapack import with_contiguous_rows
+from shrinkwise.core.triangles import factorise
 from shrinkwise.regression.sums.working import WorkingDesign
 
 # A direction's odds are the fold's information over that of the other rows, and are also the
@@ -33,8 +34,10 @@ def discounts(
     crowding = working.unpenalised / (working.count - working.unpenalised)
     most_odds = max(_MOST_ODDS, _ODDS_PER_CROWDING * crowding)
     most_share = most_odds / (1 + most_odds)
-    total = (formed(working.gram) + np.diag(penalties))[:-1, :-1]
-    if len(whitening) < len(own) or lapack.dpotrf(most_share * total - own)[1] == 0:
+    spare = most_share * formed(working.gram)[:-1, :-1]
+    spare -= own
+    spare.flat[:: len(own) + 1] += most_share * penalties[:-1]
+    if len(whitening) < len(own) or factorise(with_contiguous_rows(spare)):
         return np.zeros((0, len(gram)))  # the usual case, which Cholesky shows cheaply
     shares, vectors = np.linalg.eigh(whitening.T @ own @ whitening)
     shares, vectors = np.minimum(shares[shares > most_share], 1), vectors[:, shares > most_share]

@@ -28,6 +28,10 @@ def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, 
 
     Takes the rows in `order`. Also says whether every value is finite. `shift[0]` is unused.
     """
+    if (
+        pieces and len(pieces) > pieces[0].shape[1]
+    ):  # many short pieces cost less to copy than to locate
+        pieces = [np.concatenate(pieces)]
     layout = [(piece.ctypes.data, len(piece), *piece.strides) for piece in pieces]
     packed = np.empty((1 + sum(map(len, pieces)), len(order)))
     packed[0] = 1.0

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.core.blocks import BLOCK_ROWS
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.levels import as_number, factorize
 from shrinkwise.formula.columns import Columns
@@ -20,8 +21,8 @@ from shrinkwise.formula.parse import Formula
 from shrinkwise.regression.sums.packing import chunk_rows, pack
 
 _PILOT_ROWS = 33  # enough that their medians lie within the bulk of each column
-# Adding up a wide chunk's products costs as much as making them, unless it has so many rows.
-_ROWS_PER_COLUMN, _MOST_CHUNK_CELLS = 7, 7_000_000
+WIDE_COLUMNS = 200  # from so many on, the products of even one chunk are worth a thread
+_WIDE_BLOCK_ROWS = 1_024  # so that a few thousand wide rows are still shared among threads
 _LARGEST_WHOLE = 2.0**62  # safely within a 64-bit integer
 _SPARE_HASH_BITS = np.uint64(11)  # without them, a float holds a hash exactly
 
@@ -183,8 +184,12 @@ class RowReader:
 
     def chunks(self, block: Columns) -> Iterator[Columns]:
         """Runs of rows small enough to read at once."""
-        for_products = min(_ROWS_PER_COLUMN * self.width, _MOST_CHUNK_CELLS // self.width)
-        return block.chunks(max(chunk_rows(self.width, block), for_products), self.numbers)
+        return block.chunks(chunk_rows(self.width, block), self.numbers)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows one thread takes, in a pass whose cost is in their products."""
+        return _WIDE_BLOCK_ROWS if self.width >= WIDE_COLUMNS else BLOCK_ROWS
 
     def response(self, rows: Columns) -> Floats:
         """The response in each row: per trial if it has trials, less any offset if no link."""

@@ -56,9 +56,12 @@ class RowSample:
     @classmethod
     def of(cls, parts: Sequence[SamplePart], shift: Floats) -> RowSample:
         """Join the parts, measured from `shift`."""
-        values = [part.values + np.outer(part.origin - shift, part.values[0]) for part in parts]
         folds = np.concatenate([part.folds for part in parts])
-        return cls(np.hstack(values), folds, np.concatenate([part.positions for part in parts]))
+        values, ends = np.empty((len(shift), len(folds))), np.cumsum([len(p.folds) for p in parts])
+        for part, own in zip(parts, np.split(values, ends[:-1], axis=1), strict=True):
+            np.multiply.outer(part.origin - shift, part.values[0], out=own)
+            own += part.values
+        return cls(values, folds, np.concatenate([part.positions for part in parts]))
 
     def residuals(self, slopes: Floats) -> Floats:
         """Those of coefficients of (1, design), times the root of each row's weight."""

@@ -50,6 +50,14 @@ class ShrunkColumns(NamedTuple):
         parts = matrix[..., self.plain - first], matrix @ self.levels[first:]
         return np.concatenate(parts, axis=-1)
 
+    def gram(self, gram: Floats, first: int) -> Floats:
+        """Their Gram matrix, from that of the working columns from `first` on."""
+        if len(self.plain) == len(self.terms) == len(gram):
+            return gram
+        for _ in range(2):  # a sparse matrix is only quick on the left
+            gram = np.vstack([gram[self.plain - first], self.levels[first:].T @ gram]).T
+        return gram.T
+
     def in_working(self, coefficients: Floats) -> Floats:
         """The working coefficients that amount to these columns' coefficients."""
         working = self.levels @ coefficients[len(self.plain) :]
@@ -87,7 +95,10 @@ class WorkingDesign:
         terms = range(len(design.terms))
         splines = set(design.spline_terms)
         fixed = design.with_margins(keep) | splines
-        order = sorted(terms, key=lambda at: (at not in splines, at not in fixed, at not in sub))
+        first = sorted(
+            {*fixed, *sub}, key=lambda at: (at not in splines, at not in fixed, at not in sub, at)
+        )
+        order = list(dict.fromkeys([*first, *terms]))
         rounding = _ROUNDING**2 * design_gram[0, 0] * shift**2
         coordinates = WorkingCoordinates.of(design, order, design_gram)
         coordinates, gram, triangle = _without_aliased(
@@ -313,7 +324,7 @@ def _without_aliased(
     gram, triangle = coordinates.gram(design_gram), None
     if isinstance(gram, RowGram):
         return coordinates, gram, gram.rows
-    penalised = gram + np.diag(coordinates.roughness)
+    penalised = gram + np.diag(coordinates.roughness) if coordinates.roughness.any() else gram
     unpenalised = np.count_nonzero(coordinates.roughness[:-1] == 0)
     if unpenalised < count + _MOST_COPIES and not _is_well_conditioned(penalised):
         triangle = coordinates.project(read_triangle().T).T
@@ -330,7 +341,8 @@ def _is_well_conditioned(gram: Floats) -> bool:
     kept, rows = ordered_cholesky(gram, GRAM_RESOLUTION * sizes[:-1])
     if not kept.all():
         return False
-    inflation = (invert_upper(rows[:, :-1]) ** 2).sum(axis=1) * sizes[:-1]
+    inverse = invert_upper(rows[:, :-1])
+    inflation = np.vecdot(inverse, inverse) * sizes[:-1]
     residual = sizes[-1] - rows[:, -1] @ rows[:, -1]
     return (
         inflation.max(initial=0) < _MOST_INFLATION and residual > _LEAST_RESIDUAL_SHARE * sizes[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -118,6 +119,14 @@ class RegressionModel(RegressionRecord):
         """The columns that have no coefficient."""
         levels = self.predictor.levels
         return without_coefficients(self.aliased, levels is not None and levels.absorbs)
+
+    @cached_property
+    def _coefficient_rows(self) -> tuple[list[int], pd.Index]:
+        """The places among the intercept and the design's columns of those that have one; names."""
+        names, aliased = ["Intercept", *self.design.names], set(self.left_out)
+        first = 0 if self.design.has_intercept else 1
+        kept = [at for at in range(first, len(names)) if names[at] not in aliased]
+        return kept, pd.Index([names[at] for at in kept], name="term")
 
     @property
     def factors(self) -> list[str]:
@@ -349,10 +358,8 @@ def by_term(
     model: RegressionModel, values: Floats, columns: Sequence[str] | pd.Index
 ) -> pd.DataFrame:
     """Label a row for the intercept and each design column, dropping those not in the model."""
-    names, aliased = ["Intercept", *model.design.names], set(model.left_out)
-    first = 0 if model.design.has_intercept else 1
-    kept = [at for at in range(first, len(names)) if names[at] not in aliased]
-    return pd.DataFrame(values[kept], pd.Index([names[at] for at in kept], name="term"), columns)
+    kept, index = model._coefficient_rows
+    return pd.DataFrame(values[kept], index.copy(), columns)
 
 
 REGRESSION_SCHEMA: Schema[RegressionModel] = Schema(

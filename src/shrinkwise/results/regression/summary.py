@@ -108,7 +108,7 @@ def summarise(fitted: FittedRegression, model: RegressionModel, restriction: str
         "loglik": loglik,
         "sub_terms": sub_terms,
         "aliased": list(model.aliased),
-        "coef": model.coef.to_dict(),
+        "coef": dict(zip(model.coef.index.tolist(), model.coef.tolist(), strict=True)),
         "shapes": shapes["shape"].to_dict(),
         "pairs": pair_labels(fitted),
         "r_squared": explained,

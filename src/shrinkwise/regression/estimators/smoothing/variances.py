@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import warn
-from shrinkwise.core.triangles import solve_upper
+from shrinkwise.core.triangles import factorise, inverse_of_gram, solve_upper
 
 LEAST_ERROR_SHARE = 1e-13  # of the straight line's error, so that a perfect curve has a logarithm
 _ABSENT = 1e-6  # the least ρ, at which the derivatives still have ten digits
@@ -104,12 +103,11 @@ class _Point:
         self.problem, self.logs, reduced = problem, logs, problem.reduced
         self.variances = np.maximum(problem.variances(logs), np.finfo(float).tiny)
         sds = np.sqrt(self.variances)
-        information = reduced[:-1, :-1] * sds
+        information = np.multiply(reduced[:-1, :-1], sds, order="C")
         information *= sds[:, None]
         information.flat[:: len(sds) + 1] += 1
-        self.root, failed = lapack.dpotrf(information.T, overwrite_a=True)
-        self.deviance = np.inf
-        if failed:
+        self.root, self.deviance = information, np.inf  # of which only the upper triangle counts
+        if not factorise(self.root):
             return
         self.whitened = solve_upper(self.root, sds * reduced[:-1, -1], transposed=True)
         total = reduced[-1, -1]
@@ -139,9 +137,8 @@ class _Point:
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         problem, coefficients = self.problem, solve_upper(self.root, self.whitened)
-        posterior = lapack.dpotri(self.root)[0]
-        learned = -(posterior + posterior.T)  # the prior's covariance, I, less the posterior's
-        np.fill_diagonal(learned, 1 - posterior.diagonal())
+        learned = -inverse_of_gram(self.root)  # the prior's covariance, I, less the posterior's
+        learned.flat[:: len(learned) + 1] += 1
         rates = np.exp(self.logs)[:, None] * problem.unit_loadings / self.variances
         precision = problem.df / self.error
         scores = rates * coefficients

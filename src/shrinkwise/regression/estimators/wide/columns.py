@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class SparseSolutions(NamedTuple):
         nonzero = np.zeros((len(working.shrunk_columns.terms), own.shape[1]), dtype=bool)
         coefficients[self.places], nonzero[self.used] = own, self.slopes[:, points] != 0
         return PathSolutions(coefficients, nonzero)
+
+    def sparse(self, working: WorkingDesign) -> Any:
+        """(working columns, penalties): the coefficients as a sparse array."""
+        from scipy.sparse import csc_array  # which is slow to import
+
+        rows, points = self.coefficients.nonzero()
+        shape = working.size, self.coefficients.shape[1]
+        return csc_array((self.coefficients[rows, points], (self.places[rows], points)), shape)
 
 
 class RowColumns(Standardised):
@@ -71,10 +79,10 @@ class RowColumns(Standardised):
         columns *= self.per_sd[chosen] / np.sqrt(self.weight)
         return columns
 
-    def correlations(self, residuals: Floats) -> Floats:
-        """(k, columns): the sizes of their products with (rows, k) residuals of the `response`."""
-        products = self._unexplained(residuals).T @ self._raw
-        products *= self.per_sd / np.sqrt(self.weight)
+    def correlations(self, residuals: Floats, chosen: Ints | slice) -> Floats:
+        """(k, chosen): the sizes of their products with (rows, k) residuals of the `response`."""
+        products = self._unexplained(residuals).T @ self._raw[:, chosen]
+        products *= self.per_sd[chosen] / np.sqrt(self.weight)
         return np.abs(products, out=products)
 
     def in_working(self, used: Ints, scaled: Floats) -> SparseSolutions:

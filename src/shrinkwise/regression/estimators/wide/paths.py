@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.regression.estimators.paths import PenaltyPaths
+from shrinkwise.regression.estimators.paths import PenaltyPaths, path_key
 from shrinkwise.regression.estimators.penalties import LASSO, PathSolutions, Penalty, ridge_of_rows
 from shrinkwise.regression.estimators.wide.columns import RowColumns, SparseSolutions
 from shrinkwise.regression.estimators.wide.screening import screened_path
@@ -23,6 +24,11 @@ class WidePaths(PenaltyPaths):
         solve = partial(self._solve, penalty, values[[point]], held)
         return validation.once(("point", penalty.name, held, point), solve)
 
+    def _scored(self, penalty: Penalty, grid: Floats, held: Held) -> Any:
+        if penalty is LASSO:
+            return self._lasso(grid, held).sparse(self.validation.working)
+        return super()._scored(penalty, grid, held)
+
     def _standardised(self, held: Held) -> RowColumns:
         return RowColumns(self.validation.solver(held))
 
@@ -39,4 +45,4 @@ class WidePaths(PenaltyPaths):
             columns = self._standardised(held)
             return columns.in_working(*screened_path(columns, values))
 
-        return self.validation.once(("path", LASSO.name, held, len(values), values[-1]), solve)
+        return self.validation.once(path_key(LASSO, values, held), solve)

@@ -14,6 +14,7 @@ from shrinkwise.regression.estimators.wide.columns import RowColumns
 
 _SPARE_COLUMNS = 200  # that are tried beside the active ones, or as many as those if that is more
 _FIRST_STRETCH, _SHORTEST_STRETCH = 4, 2  # points of the grid
+_ANCHORS = 8  # points of a stretch at which every column is checked
 _ROUNDING = 1e-12  # of the greatest correlation
 # Shares of it at which the path also stops, on the way down to a grid that starts lower.
 _APPROACH = np.geomspace(1, _ROUNDING, 120)[1:]
@@ -33,13 +34,9 @@ def screened_path(columns: RowColumns, grid: Floats) -> tuple[Ints, Floats]:
         values, penalties = columns.columns(tried), grid[done : done + length]
         gram, target = values.T @ values, columns.target[tried]
         path = lasso_path(gram, target, penalties, columns.solver.count, slopes[tried])
-        ratios = columns.correlations(columns.response[:, None] - values @ path)
-        ratios /= (penalties + _ROUNDING * (greatest or 1.0))[:, None]
-        inside, ratios[:, tried] = ratios[:, tried], 0.0
-        accepted = int(np.append(ratios.max(axis=1, initial=0) > 1, True).argmax())
-        ratios[:, tried] = inside
-        # The last solution shows what enters next, and the first that failed what was missed.
-        nearness = ratios[max(accepted - 1, 0) : accepted + 1].max(axis=0)
+        residuals = columns.response[:, None] - values @ path
+        residuals /= penalties + _ROUNDING * (greatest or 1.0)
+        accepted, nearness = _check(columns, residuals, tried)
         if accepted:  # or else the columns that were tried stay, so that the search must end
             stretches.append((tried, path[:, :accepted]))
             slopes[tried] = path[:, accepted - 1]
@@ -47,6 +44,28 @@ def screened_path(columns: RowColumns, grid: Floats) -> tuple[Ints, Floats]:
         done, length = done + accepted, max(2 * accepted, _SHORTEST_STRETCH)
     used, path = _joined(stretches)
     return used, path[:, -asked:]
+
+
+def _check(columns: RowColumns, residuals: Floats, tried: Ints) -> tuple[int, Floats]:
+    """How many of the residuals, each over its λ, come before one that an untried column exceeds.
+
+    Also returns how near each column is to entering there. All columns are checked only at a few
+    anchors. Between those a correlation can gain no more than the residual strays from a line.
+    """
+    count = residuals.shape[1]
+    anchors = np.linspace(0, count - 1, min(_ANCHORS, count)).round().astype(int)
+    shares = np.array([np.interp(range(count), anchors, each) for each in np.eye(len(anchors))])
+    straying = np.linalg.norm(residuals - residuals[:, anchors] @ shares, axis=0).max()
+    at_anchors = columns.correlations(residuals[:, anchors], slice(None))
+    may_exceed = at_anchors.max(axis=0) + straying > 1
+    may_exceed[tried] = False
+    suspects = np.flatnonzero(may_exceed)
+    ratios = columns.correlations(residuals, suspects)
+    accepted = int(np.append(ratios.max(axis=1, initial=0) > 1, True).argmax())
+    # The last solution shows what enters next, and the first that failed what was missed.
+    nearness = at_anchors[np.searchsorted(anchors, accepted - 1)]
+    nearness[suspects] = ratios[max(accepted - 1, 0) : accepted + 1].max(axis=0)
+    return accepted, nearness
 
 
 def _with_nearest(kept: Ints, nearness: Floats) -> Ints:

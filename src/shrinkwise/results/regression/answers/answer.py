@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from shrinkwise.core.errors import listing
+from shrinkwise.core.garbage import collection_paused
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.results.regression.answers.accuracy import Accuracy
 from shrinkwise.results.regression.answers.bends import curve_effects
@@ -20,6 +21,7 @@ from shrinkwise.views.text import format_apart, percent
 _SAID, _SHOWN, _SAID_CURVES = 5, 10, 4
 
 
+@collection_paused()
 def answer(
     fitted: FittedRegression, model: RegressionModel, coefficients: pd.DataFrame, shapes: pd.Series
 ) -> list[Passage]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.formula.bases import Factor, MissingIndicator, Number
+from shrinkwise.formula.design import Design
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.curves.pairs import effect_size
 from shrinkwise.results.wording import counted
@@ -43,16 +44,14 @@ def term_effects(fitted: FittedRegression, coefficients: pd.DataFrame) -> Iterat
     """Those of all terms but splines and aliased ones, from the `coefficient_table`."""
     design = fitted.working.design
     numbers = coefficients.reindex(index=design.names, columns=_COLUMNS).to_numpy()
-    inputs = {
-        term: tuple({name for part in parts for name in design.bases[part.basis].argument.columns})
-        for term, parts in enumerate(design.terms)
-        if term not in design.optional_terms
-        and not isinstance(design.bases[parts[0].basis], MissingIndicator)
-    }
-    uses = Counter(name for names in inputs.values() for name in names)
+    shared = _terms_that_share_inputs(design)
     sizes = _sizes(fitted)
-    largest = set(sorted(sizes, key=lambda term: -sizes[term])[:_MOST_DESCRIBED])
+    largest = set(heapq.nlargest(_MOST_DESCRIBED, sizes, key=sizes.__getitem__))
+    is_tested = fitted.covariance is not None
     for term, size in sizes.items():
+        if not (is_tested or term in largest or size):
+            yield TermEffect(design.labels[term], size, is_clear=None)
+            continue
         own = numbers[design.starts[term] : design.starts[term + 1]]
         is_clear = _is_clear(fitted, term, own)
         yield TermEffect(
@@ -61,19 +60,35 @@ def term_effects(fitted: FittedRegression, coefficients: pd.DataFrame) -> Iterat
             is_clear,
             _change(fitted, term, own) if is_clear or term in largest else None,
             has_many_levels=len(own) > 1,
-            is_partial=any(uses[name] > 1 for name in inputs.get(term, ())),
+            is_partial=term in shared,
         )
+
+
+def _terms_that_share_inputs(design: Design) -> set[int]:
+    """Apart from those that s(.) or imputation added."""
+    first_users: dict[str, int] = {}
+    shared: set[int] = set()
+    for term, parts in enumerate(design.terms):
+        if term in design.optional_terms or isinstance(
+            design.bases[parts[0].basis], MissingIndicator
+        ):
+            continue
+        for part in parts:
+            for name in design.bases[part.basis].argument.columns:
+                if (first := first_users.setdefault(name, term)) != term:
+                    shared |= {first, term}
+    return shared
 
 
 def _sizes(fitted: FittedRegression) -> dict[int, float]:
     """The `effect_size` of each term that has columns and is not a spline."""
     working, coefficients = fitted.working, fitted.coefficients
-    alone = abs(coefficients) * np.sqrt(working.gram.diagonal()[:-1])
+    alone = (abs(coefficients) * np.sqrt(working.gram.diagonal()[:-1])).tolist()
     found = np.unique(working.coordinates.terms[:-1], return_index=True, return_counts=True)
     return {
-        term: float(alone[first]) if width == 1 else effect_size(working, coefficients, [term])
-        for term, first, width in np.transpose(found).tolist()
-        if term >= 0 and not working.design.spline_of(term)
+        term: alone[first] if width == 1 else effect_size(working, coefficients, [term])
+        for term, first, width in zip(*(each.tolist() for each in found), strict=True)
+        if term >= 0 and term not in working.design.spline_terms
     }
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.design import Design
-from shrinkwise.estimates.pooling.rows import solved
+from shrinkwise.estimates.pooling.rows import covariance_root
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.priors.training import Goal, Toward, Training
@@ -64,8 +64,20 @@ def test_the_largest_factor_is_eliminated():
 def test_aliased_levels_give_the_least_squares_fit():
     rng = np.random.default_rng(0)
     x, y = columns(rng, 300, 1, [40, 6]), rng.normal(size=(300, 1))
-    fitted = x @ solved((x.T @ x)[None], (x.T @ y)[None])[0]
-    assert_allclose(fitted, x @ np.linalg.lstsq(x, y)[0], atol=1e-10)
+    expected, basis = x @ np.linalg.lstsq(x, y)[0], x @ covariance_root(x.T @ x)
+    assert_allclose(basis @ basis.T @ y, expected, atol=1e-10)
+    design = Design.of(x, x.shape[1] + 1)
+    coef = design.gram(np.ones(300)).unaliased().solve(design.sums(y[:, 0]))
+    assert_allclose(design.times(coef), expected[:, 0], atol=1e-8)
+
+
+@pytest.mark.parametrize("index", [slice(40, 90), np.arange(600) % 3 == 0, np.array([5, 2, 5]), []])
+def test_some_rows_of_a_design_are_those_of_its_columns(index):
+    rng = np.random.default_rng(0)
+    x = columns(rng, 600, 1, [60, 6])
+    design, coef = Design.of(x, x.shape[1] + 1), rng.normal(size=x.shape[1] + 1)
+    assert design.has_levels
+    assert_allclose(design.take(index).times(coef), coef[0] + x[index] @ coef[1:], atol=1e-12)
 
 
 def _criterion(kind, units, follows):

@@ -6,14 +6,14 @@ So, less that value, the largest factor's part of X'WX is diagonal, and is elimi
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from shrinkwise.core.arrays import Floats, Ints
+from shrinkwise.core.arrays import TINY, Bools, Floats, Ints
 from shrinkwise.core.blocks import spans
 from shrinkwise.core.threads import in_threads
 
@@ -23,6 +23,8 @@ _PROBED_ROWS = 63  # a column's usual value is its median in so many
 _SPARSE_SHARE = 0.1  # of entries that are not the usual value
 _DISTINCT_SHARE = 0.5  # of rows, below which merging the equal ones pays
 _BLOCK_VALUES = 2**20
+_LEAST_RIDGE = 1e-11  # of a column's own sum of squares
+_ROUNDING = 1e-24  # of the largest sum of squares: a column with less has no data
 _NO_LEVELS = sparse.csr_array((0, 0))
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -70,16 +72,25 @@ class Design:
         others = others.toarray() if len(rest) < WIDE_TERMS else others
         return cls(np.append(0, usual), run + 1, x[:, run].tocsr(), np.append(0, rest + 1), others)
 
+    @property
+    def has_levels(self) -> bool:
+        """Whether it was found to be sparse."""
+        return len(self.level_at) > 0
+
+    def take(self, index: slice | Bools | Ints) -> Design:
+        """Some rows of one that `has_levels`, for far less than finding those again costs."""
+        return replace(self, levels=self.levels[index], others=self.others[index])
+
     def times(self, coef: Floats) -> Floats:
         """X · coef, for coefficients (terms,) or (terms, k)."""
         product = self.others @ coef[self.other_at] + self.usual @ coef
-        return product + self.levels @ coef[self.level_at] if len(self.level_at) else product
+        return product + self.levels @ coef[self.level_at] if self.has_levels else product
 
     def sums(self, values: Floats) -> Floats:
         """X' · values, for values (n,) or (n, k)."""
         sums = np.multiply.outer(self.usual, values.sum(axis=0))
         sums[self.other_at] += self.others.T @ values
-        if len(self.level_at):
+        if self.has_levels:
             sums[self.level_at] += self._by_level @ values
         return sums
 
@@ -93,7 +104,7 @@ class Design:
 
         blocks = spans(len(weight), _BLOCK_VALUES * len(weight) // max(self.others.size, 1) + 1)
         diagonal, cross = np.empty(0), np.empty((0, len(self.other_at)))
-        if len(self.level_at):
+        if self.has_levels:
             diagonal = self._squares_by_level @ weight
             cross = _dense(self._by_level @ (self.others * weight[:, None]))
         return Gram(self, diagonal, cross, reduce(np.add, in_threads(block, blocks)))
@@ -163,6 +174,16 @@ class Gram:
         design = self.design
         block = self.block + np.diag(ridge[design.other_at])
         return Gram(design, self.diagonal + ridge[design.level_at], self.cross, block)
+
+    def unaliased(self) -> Gram:
+        """With a ridge that leaves fitted values as they are, and any aliased column solvable."""
+        sizes = np.empty(len(self.design.usual))
+        sizes[self.design.level_at], sizes[self.design.other_at] = (
+            self.diagonal,
+            self.block.diagonal(),
+        )
+        largest = sizes.max(initial=TINY)
+        return self.ridged(np.where(sizes > _ROUNDING * largest, _LEAST_RIDGE * sizes, largest))
 
     def solve(self, score: Floats) -> Floats:
         """The inverse times a vector (terms,)."""

@@ -95,15 +95,21 @@ class Units:
 
     def take(self, index: slice | Bools | Ints) -> Units:
         """The units picked by a slice, a mask or positions."""
+        x, designs = self.x[index], list(self._designs.items())
         return Units(
             self.y[index],
             self.se[index],
             self.corr[index] if len(self.corr) == len(self) else self.corr,
-            self.x[index],
+            x,
             self.follow[index],
             self.weights[index],
             {name: values[index] for name, values in self.statistics.items()},
             self.centre_variance[index],
+            {
+                terms: (x, design.take(index))
+                for terms, (made_from, design) in designs
+                if made_from is self.x and design.has_levels
+            },
         )
 
     def join(self, other: Units) -> Units:

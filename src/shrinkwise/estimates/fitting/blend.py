@@ -75,7 +75,7 @@ class Blend:
     def _weights(self, picks: slice | Bools) -> Floats:
         if len(self.families) == 1:
             return np.ones(1)
-        units, loss = self.crossfit.units.take(picks), self.training.goal.loss
+        units, loss = self.crossfit.units.without_covariates().take(picks), self.training.goal.loss
         weights = self.weigh(self.families, self.scores.take(picks), units, loss)
         weights = np.maximum(weights - _LEAST_WEIGHT, 0)
         return weights / weights.sum()

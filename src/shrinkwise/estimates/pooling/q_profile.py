@@ -15,7 +15,8 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv, ndtr
 
 from shrinkwise.core.arrays import TINY, Floats
-from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, solved
+from shrinkwise.core.threads import product
+from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, covariance_root
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Units, block_rows
 
@@ -29,7 +30,7 @@ _MOST_STEPS, _TOLERANCE = 100, 1e-10  # of Newton's method, relative to Q
 _FAR_TAIL = 1e-30  # below this, the chi-square's lower tail is as good as a power of Q
 _LEAST_OBSERVED = 0.01  # an approximation, which could fall below 0 if nearly all is suppressed
 _NORMAL_KURTOSIS = 3
-_ALIASED = 1e-10  # a smaller eigenvalue of X'X, beside the largest, is the rounding of a zero
+_ALIASED = 1e-10  # a smaller pivot of X'X, beside the largest, is the rounding of a zero
 _ESTIMABLE = 1e-6  # the share of a contrast's length that rounding may leave outside the design
 
 
@@ -101,18 +102,23 @@ class QProfile:
         """None if the design leaves no degrees of freedom."""
         regression, variances, coefs = plan
         contrasts = contrasts[:, : regression.terms]
-        spanned = _span(sums.gram)
-        if (freedom := sums.units - spanned.shape[1]) < 1:
+        spanning = covariance_root(sums.gram, _ALIASED)
+        if (freedom := sums.units - spanning.shape[1]) < 1:
             return None
-        identity = np.broadcast_to(np.eye(regression.terms), sums.information.shape)
-        cov = solved(sums.information, identity)
-        steps = (cov @ sums.score[:, :, None])[:, :, 0]
-        errors = np.array([(contrasts @ each * contrasts).sum(axis=1) for each in cov])
-        outside = np.linalg.norm(contrasts - contrasts @ spanned @ spanned.T, axis=1)
+        roots = [covariance_root(each) for each in sums.information]
+        steps = np.array(
+            [root @ (score @ root) for root, score in zip(roots, sums.score, strict=True)]
+        )
+        errors = np.array([(product(contrasts, root) ** 2).sum(axis=1) for root in roots])
+        outside = np.linalg.norm(
+            contrasts - contrasts @ spanning @ (spanning.T @ sums.gram), axis=1
+        )
         errors[:, outside > _ESTIMABLE * np.linalg.norm(contrasts, axis=1)] = np.nan
         own = np.searchsorted(variances, regression.variance)
         observed = max(1 - sums.hidden_precision[own] / sums.precision[own], _LEAST_OBSERVED)
-        residual_precision = sums.precision[0] - (cov[0] * sums.squared_information).sum()
+        residual_precision = (
+            sums.precision[0] - (sums.squared_information @ roots[0] * roots[0]).sum()
+        )
         return cls(
             variances,
             q=np.maximum(sums.squares - (steps * sums.score).sum(axis=1), 0),
@@ -189,12 +195,6 @@ def q_profiles(
     return [QProfile.of(*pair, contrasts) for pair in zip(plans, sums, strict=True)]
 
 
-def _span(gram: Floats) -> Floats:
-    """An orthonormal basis (terms, rank) for the combinations that the design can estimate."""
-    sizes, directions = np.linalg.eigh(gram)
-    return directions[:, sizes > _ALIASED * sizes.max(initial=0)]
-
-
 def _chi_square(freedom: float, above: Floats) -> Floats:
     """The values of Q that leave these shares of τ² above: the higher τ², the lower Q."""
     return np.maximum(2 * gammaincinv(freedom / 2, above), np.sqrt(TINY))
@@ -202,7 +202,7 @@ def _chi_square(freedom: float, above: Floats) -> Floats:
 
 def _located(rows: RegressionRows, scores: Floats) -> Floats:
     """Quantiles of τ², by Newton's method from 0. 1 / Q is concave, so no step overshoots."""
-    freedom = len(rows.residual) - _span(rows.gram()).shape[1]
+    freedom = len(rows.residual) - covariance_root(rows.gram(), _ALIASED).shape[1]
     if freedom < 1:
         return np.empty(0)
     others = _SCORES_IF_FEW if freedom < _FEW_DEGREES else _SCORES_IF_MANY

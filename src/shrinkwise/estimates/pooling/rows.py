@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.design import WIDE_TERMS, Design
+from shrinkwise.core.triangles import invert_upper
+from shrinkwise.estimates.design import WIDE_TERMS, Design, Gram
 from shrinkwise.estimates.priors.effects.links import Link
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.units import Units
@@ -50,7 +51,10 @@ class RegressionRows(NamedTuple):
     def fitted(self, weights: Floats) -> Floats:
         """(m, terms): weighted least squares."""
         score = self.design.sums((weights * self.residual).T).T
-        return solved(self.information(weights), score[:, :, None])[:, :, 0]
+        if score.shape[1] < WIDE_TERMS:
+            return (covariance(self.information(weights)) @ score[:, :, None])[:, :, 0]
+        grams = [self.design.gram(each).unaliased() for each in weights]
+        return np.array(list(map(Gram.solve, grams, score)))
 
 
 def covariance(information: Floats) -> Floats:
@@ -58,19 +62,18 @@ def covariance(information: Floats) -> Floats:
     return np.linalg.pinv(information, _NO_INFORMATION, hermitian=True)
 
 
-def solved(information: Floats, right: Floats) -> Floats:
-    """Some generalised inverse of each matrix times `right` (m, terms, k).
+def covariance_root(information: Floats, resolution: float = _NO_INFORMATION) -> Floats:
+    """(terms, rank): H, such that H H' is a generalised inverse.
 
-    All give the same for what can be estimated, and pivoted Cholesky costs least when it is large.
+    All give the same for what can be estimated, and pivoted Cholesky costs least.
     """
-    if information.shape[-1] < WIDE_TERMS:
-        return covariance(information) @ right
-    solutions = np.zeros(right.shape)
-    for matrix, side, solution in zip(information, right, solutions, strict=True):
-        root, order, rank, _ = lapack.dpstrf(matrix.T, _NO_INFORMATION * matrix.diagonal().max())
-        kept = order[:rank] - 1
-        solution[kept] = cho_solve((root[:rank, :rank], False), side[kept], check_finite=False)
-    return solutions
+    if not information.size:
+        return information
+    least = resolution * information.diagonal().max()
+    root, order, rank, _ = lapack.dpstrf(information.T, least)
+    inverse = np.zeros((len(information), rank))
+    inverse[order[:rank] - 1] = invert_upper(np.triu(root[:rank, :rank]))
+    return inverse
 
 
 @dataclass(frozen=True)

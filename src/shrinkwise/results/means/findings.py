@@ -10,7 +10,6 @@ from shrinkwise.core.errors import listing
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.pooling.inference import PooledInference
-from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Shape
 from shrinkwise.estimates.priors.normal import Normal
 from shrinkwise.estimates.rule import ShrinkageRule
@@ -32,7 +31,7 @@ _ROUNDING = 1e-12
 
 
 def findings(rule: ShrinkageRule, blend: Blend, pooled: PooledInference | None) -> list[str]:
-    """Those that apply, the most pressing first."""
+    """Those that apply, the most pressing first. `rule` has its draws."""
     source = blend.training.source
     seldom_together, on_columns, pair_conditions = sharing_passes(
         source,
@@ -46,7 +45,7 @@ def findings(rule: ShrinkageRule, blend: Blend, pooled: PooledInference | None) 
         seldom_together,
         _no_spread(rule, blend, pooled),
         _shape(rule, blend),
-        _zeros(rule, blend),
+        _zeros(rule),
         _followed(rule, blend) if rule.layout.follow else _should_follow(rule, blend),
         *on_columns,
         *rule.likelihood.notes(blend.training),
@@ -154,8 +153,8 @@ def _shape(rule: ShrinkageRule, blend: Blend) -> str | None:
     )
 
 
-def _zeros(rule: ShrinkageRule, blend: Blend) -> str | None:
-    zeros = find_zeros(blend, rule.likelihood)
+def _zeros(rule: ShrinkageRule) -> str | None:
+    zeros = rule.ensemble.zeros
     if not zeros or not (sparse := zeros.expected_shares > _MOSTLY_ZERO).any():
         return None
     return (

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.estimates.design import Design
 from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.summaries import SUMMARY_STATISTICS
 from shrinkwise.estimates.units import Units
@@ -133,15 +134,14 @@ def _predictors(units: Units) -> Floats:
     columns = np.hstack([units.x, units.follow])
     if 2 * columns.shape[1] > len(units):
         columns = columns[:, :0]
-    columns = columns - columns.mean(axis=0)
-    size = np.abs(columns).max(axis=0, initial=0)
-    return np.column_stack([np.ones(len(units)), columns / np.where(size > 0, size, 1)])
+    columns -= columns.mean(axis=0)
+    size = np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    return np.divide(columns, size, out=columns, where=size > 0)
 
 
 def _residuals(y: Floats, predictors: Floats) -> Floats:
-    y = y - np.median(y)
-    coef = np.linalg.lstsq(predictors.T @ predictors, predictors.T @ y)[0]
-    return y - predictors @ coef
+    y, design = y - np.median(y), Design.of(predictors, predictors.shape[1] + 1)
+    return y - design.times(design.gram(np.ones(len(y))).unaliased().solve(design.sums(y)))
 
 
 def _ranks(values: Floats) -> Floats:

@@ -68,24 +68,26 @@ class Criterion:
         self.loss: Floats = np.empty((0, 0))  # which selects the likelihood in the kernel
         self.divergence = np.ones((training.d, training.d))
         self.factor, self.offset = 1 / count, 0.0  # from a sum to a value of order one
-        self.ridge = self._on_each_term(RIDGE / _marginal_variances(training))
-        self.effect_weight = np.ones(
-            training.d
-        )  # its curvature in the centre over the likelihood's
+        self.ridge_diagonal = self._on_each_term(RIDGE / _marginal_variances(training))
+        # Its curvature in the centre over the likelihood's.
+        self.effect_weight = np.ones(training.d)
         self._set_up(training)
         self.effects = goal.effects
         if self.effects:
             self.start[:, self.effects.rows] = self.effects.mean
             precision = self.effects.precision(goal.terms(follows)) * self.effect_weight
-            self.ridge += np.diag(precision.ravel())
+            self.ridge_diagonal += precision.ravel()
         self.is_grouped = self.is_likelihood and training.has_noise_groups
-        self.holds_effects = any(map(len, goal.held_at_zero))
-        for outcome, sums in enumerate(goal.held_at_zero):
-            own, used = (
-                self.ridge[outcome :: training.d, outcome :: training.d],
-                goal.terms(follows),
-            )
-            own += _HOLDING_RIDGES * own[0, 0] * sums[:, :used].T @ sums[:, :used]
+        self.held_at_zero = goal.held_at_zero
+
+    @cached_property
+    def ridge(self) -> Floats:
+        """The precision of the pull toward `start`, which also holds effects with no data at 0."""
+        ridge, (_, terms, d) = np.diag(self.ridge_diagonal), self.start.shape
+        for outcome, sums in enumerate(self.held_at_zero):
+            own = ridge[outcome::d, outcome::d]
+            own += _HOLDING_RIDGES * own[0, 0] * sums[:, :terms].T @ sums[:, :terms]
+        return ridge
 
     @classmethod
     def suited_to(
@@ -106,12 +108,13 @@ class Criterion:
     def wide(self) -> WideCentre | None:
         """What fits the centre in place of the kernel, where that is faster."""
         _, terms, d = self.start.shape
-        is_suited = self.fits_centre and self.is_stationary_in_centre and not self.holds_effects
+        holds_effects = any(map(len, self.held_at_zero))
+        is_suited = self.fits_centre and self.is_stationary_in_centre and not holds_effects
         if is_suited and d == 1 and terms >= WIDE_TERMS and isinstance(self.source, InMemory):
             return WideCentre(
                 self.source.whole,
                 self.start,
-                np.diag(self.ridge),
+                self.ridge_diagonal,
                 self.loss,
                 self.restricted,
                 self._about_zero,
@@ -232,7 +235,7 @@ class Criterion:
         raise NotImplementedError
 
     def _on_each_term(self, by_outcome: Floats) -> Floats:
-        return np.diag(np.tile(by_outcome, self.start.shape[1]))
+        return np.tile(by_outcome, self.start.shape[1])
 
     def _per_unit(self, total: Floats, priors: NormalPriors) -> Floats:
         penalty = (priors.slope / SLOPE_SD) ** 2 if self.is_likelihood else 0.0
@@ -308,7 +311,7 @@ class Sure(Criterion):
         self.loss = training.goal.loss
         self.factor *= training.d / np.trace(self.loss @ training.noise)
         shrinkage = np.diag(training.noise) / _marginal_variances(training)
-        self.ridge = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
+        self.ridge_diagonal = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
         noise, scatter = np.diag(training.noise), np.diag(training.scatter)
         self.effect_weight = np.diag(self.loss) * noise**2 / np.maximum(scatter, noise)
         if training.goal.toward is Toward.MEAN:

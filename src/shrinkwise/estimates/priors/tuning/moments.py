@@ -50,7 +50,7 @@ class MomentCriterion(Criterion):
         self.free = np.eye(training.d) if self.diagonal else np.ones((training.d, training.d))
         self.scale = np.sqrt(np.diag(training.goal.loss))
         # The equations weight by the root of the precision, and so does their ridge.
-        self.ridge = np.sqrt(self.ridge * RIDGE) / np.tile(self.scale, self.start.shape[1])
+        self.ridge_diagonal = np.sqrt(self.ridge_diagonal * RIDGE) / self._on_each_term(self.scale)
 
     def _residual(self, priors: NormalPriors, coef: Floats) -> Floats:
         return self._moment_sums(priors, coef).value * self.free / self.count

@@ -96,7 +96,8 @@ class CovarianceSearch:
             guess = self._off_boundary(whiten @ near @ whiten.T, _NEAR_FLOOR)
         affordable = _SEARCH_WORK / (len(training.pilot) * d**3)
         wanted = int(np.clip(affordable, 1, self.on_pilot.most_starts(d)))
-        if d == 1:
+        is_settled = near is not None and len(training.pilot) > _COARSE_FROM_UNITS
+        if d == 1 and not is_settled:  # a refit of many units stays in the basin of `near`
             scan = self._variance_grid(noise[0, 0] ** 2)[:, None, None]
             weighting, picks = _local_minima(self._values(scan, noise, slopes))
         elif near is None and (wanted > 1 or d <= _ALWAYS_SCANNED_OUTCOMES):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Unpack
 
 import pandas as pd
@@ -19,7 +20,7 @@ from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.means.answers.answer import Answer, FitParts
 from shrinkwise.results.means.answers.overview import Overview
 from shrinkwise.results.means.answers.question import DecisionKeywords, Question
-from shrinkwise.results.means.answers.shortlist import MOST_EXAMINED
+from shrinkwise.results.means.answers.shortlist import MOST_EXAMINED, BatchValues
 from shrinkwise.results.means.answers.subject import Subject, unit_names
 from shrinkwise.results.means.arrays import UnitArrays
 from shrinkwise.results.means.summary import describe_fit
@@ -101,26 +102,35 @@ class Answering(UnitArrays, PooledTables):
     def _subject(self, rule: ShrinkageRule | None = None) -> Subject:
         return Subject(rule or self._drawn, self._batches, lambda: self.n_units)
 
-    def _overview(self) -> Overview:
-        rule, ratios = self._rule, [self._ratio(at) for at in range(len(self._layout.outcomes))]
+    @cached_property
+    def _rule_for_words(self) -> ShrinkageRule:
+        rule = self._rule
         has_levels = self._layout.factors or self._layout.centre  # a rare one stays in doubt
         is_pinned_down = self.n_units > MOST_EXAMINED and not has_levels
         if self._blend and is_pinned_down and METHODS[rule.method].is_linear:
             # Its draws would take passes over the units, and hardly widen an interval.
             own = (Draws(1.0, rule.ensemble.priors, variance_ratio=1.0),)
-            rule = replace(rule, ensemble=replace(rule.ensemble, draws=own, draws_per_unit=1))
-        else:
-            rule = sharing_passes(self._batches, lambda: self._drawn, lambda: self._pooled)[0]
-        return Overview(self._subject(rule), self._pooled, ratios, is_prediction=not self._blend)
+            return replace(rule, ensemble=replace(rule.ensemble, draws=own, draws_per_unit=1))
+        return sharing_passes(self._batches, lambda: self._drawn, lambda: self._pooled)[0]
+
+    def _overview(self) -> Overview:
+        subject = self._subject(self._rule_for_words)
+        ratios = [self._ratio(at) for at in subject.outcomes]
+        values = self._values(subject.rule)
+        return Overview(subject, values, self._pooled, ratios, is_prediction=not self._blend)
 
     def _plain_summary(self) -> Summary:
-        return describe_fit(self._rule, self._census, self._risks, self._pooled, self._ratio(0))
+        rule = self._rule_for_words
+        return describe_fit(rule, self._census, self._risks, self._pooled, self._ratio(0))
 
     def _plain_table(self) -> Callable[[Batch], pd.DataFrame]:
-        rule = self._drawn
+        rule, results = self._drawn, self._values(self._drawn).results
+        return lambda batch: results_table(rule, batch, results(batch.units))
+
+    def _values(self, rule: ShrinkageRule) -> BatchValues:
         if isinstance(self._batches, InMemory):
-            return lambda batch: results_table(rule, batch, self._results)
-        return lambda batch: results_table(rule, batch, rule.results(batch.units))
+            return BatchValues(lambda _: self._estimate, lambda _: self._results)
+        return BatchValues(rule.ensemble.estimates, rule.results)
 
     def _ratio(self, position: int) -> str | None:
         if not (isinstance(self._batches, InMemory) and self._rule.likelihood.is_untransformed):

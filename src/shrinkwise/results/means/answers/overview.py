@@ -16,6 +16,7 @@ from shrinkwise.results.means.answers.shortlist import (
     BELOW,
     MOST_NAMED_OUTCOMES,
     SIDE_NAMES,
+    BatchValues,
     Shortlist,
     standing_out,
 )
@@ -33,6 +34,7 @@ class Overview:
     """`ratios` says for each outcome what its estimates are the logarithms of, if anything."""
 
     subject: Subject
+    values: BatchValues
     pooled: PooledInference | None
     ratios: list[str | None]
     is_prediction: bool
@@ -113,6 +115,7 @@ class Overview:
         of_batch = partial(
             standing_out,
             subject.rule,
+            self.values,
             typical=typical,
             half_widths=np.nan_to_num(half_widths),
             all_units=subject.count,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.estimates.reading.layout import Batch
-from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
+from shrinkwise.estimates.units import Units
 from shrinkwise.results.means.answers.subject import largest, unit_rows
 
 BELOW, ABOVE = SIDES = 0, 1  # as `Ensemble.sides` has them
@@ -20,6 +22,13 @@ MOST_NAMED_OUTCOMES = 8
 MOST_EXAMINED = 20_000  # of more units, so many are sampled to count those that stand out
 
 _CANDIDATES = 10 * MOST_NAMED  # the extremes on each side whose intervals are looked at besides
+
+
+class BatchValues(NamedTuple):
+    """Those of all of a batch's units. In memory they are the fit's own, and so made once."""
+
+    estimates: Callable[[Units], Floats]
+    results: Callable[[Units], UnitResults]
 
 
 class Shortlist(NamedTuple):
@@ -54,28 +63,39 @@ def passing(rule: ShrinkageRule, batch: Batch, limits: Floats, sides: Floats) ->
 
 
 def standing_out(
-    rule: ShrinkageRule, batch: Batch, typical: Floats | None, half_widths: Floats, all_units: int
+    rule: ShrinkageRule,
+    values: BatchValues,
+    batch: Batch,
+    typical: Floats | None,
+    half_widths: Floats,
+    all_units: int,
 ) -> Shortlist:
     """Those whose intervals exclude the `typical` values (d,), or else their own targets.
 
     `half_widths` (d,) are those of these values' own intervals, which widen the units'.
     """
     units, ensemble = batch.units, rule.ensemble
-    estimates = ensemble.estimates(units)
-    gaps = estimates - (ensemble.targets(units) if typical is None else typical)
-    positions = sample = np.arange(len(units))
-    if all_units > MOST_EXAMINED:
+    if all_units <= MOST_EXAMINED:
+        estimates, _, lower, upper, targets = values.results(units)
+        gaps = estimates - (targets if typical is None else typical)
+        examined, sample = units, np.arange(len(units))
+        positions = sample
+    else:
+        estimates = values.estimates(units)
+        gaps = estimates - (ensemble.targets(units) if typical is None else typical)
         size = math.ceil(len(units) * MOST_EXAMINED / all_units)
         sample = np.random.default_rng(rule.seed).choice(len(units), size, replace=False)
         named = gaps.T[:MOST_NAMED_OUTCOMES]
         extremes = [largest(sign * own, _CANDIDATES) for own in named for sign in (-1, 1)]
         positions = np.unique(np.concatenate([sample, *extremes]))
-    estimates, gaps, examined = estimates[positions], gaps[positions], units.take(positions)
-    _, lower, upper = rule.spreads(examined, estimates)
+        estimates, gaps, examined = estimates[positions], gaps[positions], units.take(positions)
+        _, lower, upper = rule.spreads(examined, estimates)
     margins = np.hypot([upper - estimates, estimates - lower], half_widths)
     is_clear = (np.array([-gaps, gaps]) > margins) & examined.seen
     if ensemble.zeros:  # which probabilities allow for, and intervals do not
-        is_clear &= ensemble.sides(examined, estimates - gaps) >= rule.level
+        apart = np.flatnonzero(is_clear.any(axis=(0, 2)))
+        chances = ensemble.sides(examined.take(apart), (estimates - gaps)[apart])
+        is_clear[:, apart] &= chances >= rule.level
     counts = is_clear[:, np.isin(positions, sample)].sum(axis=1)
     rows = _leaders(rule, batch, positions, is_clear, gaps, np.full(is_clear.shape, np.nan))
     return Shortlist(len(sample), counts, np.full(units.d, np.nan), rows)

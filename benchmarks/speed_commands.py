@@ -3,6 +3,7 @@
 python -m benchmarks.speed_commands [first_runs | later_runs | million_rows | large_files]
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -94,6 +95,7 @@ ROWS = {each.__name__: each for each in (first_runs, later_runs, million_rows, l
 
 
 def ratios(names=ROWS) -> Iterator[Ratio]:
+    compileall.compile_dir(sw.__path__[0], quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             yield from ROWS[name](Path(folder))

@@ -123,7 +123,7 @@ def _against_hardware() -> Iterator[Ratio]:
         seconds(lambda: fit().estimate),
         seconds(lambda: y.sum() + se.sum() + corr.sum()),
     )
-    yield Ratio("SURE, 2 outcomes, 10⁷ units", ours, "NumPy `sum`", one_pass, 15)
+    yield Ratio("SURE, 2 outcomes, 10⁷ units", ours, "NumPy `sum`", one_pass, 8)
     yield Ratio(
         "The same", ours, "a tenth of the units", seconds(lambda: fit(n // 10).estimate), 12
     )

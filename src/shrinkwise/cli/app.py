@@ -96,6 +96,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Python flushes standard output again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILURE)
+    finally:
+        if arguments is None:  # the process is ending, and Python would first sweep all objects
+            gc.freeze()
 
 
 @contextmanager

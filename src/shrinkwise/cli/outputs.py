@@ -150,10 +150,10 @@ def _write_report(result: CommandResult, summary: "Summary", path: Path, command
 class _TerminalSink:
     """Standard output, for CSV whose cells must not steer the terminal that shows them."""
 
-    def write(self, lines: bytes) -> None:
+    def write(self, lines: memoryview) -> None:
         from shrinkwise.views.text import printable
 
-        print(*map(printable, lines.decode().split("\n")), sep="\n", end="")
+        print(*map(printable, str(lines, "utf-8").split("\n")), sep="\n", end="")
 
 
 def for_command_line(

@@ -15,24 +15,25 @@ from shrinkwise.data.source import is_dask
 
 # One look at a column's bytes spares most columns the search of each cell for quotes and formulas.
 _HARMLESS = (string.ascii_letters + string.digits + " ._:/").encode()
+_BLOCK_ROWS = 16_384  # few enough that each block reuses the memory of the last
 
 
 class ByteSink(Protocol):
     """A binary file, or something that stands for one."""
 
-    def write(self, content: bytes, /) -> object: ...
+    def write(self, content: memoryview, /) -> object: ...
 
 
 def write_csv(table: pd.DataFrame, file: ByteSink, verbatim: bool = False) -> None:
     """Write a pandas or Dask table as UTF-8. Unless `verbatim`, no cell can run as a formula."""
 
     def text_field(cells: pa.Array) -> pa.Array:
-        others = _joined(cells, "").translate(None, _HARMLESS)
+        others = bytes(_content(cells)).translate(None, _HARMLESS)
         if not others or (not others.strip(b"+-") and _are_numbers(cells)):
             return cells
         return _quoted(cells if verbatim else guarded(cells))
 
-    def lines(block: pd.DataFrame) -> bytes:
+    def lines(block: pd.DataFrame) -> memoryview:
         return _lines(
             [
                 _as_text(column) if column.dtype.kind in "fiu" else text_field(_as_text(column))
@@ -43,7 +44,7 @@ def write_csv(table: pd.DataFrame, file: ByteSink, verbatim: bool = False) -> No
     file.write(_lines([text_field(pa.array([str(name)])) for name in table.columns]))
     parts = (part.compute() for part in table.to_delayed()) if is_dask(table) else [table]
     for part in parts:
-        blocks = [part.iloc[start:stop] for start, stop in spans(len(part))]
+        blocks = [part.iloc[start:stop] for start, stop in spans(len(part), _BLOCK_ROWS)]
         for content in in_threads(lines, blocks):
             file.write(content)
 
@@ -53,7 +54,8 @@ def _as_text(column: pd.Series) -> pa.Array:
         readable = [cell.hex() if isinstance(cell, bytes) else cell for cell in column]
         column = pd.Series(readable, dtype=object)
     cells = pa.array(column if column.dtype.kind in "fiu" else column.astype("str"))
-    return pc.fill_null(cells.cast(pa.string()), "")
+    text = pc.fill_null(cells.cast(pa.string()), "")
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
 def _quoted(cells: pa.Array) -> pa.Array:
@@ -72,16 +74,15 @@ def _are_numbers(cells: pa.Array) -> bool:
         return False
 
 
-def _lines(fields: list[pa.Array]) -> bytes:
-    rows = pc.binary_join_element_wise(*fields, ",")
-    return _joined(rows, "\n") + b"\n" if len(rows) else b""
+def _lines(fields: list[pa.Array]) -> memoryview:
+    last = pc.binary_join_element_wise(fields[-1], "", "\n")
+    return _content(pc.binary_join_element_wise(*fields[:-1], last, ","))
 
 
-def _joined(cells: pa.Array | pa.ChunkedArray, separator: str) -> bytes:
-    text = pa.chunked_array(cells if isinstance(cells, pa.ChunkedArray) else [cells])
-    whole = pa.LargeListArray.from_arrays(
-        [0, len(text)], text.cast(pa.large_string()).combine_chunks()
-    )
-    return (
-        pc.binary_join(whole, pa.scalar(separator, pa.large_string()))[0].as_buffer().to_pybytes()
-    )
+def _content(cells: pa.Array) -> memoryview:
+    """The bytes of all cells, end to end, where Arrow holds them."""
+    _, offsets, content = cells.buffers()
+    if not len(cells) or content is None:
+        return memoryview(b"")
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, cells.offset * np.int32().itemsize)
+    return memoryview(content)[ends[0] : ends[-1]]

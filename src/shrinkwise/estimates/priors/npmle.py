@@ -48,18 +48,21 @@ class Npmle(Family[GaussianMixture]):
         return Normal(diagonal=self.diagonal, follows=self.follows)
 
     def fit(self, training: Training) -> list[GaussianMixture]:
-        priors = []
         normals = self.foundation.priors(training)
-        for weighting, normal in enumerate(normals):
-            weight = training.weights(weighting)
-            units, weight = standardise(training.sample, weight, normal, training.leverage)
-            if training.d == 1:
-                found = _fit_grid(units, weight, float(normal.cov[0, 0, 0]))
-            else:
-                root = training.noise_root(self.diagonal)
-                found = fit_clusters(units, weight, normal.cov[0], root, self.diagonal)
-            priors.append(replace(found, coef=normal.coef, slope=normal.slope))
-        return priors
+        return training.for_each_weighting(
+            lambda at: self._fit_one(training, training.weights(at), normals[at])
+        )
+
+    def _fit_one(
+        self, training: Training, weight: Floats, normal: GaussianMixture
+    ) -> GaussianMixture:
+        units, weight = standardise(training.sample, weight, normal, training.leverage)
+        if training.d == 1:
+            found = _fit_grid(units, weight, float(normal.cov[0, 0, 0]))
+        else:
+            root = training.noise_root(self.diagonal)
+            found = fit_clusters(units, weight, normal.cov[0], root, self.diagonal)
+        return replace(found, coef=normal.coef, slope=normal.slope)
 
 
 def _fit_grid(units: Units, weight: Floats, variance: float) -> GaussianMixture:

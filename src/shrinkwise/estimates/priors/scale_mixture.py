@@ -62,10 +62,9 @@ class ScaleMixture(Family[GaussianMixture]):
 
     def fit(self, training: Training) -> list[GaussianMixture]:
         normals = self.foundation.priors(training)
-        return [
-            self._fit_one(training, training.weights(weighting), normal)
-            for weighting, normal in enumerate(normals)
-        ]
+        return training.for_each_weighting(
+            lambda at: self._fit_one(training, training.weights(at), normals[at])
+        )
 
     def _fit_one(
         self, training: Training, weight: Floats, normal: GaussianMixture

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
+from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.priors.effects.prior import EffectsPrior
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.proportional import noise_groups
@@ -24,6 +25,9 @@ from shrinkwise.estimates.sampling import (
 )
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 
+Result = TypeVar("Result")
+
+_THREADED_VALUES = 16_384  # with fewer, threads mostly wait for the GIL
 _LEAST_PILOT_SHARE = 0.25  # evenly spaced units with less data than this make a poor pilot
 
 _CORRELATION_KEPT = 0.98  # keeps the typical noise invertible
@@ -197,6 +201,11 @@ class Training:
         """One weighting of the sample."""
         weights = self.sample.weights
         return weights[:, weighting] if weights.shape[1] else np.ones(len(weights))
+
+    def for_each_weighting(self, function: Callable[[int], Result]) -> list[Result]:
+        """Its results on the sample. They are shared among threads where that pays."""
+        each = in_threads if self.sample.y.size >= _THREADED_VALUES else map
+        return list(each(function, range(self.weightings)))
 
     def fixed_centres(self) -> Floats:
         """(weightings, d): the fixed value, or each weighting's own grand mean."""

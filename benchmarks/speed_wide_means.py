@@ -4,17 +4,22 @@ python -m benchmarks.speed_wide_means [ROW ...]
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import shrinkwise as sw
 from benchmarks.harness import Ratio, seconds
-from benchmarks.speed_survey import generate
 
 UNITS, LEVELS = 10_000, 500
+FIRST_RELEASE = "33ddbd8"
 ONE_RUN = 0.01  # a budget, in seconds
 
 
@@ -51,26 +56,45 @@ def _rates() -> Ratio:
     return _against_gram("`rates`", make, data.rate, data.successes / data.n)
 
 
-def _outcomes(d=50, units=2_000) -> Ratio:
-    """The yardstick is the least that a method which treats each unit on its own must do, once."""
-    data, names = generate(units, d), [f"y{k + 1}" for k in range(d)]
-    data.loc[::10, names[-1]] = np.nan
+_FIT_OUTCOMES = """
+import sys, time, numpy as np, shrinkwise as sw
+y, se, truth = np.load(sys.argv[1])
+sw.means(estimate=y[:, -3:], se=se[:, -3:], corr=0).lower  # which compiles
+start = time.perf_counter()
+fit = sw.means(estimate=y, se=se, corr=0)
+assert np.mean((fit.lower <= truth) & (truth <= fit.upper)) > 0.93
+print(time.perf_counter() - start)
+"""
 
-    def whole():
-        fit = sw.means(data, estimate=names, se=["se"] * d, corr=0)
-        assert np.mean((fit.lower[:, 0] <= data.truth) & (data.truth <= fit.upper[:, 0])) > 0.93
 
-    marginals = np.ones((d, d)) + data.se.to_numpy()[:, None, None] ** 2 * np.eye(d)
-    work = f"Default with intervals, {d} outcomes with gaps, {units:,} units"
-    inverses = seconds(lambda: np.linalg.inv(marginals), 0.5)
-    return Ratio(work, seconds(whole, ONE_RUN), "an inverse for each unit", inverses)
+def _outcomes(is_proportional, target=None, d=50, units=2_000) -> Ratio:
+    """No peer fits this, so the yardstick is the first release, taken from git."""
+    rng = np.random.default_rng(8)
+    truth = 0.5 * rng.standard_t(4, (units, 1)) + 0.2 * rng.normal(size=(units, d))
+    se = 7 / np.sqrt(rng.integers(10, 400, (units, 1 if is_proportional else d))) * np.ones(d)
+    y = rng.normal(truth, se)
+    y[::10, -1] = np.nan
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data.npy")
+        np.save(data, [y, se, truth])
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "src"])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        command = [sys.executable, "-c", _FIT_OUTCOMES, data]
+        ours, theirs = (
+            float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": source}))
+            for source in ("", f"{folder}/src")
+        )
+    errors = "proportional" if is_proportional else "unrelated"
+    work = f"Default with intervals, {d} outcomes, {errors} errors, {units:,} units"
+    return Ratio(work, ours, "version 0.1.0", theirs, target)
 
 
 ROWS = {
     "levels": partial(_means, "auto", 40),
     "reml": partial(_means, "reml"),
     "rates": _rates,
-    "outcomes": _outcomes,
+    "outcomes": partial(_outcomes, True, 1 / 5),
+    "unrelated": partial(_outcomes, False),
 }
 
 

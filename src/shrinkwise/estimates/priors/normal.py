@@ -14,7 +14,13 @@ from shrinkwise.estimates.priors.family import Family, Handicap, Shape
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import Criterion, Ml, NormalPriors, Reml
+from shrinkwise.estimates.priors.tuning.criteria import (
+    Criterion,
+    Ml,
+    NormalPriors,
+    Reml,
+    is_sure_of_centre,
+)
 from shrinkwise.estimates.priors.tuning.guided import OnePass, PilotGuided
 from shrinkwise.estimates.priors.tuning.hyperposterior import draw_normal_priors
 from shrinkwise.estimates.priors.tuning.search import CovarianceSearch
@@ -57,6 +63,9 @@ class Normal(Family[GaussianMixture]):
         on_pilot = self.criterion(training, InMemory(training.pilot), len(training.pilot))
         on_all = self._on_all(training, on_pilot)
         parent = training.parent and self.priors(training.parent)[0]
+        has_free_centre = training.goal.fits_centre and not training.goal.effects
+        if parent and has_free_centre and is_sure_of_centre(training, on_pilot.count, self.follows):
+            on_pilot.search_centre = parent.coef
         slopes = np.full(training.weightings, parent.slope if parent else 0.0)
         if self.follows and not self.tuning.is_likelihood:
             slopes = np.array([each.slope for each in self._reml.priors(training)])

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.zeros.atoms import ExactZeros, ZeroAtom, densities_at
@@ -50,17 +51,21 @@ def find_zeros(blend: Blend, likelihood: Likelihood) -> ExactZeros | None:
     """For the default and the mixtures. A named normal prior is taken at its word: it has none."""
     if not (blend.crossfit.is_guarded and likelihood.is_untransformed and has_signs(likelihood)):
         return None
-    training, outliers, atoms = blend.training, blend.crossfit.outliers, []
+    training, outliers = blend.training, blend.crossfit.outliers
     if OFFSET in training.pilot.statistics:  # zero is then another place for each unit
         return None
     zeros = likelihood.scale.inward(np.zeros((training.d, 1)))[:, 0]
-    for outcome, zero in enumerate(zeros):
-        units = likelihood.as_tested(training.sample).outcomes([outcome])
-        own = _atoms(with_data(units), zero, _frames(blend, outcome))
+    tested = likelihood.as_tested(training.sample)
+    frames = [_frames(blend, outcome) for outcome in range(training.d)]
+
+    def atoms_of(outcome: int) -> tuple[ZeroAtom, ...]:
+        own = _atoms(with_data(tested.outcomes([outcome])), zeros[outcome], frames[outcome])
         if outliers and outliers.squares[outcome] > 0:
-            own = tuple(each.reaching(outliers.guard[[outcome]], outliers.share) for each in own)
-        atoms.append(own)
-    return ExactZeros(tuple(atoms)) if any(atoms) else None
+            return tuple(each.reaching(outliers.guard[[outcome]], outliers.share) for each in own)
+        return own
+
+    atoms = tuple(in_threads(atoms_of, range(training.d)))
+    return ExactZeros(atoms) if any(atoms) else None
 
 
 def has_signs(likelihood: Likelihood) -> bool:

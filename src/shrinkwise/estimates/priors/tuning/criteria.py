@@ -33,7 +33,8 @@ _GROUPED_BLOCK = 4_096  # units that share the cost of finding their axes
 _STARTS_PER_OUTCOME = 8
 # SURE on few units has by far the most local minima.
 _SURE_STARTS_PER_OUTCOME, _FEW_UNITS_PER_OUTCOME = 32, 20
-# With many outcomes REML's correction doubles the work, and a large fold hardly needs it.
+# With many outcomes, finding the centre at each step doubles the work, and so does REML's
+# correction for it. A large fold hardly needs either.
 _MANY_OUTCOMES, _MANY_UNITS_PER_TERM = 4, 200
 
 
@@ -79,6 +80,7 @@ class Criterion:
             self.ridge_diagonal += precision.ravel()
         self.is_grouped = self.is_likelihood and training.has_noise_groups
         self.held_at_zero = goal.held_at_zero
+        self.search_centre: Floats | None = None  # if set, it stands for the best one in a call
 
     @cached_property
     def ridge(self) -> Floats:
@@ -153,7 +155,9 @@ class Criterion:
         if self.wide:
             _, value, gradient = self.wide.sums(priors, gradient=True)
             return self.value_and_gradients(priors, coef, None, value, gradient)
-        if self.fits_centre:
+        if self.search_centre is not None:
+            coef = np.repeat(self.search_centre[None], len(coef), axis=0)
+        elif self.fits_centre:
             information, step = self.solve(self.sums(priors, coef, equations=True))
             coef = coef + step.reshape(coef.shape)
         sums = self.sums(priors, coef, information, gradient=True)
@@ -282,8 +286,7 @@ class Reml(Ml):
     def suited_to(
         cls, training: Training, source: Source[Units], count: int, follows: int, diagonal: bool
     ) -> Criterion:
-        is_large = count > _MANY_UNITS_PER_TERM * training.goal.terms(follows)
-        if training.parent and training.d > _MANY_OUTCOMES and is_large:
+        if is_sure_of_centre(training, count, follows):
             return Ml(training, source, count, follows)
         return cls(training, source, count, follows)
 
@@ -318,6 +321,12 @@ class Sure(Criterion):
             # A grand mean moves with each estimate, which takes a little from the divergence.
             kept = 1 - 1 / np.maximum(training.census.observed, 1)
             self.divergence = (kept + kept[:, None]) / 2
+
+
+def is_sure_of_centre(training: Training, count: int, follows: int) -> bool:
+    """Whether it is a costly refit, of so many units that its centre's error hardly moves Λ."""
+    is_large = count > _MANY_UNITS_PER_TERM * training.goal.terms(follows)
+    return training.parent is not None and training.d > _MANY_OUTCOMES and is_large
 
 
 def _marginal_variances(training: Training) -> Floats:

@@ -18,6 +18,7 @@ PARTS = (
     "commands",
     "reading",
     "survey",
+    "interfaces",
     "streaming",
 )
 

@@ -112,3 +112,17 @@ def test_scoring_matches_units_by_id(rng):
 def test_unclear_questions_are_errors(ask, message):
     with pytest.raises(sw.ShrinkwiseError, match=message):
         ask(next(fits("normal", 20, 1, d=2))[1])
+
+
+def test_ranks_come_from_the_posterior_of_the_intervals():
+    """On skewed rows the draws are far from the estimates, until they are centred on them."""
+    rng = np.random.default_rng(4)
+    team = np.arange(40).repeat(rng.integers(2, 13, 40))
+    rows = pd.DataFrame({"team": team, "cost": rng.lognormal(rng.normal(0, 0.4, 40)[team], 0.9)})
+    fit = sw.groups(rows, value="cost", by="team")
+    grid = np.linspace(-10, 30, 801)
+    above = np.array([fit.prob_above(each) for each in grid])
+    # [i, j]: the chance that j is above i, were the units independent.
+    beaten = -np.diff(above, axis=0).T @ (above[1:] + above[:-1]) / 2
+    expected = 1 + beaten.sum(axis=1) - np.diag(beaten)
+    assert_allclose(fit.ranks().rank_mean, expected, atol=1.0)

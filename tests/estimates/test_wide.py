@@ -66,9 +66,9 @@ def test_aliased_levels_give_the_least_squares_fit():
     x, y = columns(rng, 300, 1, [40, 6]), rng.normal(size=(300, 1))
     expected, basis = x @ np.linalg.lstsq(x, y)[0], x @ covariance_root(x.T @ x)
     assert_allclose(basis @ basis.T @ y, expected, atol=1e-10)
-    design = Design.of(x, x.shape[1] + 1)
+    design, x = Design.of(x, x.shape[1] + 1), np.column_stack([np.ones(300), x])
     coef = design.gram(np.ones(300)).unaliased().solve(design.sums(y[:, 0]))
-    assert_allclose(design.times(coef), expected[:, 0], atol=1e-8)
+    assert_allclose(design.times(coef), x @ np.linalg.lstsq(x, y[:, 0])[0], atol=1e-8)
 
 
 @pytest.mark.parametrize("index", [slice(40, 90), np.arange(600) % 3 == 0, np.array([5, 2, 5]), []])

@@ -82,6 +82,8 @@ def _integers_in(values: Any) -> pd.Series | None:
         return pd.Series(values, dtype=object) if is_whole else None
     if np.ma.isMaskedArray(values) and values.ndim == 1 and values.dtype.kind in "iu":
         return pd.Series(pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values)))
+    if isinstance(values, np.ndarray):
+        return None
     if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values, copy=False) if values.dtype.kind in "iu" else None
     native = pa.chunked_array([values]) if isinstance(values, pa.Array) else values

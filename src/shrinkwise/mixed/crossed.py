@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
+from shrinkwise.core.triangles import mirrored
 from shrinkwise.mixed.conjugate_gradients import conjugate_gradients, inverse_root_times
 from shrinkwise.mixed.kernels import SparseRows, bilinear_forms, subtract_outer_products
 
@@ -96,10 +97,7 @@ class _Dense(Crossed):
 
     @cached_property
     def _inverse(self) -> Floats:
-        lower = lapack.dpotri(self.root)[0].T
-        inverse = lower + lower.T
-        np.fill_diagonal(inverse, lower.diagonal())
-        return np.ascontiguousarray(inverse)
+        return np.ascontiguousarray(mirrored(lapack.dpotri(self.root)[0]).T)
 
     @property
     def variances(self) -> Floats:

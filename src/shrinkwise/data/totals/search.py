@@ -137,11 +137,16 @@ def _read_columns(
     if is_pandas and any(any_marked(end.frame.index) for end in ends):
         labels[None] = table.frame.index.to_series()
     for name in used:
-        if is_short and name in table.float_columns:
-            amounts[name] = table.float_columns[name]
-        elif is_short or labels or _stands_out(np.hstack([end.numbers(name) for end in ends])):
-            amounts[name] = table.numbers(name)
+        values = table.float_columns.get(name)
+        if is_short or labels or _stands_out(_at_ends(ends, name, values)):
+            amounts[name] = table.numbers(name) if values is None else values
     return labels, amounts
+
+
+def _at_ends(ends: list[Rows], name: Hashable, whole: Floats | None) -> Floats:
+    if whole is None:
+        return np.concatenate([end.numbers(name) for end in ends])
+    return np.concatenate([whole[:_END_ROWS], whole[-_END_ROWS:]])
 
 
 def _spelt_numbers(column: pd.Series) -> Floats | None:
@@ -156,7 +161,7 @@ def _spelt_numbers(column: pd.Series) -> Floats | None:
 
 def _stands_out(values: Floats) -> bool:
     """Whether one value is twice the size of any other, as the total of a long column is."""
-    second, first = np.partition(np.nan_to_num(np.abs(values)), -2)[-2:]
+    second, first = np.partition(np.fmax(np.abs(values), 0), -2)[-2:]
     return bool(first > 2 * second)
 
 

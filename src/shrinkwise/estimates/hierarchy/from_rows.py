@@ -120,12 +120,14 @@ def _learn_centre(
     if design and design.offsets:
         raise ShrinkwiseError("In groups(), an offset() belongs in adjust= and not in covariates=.")
     layout, means = replace(layout, design=design), rows.means[:, -1:]
-    case_mix = list(compress(case_mix_columns(rows.terms), has_case_mix(rows.sums)))
+    case_mix = []
+    if not options.chosen.is_likelihood:
+        case_mix = list(compress(case_mix_columns(rows.terms), has_case_mix(rows.sums)))
     return layout, CentreTerms.learn(
         table,
         layout.with_covariates(table, Units.of(means, np.ones_like(means))),
         factors,
-        case_mix=() if options.chosen.is_likelihood else case_mix,
+        case_mix=case_mix,
         width=rows.mixed.width,
         follows_freely=not options.chosen.is_blend,
     )

@@ -28,12 +28,19 @@ class ArcsineScale(NormalScale):
 
     def reported(self, posterior: Posterior) -> Posterior:
         """The exact moments of sin² θ = (1 − cos 2θ) / 2, from those of cos 2θ and cos 4θ."""
-        decay = -np.expm1(-2 * posterior.var)  # 1 − E cos 2(θ − mean)
-        squared_decay = decay * (2 - decay)  # 1 − its square
-        cosine = np.cos(2 * posterior.mean)
-        mean = np.sin(posterior.mean) ** 2 + decay * cosine / 2
-        var = squared_decay * (squared_decay + 2 * (1 - squared_decay) * (1 - cosine**2)) / 8
-        return replace(posterior, mean=mean, var=var)
+        rate, decay = _rate_and_decay(posterior)
+        squared_decay = decay * (2 - decay)  # 1 − (1 − decay)²
+        var = squared_decay * (squared_decay / 8 + (1 - squared_decay) * rate * (1 - rate))
+        return replace(posterior, mean=rate + decay * (0.5 - rate), var=var)
+
+    def mean(self, posterior: Posterior) -> Floats:
+        rate, decay = _rate_and_decay(posterior)
+        return posterior.average(rate + decay * (0.5 - rate))
+
+
+def _rate_and_decay(posterior: Posterior) -> tuple[Floats, Floats]:
+    """Of each component: sin² of its mean, and 1 − E cos 2(θ − mean)."""
+    return np.sin(posterior.mean) ** 2, -np.expm1(-2 * posterior.var)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from shrinkwise.core.blocks import Source, header
 from shrinkwise.core.centred import CentredSums, sum_by_group
 from shrinkwise.data.table import FIX_CELLS, Table
 from shrinkwise.estimates.reading.bounds import Extremes
-from shrinkwise.estimates.reading.long import unit_codes
+from shrinkwise.estimates.reading.long import refuse_varying, unit_codes
 from shrinkwise.estimates.reading.numbers import LARGEST, gather, refuse
 
 _BLOCK_CELLS, _SHORTEST_BLOCK = 2**21, 4_096
@@ -73,11 +73,8 @@ class GroupSums:
         """Combine the rows that share a key."""
         table = Table.of(self.labels)
         group, first = unit_codes(table, tuple(by))
-        for name in self.labels.columns.difference(by):
-            codes = pd.factorize(self.labels[name])[0]
-            fix = "It must describe the whole group: average it by group first, or leave it out."
-            named = replace(table, id=by[0])
-            named.refuse(codes != codes[first][group], name, "two values in one group", fix)
+        fix = "It must describe the whole group: average it by group first, or leave it out."
+        refuse_varying(table, by, self.labels.columns, (group, first), fix)
         sums = self.sums.by_group(group, len(first))
         is_unweighted = self.pairs is self.sums.count
         pairs = sums.count if is_unweighted else sum_by_group(self.pairs, group, len(first))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from shrinkwise.data.levels import as_number, factorize, find_levels
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading import correlations
 from shrinkwise.estimates.units import OFFSET, Units
+from shrinkwise.mixed.levels import NO_LEVEL, number_rows
 
 _ROUNDING = 1e-9  # covariates this close are the same
 _ONE_ROW_EACH = "Give each unit one row or, for a long table, pass outcome=."
@@ -33,14 +35,25 @@ class Cells(NamedTuple):
 
 def unit_codes(table: Table, ids: tuple[str, ...]) -> tuple[Ints, Ints]:
     """Each row's unit, numbered in order of appearance, and each unit's first row."""
-    codes = np.zeros(len(table), int)
-    for name in ids:
-        own, labels = pd.factorize(table.series(name))
-        replace(table, id=None).refuse(own < 0, name, "no id", "Fill it in, or remove the row.")
-        codes = pd.factorize(codes * len(labels) + own)[0] if name != ids[0] else own
-    first_row = np.empty(codes.max(initial=-1) + 1, int)
-    first_row[codes[::-1]] = np.arange(len(codes))[::-1]
+    codes, first_row = number_rows(table, ids)
+    if codes.min(initial=0) == NO_LEVEL:
+        for name in ids:
+            is_missing, fix = table.series(name).isna().to_numpy(), "Fill it in, or remove the row."
+            replace(table, id=None).refuse(is_missing, name, "no id", fix)
     return codes, first_row
+
+
+def refuse_varying(
+    table: Table, by: Sequence[str], names: Iterable[str], groups: tuple[Ints, Ints], fix: str
+) -> None:
+    """Raise if one of the columns `names` varies within a group of `unit_codes`."""
+    codes, first_row = groups
+    for name in [name for name in names if name not in by]:
+        column = table.series(name)
+        is_plain = column.dtype in (np.int64, np.int32)  # these need no numbering to be compared
+        own = column.to_numpy() if is_plain else number_rows(table, [name])[0]
+        differs = own != own[first_row][codes]
+        replace(table, id=by[0]).refuse(differs, name, "two values in one group", fix)
 
 
 def refuse_duplicates(table: Table, codes: Ints, names: tuple[str, ...], fix: str) -> None:

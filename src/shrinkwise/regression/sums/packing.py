@@ -14,13 +14,14 @@ from shrinkwise.formula.columns import Columns
 # About 3 MB: enough rows to hide Python's overhead, and few enough to stay in cache.
 _CHUNK_CELLS = 400_000
 _FEWEST_CHUNK_ROWS, _MOST_CHUNK_ROWS = 2_048, 32_768
+_SMALL_TABLE_ROWS = 8_192  # a copy of so many is too small to matter
 _FEWEST_CHUNKS = 32  # of a large table, so that each thread's copy is a small share of it
 
 
 def chunk_rows(width: int, rows: Columns) -> int:
     """How many rows of `width` columns to pack at a time: never much of a large table."""
-    most = min(_CHUNK_CELLS // width, len(rows.whole) // _FEWEST_CHUNKS, _MOST_CHUNK_ROWS)
-    return max(most, _FEWEST_CHUNK_ROWS)
+    share = max(len(rows.whole) // _FEWEST_CHUNKS, _SMALL_TABLE_ROWS)
+    return max(min(_CHUNK_CELLS // width, share, _MOST_CHUNK_ROWS), _FEWEST_CHUNK_ROWS)
 
 
 def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, bool]:
@@ -28,9 +29,8 @@ def pack(pieces: Sequence[Floats], shift: Floats, order: Ints) -> tuple[Floats, 
 
     Takes the rows in `order`. Also says whether every value is finite. `shift[0]` is unused.
     """
-    if (
-        pieces and len(pieces) > pieces[0].shape[1]
-    ):  # many short pieces cost less to copy than to locate
+    # Many short pieces cost less to copy than to locate.
+    if pieces and len(pieces) > pieces[0].shape[1]:
         pieces = [np.concatenate(pieces)]
     layout = [(piece.ctypes.data, len(piece), *piece.strides) for piece in pieces]
     packed = np.empty((1 + sum(map(len, pieces)), len(order)))

@@ -153,12 +153,14 @@ def _holds_numbers(column: pd.Series, text: Numerals, kind: ColumnKind) -> bool:
     if kind is ColumnKind.NUMBER:
         return True
     if text.plain is not None:
-        return bool((text.plain % 1 > 0).any()) or not _has_codes(text.cells)
+        return bool((text.plain > np.floor(text.plain)).any()) or not _has_codes(text.cells)
     if kind is ColumnKind.FACTOR:
         return text.stray.empty and not _has_codes(text.cells)
     if text.are_bands:
         return False
-    counts = Numerals(column.astype("str")).tidy.value_counts()
+    counts = (
+        Numerals(column.astype("str")) if column.dtype == object else text
+    ).tidy.value_counts()
     if is_top_coded(counts.index.tolist()):
         return False
     numeric = matches(counts.index, _MEANT_AS_NUMBER)

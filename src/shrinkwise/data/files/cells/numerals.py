@@ -83,7 +83,8 @@ class Numerals:
     @property
     def are_bands(self) -> bool:
         """Whether the cells are like 25-, 30- and 35-, which name ranges and are not negative."""
-        return 0 < len(self.stray) == len(self.tidy) and self.stray.str.fullmatch("[0-9]+-").all()
+        parts = self.tidy.iloc[:_FIRST_CELLS], self.tidy  # the first few usually spare the rest
+        return all(len(part) and part.str.fullmatch("[0-9]+-").all() for part in parts)
 
     def count_only_valid(self, decimal: str) -> int:
         """How many cells are numbers with this decimal mark and not with the other."""

@@ -45,10 +45,9 @@ class CountAtoms(Family[CountMixture]):
 
     def fit(self, training: Training) -> list[CountMixture]:
         singles = self.foundation.priors(training)
-        return [
-            _fit_atoms(training.sample, training.weights(weighting), single)
-            for weighting, single in enumerate(singles)
-        ]
+        return training.for_each_weighting(
+            lambda at: _fit_atoms(training.sample, training.weights(at), singles[at])
+        )
 
 
 def _fit_atoms(units: Units, weight: Floats, single: CountMixture) -> CountMixture:

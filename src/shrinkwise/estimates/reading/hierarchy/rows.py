@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,11 +16,12 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.hierarchy.values import ValueColumns, Values
+from shrinkwise.estimates.reading.long import refuse_varying, unit_codes
 from shrinkwise.formula.columns import Columns
 from shrinkwise.formula.dates import as_days
 from shrinkwise.formula.design import Design
 from shrinkwise.mixed.kernels import add_by_level
-from shrinkwise.mixed.levels import NO_LEVEL, Levels, number_rows, rows_of
+from shrinkwise.mixed.levels import NO_LEVEL, Levels, rows_of
 from shrinkwise.mixed.links import Logit
 from shrinkwise.mixed.rows import MixedRows, Observations
 from shrinkwise.mixed.sums import LevelSums
@@ -190,22 +191,12 @@ def describe_units(
     table: Table, by: tuple[str, ...], carried: Sequence[str]
 ) -> tuple[pd.DataFrame, Ints]:
     """A row for each unit, with the `carried` columns, which must not vary within it."""
-    codes, first = number_rows(table, by)
-    if codes.min(initial=0) == NO_LEVEL:
-        for name in by:
-            is_missing = table.series(name).isna().to_numpy()
-            table.refuse(is_missing, name, "no id", "Fill it in, or remove the row.")
-    for name in [name for name in carried if name not in by]:
-        column = table.series(name)
-        is_plain = column.dtype in (np.int64, np.int32)  # these need no numbering to be compared
-        own = column.to_numpy() if is_plain else number_rows(table, [name])[0]
-        fix = (
-            "It must describe the whole group. If it describes the rows, move it to adjust=; if "
-            f"the ids in {by[-1]!r} start again within it, add it to by=."
-        )
-        replace(table, id=by[0]).refuse(
-            own != own[first][codes], name, "two values in one group", fix
-        )
+    codes, first = unit_codes(table, by)
+    fix = (
+        "It must describe the whole group. If it describes the rows, move it to adjust=; if "
+        f"the ids in {by[-1]!r} start again within it, add it to by=."
+    )
+    refuse_varying(table, by, carried, (codes, first), fix)
     return rows_of(table, list(dict.fromkeys([*by, *carried])), first), codes
 
 

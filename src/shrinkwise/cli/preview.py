@@ -34,10 +34,8 @@ def preview(table: pd.DataFrame, labels: Sequence[str]) -> str:
 
 def _selected_rows(table: pd.DataFrame) -> pd.DataFrame | None:
     """A selection is the last column. Its rows go from the furthest out inward."""
-    outcomes, is_last = (
-        outcomes_in_order(table),
-        find_last(table, "selected") == [table.shape[1] - 1],
-    )
+    outcomes = outcomes_in_order(table)
+    is_last = find_last(table, "selected") == [table.shape[1] - 1]
     if is_dask(table) or not (outcomes and is_last and table.iloc[:, -1].any()):
         return None
     estimates, is_selected = table.iloc[:, outcomes[0].estimate], table.iloc[:, -1].to_numpy(bool)

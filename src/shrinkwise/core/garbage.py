@@ -11,10 +11,11 @@ def collection_paused() -> Iterator[None]:
 
     If callers overlap, the one that paused the collector is the one that resumes it.
     """
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

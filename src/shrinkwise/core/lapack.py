@@ -22,12 +22,19 @@ def blas(name: str, *arguments: Argument) -> None:
     """Call a routine. A matrix stands for two of its arguments: itself and its leading dimension.
 
     So each column of a matrix must be contiguous, as in the transpose of a C-ordered array.
+    A number's Python type decides its C type.
     """
     _routine(cython_blas.__name__, name)(*_by_reference(arguments))
 
 
-def lapack(name: str, *arguments: Argument) -> int:
-    """As `blas`. The routine's last argument, its status, is returned instead of given."""
+def lapack(name: str, *arguments: Argument) -> None:
+    """As `blas`, without the routine's last argument: its status, which must be success."""
+    if status := lapack_status(name, *arguments):
+        raise np.linalg.LinAlgError(f"LAPACK's {name} failed with the status {status}.")
+
+
+def lapack_status(name: str, *arguments: Argument) -> int:
+    """The same, for a routine whose failure is an answer."""
     status = ctypes.c_int()
     _routine(cython_lapack.__name__, name)(*_by_reference(arguments), ctypes.byref(status))
     return status.value

@@ -26,7 +26,8 @@ def _by_lanczos(matrix: Floats, right: Floats, shifts: Floats) -> Floats | None:
         return np.zeros((size, len(shifts)))
     most = int(_LANCZOS_SHARE * size)
     basis, diagonal, beside = np.zeros((most + 1, size)), np.empty(most), np.empty(most)
-    basis[0], residual, pivot, least_residual = right / length, 1.0, np.inf, 1.0
+    basis[0] = right / length
+    residual, least_residual, pivot = 1.0, 1.0, np.inf
     for step in range(most):
         earlier, vector = basis[: step + 1], basis[step + 1]
         blas("dsymv", b"L", size, 1.0, matrix, basis[step], 1, 0.0, vector, 1)

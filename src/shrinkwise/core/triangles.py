@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats
-from shrinkwise.core.lapack import blas, lapack, with_contiguous_rows
+from shrinkwise.core.lapack import blas, lapack, lapack_status, with_contiguous_rows
 
 # A Gram matrix cannot tell a column from aliased when less than this share of it is its own.
 GRAM_RESOLUTION = 1e-11
@@ -14,7 +14,7 @@ _BELOW_DIAGONAL = np.tri(_MIRRORED_ROWS, k=-1, dtype=bool)
 
 def factorise(gram: Floats) -> bool:
     """Overwrite a C-ordered upper triangle with its Cholesky factor. False if it has none."""
-    return lapack("dpotrf", b"L", len(gram), gram.T) == 0
+    return lapack_status("dpotrf", b"L", len(gram), gram.T) == 0
 
 
 def ordered_cholesky(gram: Floats, floors: Floats) -> tuple[Bools, Floats]:
@@ -56,10 +56,8 @@ def ordered_qr(matrix: Floats, floors: Floats) -> Bools:
 def upper_triangle(matrix: Floats) -> Floats:
     """The square R of a QR decomposition."""
     count, width = matrix.shape
-    packed, work = (
-        np.zeros((max(count, width), width), order="F"),
-        np.empty(LAPACK_BLOCK * width + 1),
-    )
+    packed = np.zeros((max(count, width), width), order="F")
+    work = np.empty(LAPACK_BLOCK * width + 1)
     packed[:count] = matrix
     lapack("dgeqrf", *packed.shape, packed, np.empty(width), work, len(work))
     return np.triu(packed[:width])
@@ -103,6 +101,7 @@ def times_upper(rows: Floats, root: Floats) -> Floats:
 
 def add_products(gram: Floats, columns: Floats, factor: float = 1.0) -> None:
     """Add factor × columns @ columns.T to the upper triangle of a C-ordered matrix."""
+    factor = float(factor)
     if columns.flags.f_contiguous:
         blas("dsyrk", b"L", b"N", *columns.shape, factor, columns, 1.0, gram.T)
     else:

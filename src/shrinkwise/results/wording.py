@@ -14,6 +14,12 @@ def share_in_words(share: float) -> str:
     return format_chance(share).replace("<", "under ").replace(">", "over ")
 
 
+def about_share(share: float) -> str:
+    """The same for one that was estimated: "about 12%", but "under 1%"."""
+    words = share_in_words(share)
+    return f"about {words}" if words == format_chance(share) else words
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 unit" and "2,000 units"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,7 @@
 """Write CSV, with decimal points and only the quotes that are needed."""
 
 import string
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -43,10 +44,21 @@ def write_csv(table: pd.DataFrame, file: ByteSink, verbatim: bool = False) -> No
 
     file.write(_lines([text_field(pa.array([str(name)])) for name in table.columns]))
     parts = (part.compute() for part in table.to_delayed()) if is_dask(table) else [table]
-    for part in parts:
+    for part in map(partial(_with_times_as_text, is_whole=not is_dask(table)), parts):
         blocks = [part.iloc[start:stop] for start, stop in spans(len(part), _BLOCK_ROWS)]
         for content in in_threads(lines, blocks):
             file.write(content)
+
+
+def _with_times_as_text(part: pd.DataFrame, is_whole: bool) -> pd.DataFrame:
+    """pandas shows as much of a time as the values at hand need, which blocks must agree on."""
+    part = part.copy(deep=False)
+    for at, (_, column) in enumerate(part.items()):
+        if column.dtype.kind == "M" and not is_whole:
+            part.isetitem(at, pa.array(column).cast(pa.string()).to_pandas().array)
+        elif column.dtype.kind in "mM":
+            part.isetitem(at, column.astype("str"))
+    return part
 
 
 def _as_text(column: pd.Series) -> pa.Array:

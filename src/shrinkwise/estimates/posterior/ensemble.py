@@ -21,6 +21,8 @@ from shrinkwise.estimates.priors.posterior import Posterior
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.units import OFFSET, Units
 
+BELOW, ABOVE = SIDES = 0, 1  # places in the result of `Ensemble.sides`
+
 _BLOCK_CELLS, _SHORTEST_BLOCK = 2**18, 256  # so that a block's components stay in the cache
 _THRESHOLD = "threshold"  # the statistic that holds each unit's own
 _FEW_OUTCOMES = 4  # NumPy transposes a few long rows slowly

@@ -7,32 +7,35 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.core.blocks import InMemory, Source
-from shrinkwise.core.errors import ShrinkwiseError, check_fraction
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.data.arguments import ColumnArgument, ColumnsArgument
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.evidence.shared import JOINT_ERRORS
-from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.posterior.ensemble import Ensemble
+from shrinkwise.estimates.posterior.ensemble import ABOVE, Ensemble
 from shrinkwise.estimates.posterior.ranks import simulate_ranks
 from shrinkwise.estimates.posterior.selection import select_at_rate
 from shrinkwise.estimates.posterior.totals import Total, TotalSums
 from shrinkwise.estimates.posterior.within_hierarchy import predicted_joint_errors
-from shrinkwise.estimates.posterior.zeros.evidence import has_signs
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.estimates.units import Census, Units
 from shrinkwise.mixed.equations import Effects
 from shrinkwise.results.means.benchmark import Benchmark
 from shrinkwise.results.means.regions import Totals
-from shrinkwise.results.means.selection import SIGNS, Selection, false_chances
+from shrinkwise.results.means.selection import (
+    SIGNS,
+    Selection,
+    checked_ends,
+    discovery_threshold,
+    false_chances,
+)
 from shrinkwise.results.means.table import by_row, unit_index
 from shrinkwise.results.means.thresholds import Threshold
 from shrinkwise.results.means.unit_values import OfSelected, unit_weights
@@ -86,7 +89,9 @@ class Decisions(ABC):
         limits = self._threshold("threshold", threshold)
 
         def above(batch: Batch) -> Floats:
-            return by_row(layout, batch, ensemble.sides(batch.units, limits.of(batch, ensemble))[1])
+            return by_row(
+                layout, batch, ensemble.sides(batch.units, limits.of(batch, ensemble))[ABOVE]
+            )
 
         return self._batches.array(above)
 
@@ -167,11 +172,7 @@ class Decisions(ABC):
                 )
             order = np.argsort(-SIGNS[end] * self._estimate[:, at], kind="stable")
             return np.isin(np.arange(len(order)), order[:count])
-        check_fraction("fdr", fdr, 0.1)
-        if not thresholds:
-            require_signs(self._drawn.likelihood, "fdr=", "above= or below=")
-        option = "above" if below is None else "below"
-        beyond = self._threshold(option, thresholds[0] if thresholds else 0.0)
+        beyond = self._at_hand(discovery_threshold(self._drawn, fdr, above, below))
         ensemble = self._drawn.ensemble
         if isinstance(batches, InMemory):
             return select_at_rate(false_chances(ensemble, batches.whole, at, beyond), fdr)
@@ -270,7 +271,9 @@ class Decisions(ABC):
         return self._batches.whole
 
     def _threshold(self, option: str, given: ColumnsArgument) -> Threshold:
-        threshold = Threshold(option, given, len(self._layout.outcomes))
+        return self._at_hand(Threshold(option, given, len(self._layout.outcomes)))
+
+    def _at_hand(self, threshold: Threshold) -> Threshold:
         if threshold.is_array_of_units:
             self._whole("An array of thresholds")
         return threshold
@@ -292,17 +295,6 @@ def wrong_sign_chances(ensemble: Ensemble, units: Units) -> Floats:
     return 1 - np.where(ensemble.estimates(units) > 0, above, below)
 
 
-def require_signs(likelihood: Likelihood, option: str, thresholds: str) -> None:
-    """Refuse to take "above 0" for a discovery where that says nothing about a unit."""
-    if not has_signs(likelihood):
-        low, high = likelihood.support
-        raise ShrinkwiseError(
-            f"Every true {likelihood.noun} lies between {low:g} and {high:g}, so {option} needs a "
-            f"threshold. Say what makes a discovery with {thresholds}, such as the overall "
-            f"{likelihood.noun}, or 'target' for each unit's own."
-        )
-
-
 def _predicted_errors(ensemble: Ensemble, root: Effects, batch: Batch) -> Floats:
     assert batch.placement is not None
     errors = batch.placement.design.of(root) * np.sqrt(root.coef.shape[1])
@@ -315,12 +307,3 @@ def _jointly(batch: Batch, joint_errors: Callable[[Batch], Floats] | None) -> Un
         return batch.units
     statistics = {**batch.units.statistics, JOINT_ERRORS: joint_errors(batch)}
     return replace(batch.units, statistics=statistics)
-
-
-def checked_ends(units: int, **counts: int | None) -> dict[str, int]:
-    """Those of the counts that were given."""
-    given = {name: count for name, count in counts.items() if count is not None}
-    for name, count in given.items():
-        if not isinstance(count, Integral) or not 1 <= count <= units:
-            raise ShrinkwiseError(f"{name}={count!r} must be a whole number from 1 to {units:,}.")
-    return given

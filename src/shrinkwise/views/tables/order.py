@@ -50,13 +50,8 @@ def leading_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def outcomes_in_order(table: pd.DataFrame) -> list[Outcome]:
-    """Those with decisions come first, and those that an earlier run left in the input, last."""
-    statuses = [at for at, name in enumerate(table.columns) if str(name).rstrip("_") == "status"]
-    input_end = statuses[-2] if len(statuses) > 1 else -1
-    return sorted(
-        find_outcomes(table),
-        key=lambda outcome: (outcome.estimate < input_end, not outcome.positions(DECISIONS)),
-    )
+    """Those with decisions come first."""
+    return sorted(find_outcomes(table), key=lambda outcome: not outcome.positions(DECISIONS))
 
 
 def column_order(

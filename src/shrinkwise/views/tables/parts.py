@@ -14,7 +14,8 @@ BENCHMARKED = ("benchmarked", "benchmarked_lower", "benchmarked_upper")
 # In the order of reading.
 DECISIONS = (*PROBABILITIES, "rank", "rank_lower", "rank_upper", *BENCHMARKED)
 FINDINGS = (*ESTIMATES, "lower", "upper", "adjusted", "raw", GIVEN)
-DETAILS = ("sd", "target", "moved", "rank_mean", "benchmarked_sd")
+_DETAILS_OF_DECISIONS = ("rank_mean", "benchmarked_sd")
+DETAILS = ("sd", "target", "moved", *_DETAILS_OF_DECISIONS)
 
 _BEFORE_THE_ESTIMATE = ("raw", "adjusted")
 _ESTIMATE = re.compile(f"(.*)_(?:{'|'.join(ESTIMATES)})_*", re.DOTALL)
@@ -55,7 +56,18 @@ def find_outcomes(table: pd.DataFrame) -> list[Outcome]:
                 parts[part] = at
         known = (*DECISIONS, *FINDINGS, *DETAILS)
         outcomes.append(Outcome(value, {part: parts[part] for part in known if part in parts}))
-    return outcomes
+    return _of_last_fit(outcomes, names)
+
+
+def _of_last_fit(outcomes: list[Outcome], names: list[str]) -> list[Outcome]:
+    """A fit's results come after any status that the input had, and all have the same parts."""
+    if not outcomes:
+        return []
+    statuses = [at for at, name in enumerate(names) if name.rstrip("_") == "status"]
+    input_end = statuses[-2] if len(statuses) > 1 else -1
+    last = max(outcomes, key=lambda outcome: outcome.estimate)
+    usual = last.parts.keys() - {*DECISIONS, *_DETAILS_OF_DECISIONS, GIVEN}
+    return [each for each in outcomes if each.estimate > input_end and usual <= each.parts.keys()]
 
 
 def find_last(table: pd.DataFrame, name: str) -> list[int]:

@@ -13,17 +13,19 @@ import pandas as pd
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import InMemory, header, sharing_passes
 from shrinkwise.core.threads import single_blas_thread
+from shrinkwise.estimates.posterior.ensemble import ABOVE
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.means.answers.decided import Decided
+from shrinkwise.results.means.answers.discoveries import add_discoveries
 from shrinkwise.results.means.answers.overview import Overview
-from shrinkwise.results.means.answers.passing import Passing, add_discoveries, described
+from shrinkwise.results.means.answers.passing import Passing
 from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.ranking import add_ranks
-from shrinkwise.results.means.answers.shortlist import ABOVE
 from shrinkwise.results.means.answers.streamed import add_selection
 from shrinkwise.results.means.answers.subject import Subject
 from shrinkwise.results.means.answers.sums import add_benchmark, add_totals
+from shrinkwise.results.means.answers.threshold_words import thresholds_in_words
 from shrinkwise.results.means.decisions import Decisions, wrong_sign_chances
 from shrinkwise.results.means.table import result_columns
 from shrinkwise.views.highlights import Highlights
@@ -141,14 +143,16 @@ class Answer:
     @cached_property
     def _said(self) -> Decided:
         """With what only words need, which may take a pass."""
-        question, decided = self._question, self._decided
+        question, decided = self._question, self._decided.copy()
         if question.selects:
             decided.facts["Selected"] = _selection(self._subject, question, decided)
         if question.total:
             add_totals(self._fit.decisions, self._subject, question, decided)
         if self._passing:
             self._passing.add_to(decided)
-            limit = described(self._subject, self._passing.threshold)
+            if question.prob_wrong_sign and not self._passing.is_at_zero:
+                decided.passages += Passing(self._subject, "prob_above", 0.0).passages()
+            limit = thresholds_in_words(self._subject, self._passing.threshold)
             decided.meanings["prob_above"] = f"the chance that the true value is above {limit}"
             decided.meanings["prob_wrong_sign"] = "the chance that the true sign is another, or 0"
         return decided

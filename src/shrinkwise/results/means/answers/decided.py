@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +30,10 @@ class Decided:
     count_selected: int = 0
     winners: dict[int, Ints] = field(default_factory=dict)  # by outcome, best first
     thresholds: dict[int, float] = field(default_factory=dict)  # by outcome, if units share them
+
+    def copy(self) -> Decided:
+        """One that can be added to, and leave this as it is."""
+        return Decided(**{name: copy(part) for name, part in vars(self).items()})
 
     def select(self, outcome: int, chosen: Ints, units: int) -> None:
         """Record the units that were picked, best first."""

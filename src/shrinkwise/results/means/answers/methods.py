@@ -12,16 +12,18 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Ints
 from shrinkwise.core.blocks import InMemory, sharing_passes
+from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.estimates.fitting.methods import METHODS
 from shrinkwise.estimates.fitting.risk import RiskEstimator
 from shrinkwise.estimates.posterior.ensemble import Draws
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.means.answers.answer import Answer, FitParts
+from shrinkwise.results.means.answers.names import unit_names
 from shrinkwise.results.means.answers.overview import Overview
 from shrinkwise.results.means.answers.question import DecisionKeywords, Question
 from shrinkwise.results.means.answers.shortlist import MOST_EXAMINED, BatchValues
-from shrinkwise.results.means.answers.subject import Subject, unit_names
+from shrinkwise.results.means.answers.subject import Subject
 from shrinkwise.results.means.arrays import UnitArrays
 from shrinkwise.results.means.summary import describe_fit
 from shrinkwise.results.means.table import results_table
@@ -32,7 +34,7 @@ from shrinkwise.views.summary import Summary
 
 
 class Answering(UnitArrays, PooledTables):
-    """`MeansFit.report` takes the same keywords."""
+    """The part of a fit that answers questions. `MeansFit.report` takes the same keywords."""
 
     @property
     @abstractmethod
@@ -141,6 +143,8 @@ class Answering(UnitArrays, PooledTables):
 
 def answer_to(fit: Answering, question: Question) -> Answer:
     """The summary, table and highlights of one question, which share their work."""
+    if question.needs_all_units and isinstance(fit._batches, InMemory) and not fit.n_units:
+        raise ShrinkwiseError("There are no units to select, rank or benchmark.")
     if question.ranks:
         fit._whole("Ranking")
     for option in ("prob_above", "above", "below"):

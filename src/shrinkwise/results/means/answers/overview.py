@@ -11,27 +11,29 @@ import pandas as pd
 
 from shrinkwise.core.arrays import Ints
 from shrinkwise.estimates.pooling.inference import OutcomeInference, PooledEffect, PooledInference
+from shrinkwise.estimates.posterior.ensemble import ABOVE, BELOW
 from shrinkwise.results.means.answers.shortlist import (
-    ABOVE,
-    BELOW,
     MOST_NAMED_OUTCOMES,
+    MOST_SAID,
     SIDE_NAMES,
     BatchValues,
     Shortlist,
     standing_out,
 )
 from shrinkwise.results.means.answers.subject import Subject
-from shrinkwise.results.wording import counted, series, share_in_words, span, with_interval
+from shrinkwise.results.wording import about_share, counted, series, span, with_interval
 from shrinkwise.views.summary import Passage
 from shrinkwise.views.text import format_apart, percent
 
-_SHOWN_ON_A_SIDE = 5  # shared among the outcomes
-_SAID_ON_A_SIDE = 3
+_SHOWN_ON_A_SIDE = 5  # with one outcome; with two it is 2 each, and with more, 1
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`ratios` says for each outcome what its estimates are the logarithms of, if anything."""
+    """A fit in a few sentences.
+
+    `ratios` says for each outcome what its estimates are the logarithms of, if anything.
+    """
 
     subject: Subject
     values: BatchValues
@@ -184,17 +186,18 @@ class Overview:
         count = int(found.counts[side, outcome])
         if found.examined == self.subject.count:
             return f"{count:,}" if count else "none"
-        share = share_in_words(count / found.examined)
-        return f"about {share}" if share[0].isdigit() else share
+        return about_share(count / found.examined)
 
     def _side(self, side: int, reference: str) -> str:
-        found, count = self._shortlist, self._count(0, side)
-        text = f"{count} {'is' if count in ('1', 'none') else 'are'} clearly {SIDE_NAMES[side]}"
-        names = found.of(0, side)["name"].tolist()
+        found = self._shortlist
+        count, is_exact = found.counts[side, 0], found.examined == self.subject.count
+        verb = "is" if is_exact and count <= 1 else "are"
+        text = f"{self._count(0, side)} {verb} clearly {SIDE_NAMES[side]}{reference}"
+        names = found.of(0, side)["name"].tolist()[:MOST_SAID]
         if not names:
-            return text + reference
-        lead = "" if count == str(len(names[:_SAID_ON_A_SIDE])) else "furthest: "
-        return f"{text}{reference} ({lead}{series(names[:_SAID_ON_A_SIDE])})"
+            return text
+        lead = "" if is_exact and count == len(names) else "furthest: "
+        return f"{text} ({lead}{series(names)})"
 
     def _furthest(self) -> tuple[pd.DataFrame | None, str]:
         subject, found = self.subject, self._shortlist

@@ -8,7 +8,10 @@ from typing import Any, TypedDict
 
 from shrinkwise.core.errors import ShrinkwiseError, suggest
 from shrinkwise.data.arguments import ColumnArgument, ColumnsArgument
+from shrinkwise.estimates.rule import ShrinkageRule
 from shrinkwise.results.means.regions import Totals
+from shrinkwise.results.means.selection import discovery_threshold
+from shrinkwise.results.means.thresholds import Threshold
 
 
 class DecisionKeywords(TypedDict, total=False):
@@ -77,6 +80,10 @@ class Question:
         """Whether a unit's result depends on the other units."""
         return self.selects or self.ranks or self.benchmark is not None
 
+    def discovery(self, rule: ShrinkageRule) -> Threshold:
+        """What a true value must lie beyond, to be a discovery at the rate `fdr`."""
+        return discovery_threshold(rule, self.fdr, self.above, self.below, self.spell)
+
     def _problem(self) -> str | None:
         """Why an option would have no effect, or an unclear one."""
         thresholds = [each for each in (self.above, self.below) if each is not None]
@@ -95,6 +102,8 @@ class Question:
             return "{fdr} takes {above} or {below}, not both."
         if self.benchmark_by is not None and self.benchmark is None:
             return "{benchmark_by} is for {benchmark}. Add it."
+        if self.benchmark_by is None and isinstance(self.benchmark, str | Mapping):
+            return "{benchmark} is one number, unless {benchmark_by} says what the regions are."
         if self.weights is not None and not self.total and self.benchmark is None:
             return "{weights} is for {total} and {benchmark}. Add one of them."
         if self.outcome is not None and not self.needs_all_units:

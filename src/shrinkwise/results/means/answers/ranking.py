@@ -12,8 +12,14 @@ from shrinkwise.core.blocks import header
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.results.means.answers.decided import Decided
 from shrinkwise.results.means.answers.question import Question
-from shrinkwise.results.means.answers.shortlist import MOST_NAMED, MOST_NAMED_OUTCOMES
-from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
+from shrinkwise.results.means.answers.shortlist import (
+    MOST_NAMED,
+    MOST_NAMED_OUTCOMES,
+    MOST_SAID,
+    largest,
+    unit_rows,
+)
+from shrinkwise.results.means.answers.subject import Subject
 from shrinkwise.results.means.decisions import Decisions
 from shrinkwise.results.means.selection import SIGNS
 from shrinkwise.results.wording import series
@@ -21,7 +27,7 @@ from shrinkwise.views.result_columns import UnitResult
 from shrinkwise.views.summary import Passage
 from shrinkwise.views.text import format_chance, percent
 
-_SAID, _SHOWN_AT_AN_END = 3, 5
+_SHOWN_AT_AN_END = 5
 _LEAST_ROUNDED = 3  # a smaller expected count keeps a decimal
 _MEANINGS = {
     "rank": "the place of its estimate, 1 being the highest",
@@ -42,7 +48,6 @@ def add_ranks(fit: Decisions, subject: Subject, question: Question, decided: Dec
         decided.meanings[f"prob_{end}"] = f"the chance that it truly is in the {end} {count:,}"
     decided.meanings |= _MEANINGS
     results: list[UnitResult] = []
-    decided.results.append(lambda _: results)
     for at in outcomes:
         ranks = fit.ranks(subject.rule.layout.outcomes[at], **question.ends)
         results += [UnitResult(part, at, own.to_numpy()) for part, own in ranks.items()]
@@ -51,6 +56,7 @@ def add_ranks(fit: Decisions, subject: Subject, question: Question, decided: Dec
             _add_ends(ranking, question.ends, decided)
         elif at in outcomes[:MOST_NAMED_OUTCOMES]:
             decided.passages.append(ranking.both_ends(math.ceil(_SHOWN_AT_AN_END / len(outcomes))))
+    decided.results.append(lambda _: results)
 
 
 class _Ranking:
@@ -80,7 +86,7 @@ class _Ranking:
         else:
             text = (
                 f"The {end} {count:,} of {subject.all_units} by {measure} "
-                f"{'are' if count <= _SAID else 'start with'} {series(names[:_SAID])}. "
+                f"{'are' if count <= MOST_SAID else 'start with'} {series(names[:MOST_SAID])}. "
                 f"{belonging(chances)} truly belong there; a random pick would get "
                 f"{_rounded(count**2 / subject.count)}."
             )
@@ -126,9 +132,11 @@ def _add_ends(ranking: _Ranking, ends: dict[str, int], decided: Decided) -> None
     decided.passages += [ranking.chosen(end, own) for end, own in chosen.items()]
     everyone = pd.unique(np.concatenate(list(chosen.values())))
     decided.select(ranking.outcome, everyone, ranking.subject.count)
-    decided.values["expected_correct"] = sum(
-        float(ranking.ranks[f"prob_{end}"].iloc[own].sum()) for end, own in chosen.items()
-    )
+    chances = np.zeros(ranking.subject.count)
+    for end, own in chosen.items():
+        chances[own] += ranking.ranks[f"prob_{end}"].to_numpy()[own]
+    # Ends that overlap cover every rank, so a unit in both is sure to belong in one.
+    decided.values["expected_correct"] = float(np.minimum(chances, 1).sum())
 
 
 def belonging(chances: Floats) -> str:

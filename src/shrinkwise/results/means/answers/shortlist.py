@@ -10,16 +10,20 @@ import numpy as np
 import pandas as pd
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
+from shrinkwise.estimates.posterior.ensemble import ABOVE, SIDES
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
 from shrinkwise.estimates.units import Units
-from shrinkwise.results.means.answers.subject import largest, unit_rows
+from shrinkwise.results.means.answers.names import (
+    unit_names,
+)
+from shrinkwise.results.means.answers.subject import Subject
 
-BELOW, ABOVE = SIDES = 0, 1  # as `Ensemble.sides` has them
 SIDE_NAMES = "below", "above"
 MOST_NAMED = 20  # on each side of each outcome
+MOST_SAID = 3  # in a sentence
 MOST_NAMED_OUTCOMES = 8
-MOST_EXAMINED = 20_000  # of more units, so many are sampled to count those that stand out
+MOST_EXAMINED = 20_000  # past this many units, those that stand out are counted in a sample
 
 _CANDIDATES = 10 * MOST_NAMED  # the extremes on each side whose intervals are looked at besides
 
@@ -119,3 +123,43 @@ def _leaders(
             added = {"reference": rows["estimate"] - gap, "chance": chances[side, first, outcome]}
             parts.append(rows.assign(side=side, gap=np.abs(gap), **added))
     return pd.concat(parts, ignore_index=True)
+
+
+def unit_rows(rule: ShrinkageRule, batch: Batch, outcome: int, positions: Ints) -> pd.DataFrame:
+    """A few units: `outcome`, `position`, `name`, `raw`, `estimate`, `lower` and `upper`."""
+    units, values = batch.units.take(positions), np.empty((4, 0))
+    if len(positions):
+        estimate = rule.ensemble.estimates(units)
+        _, lower, upper = rule.spreads(units, estimate)
+        raw = rule.likelihood.raw_values(units)[0]
+        values = np.array([raw, estimate, lower, upper])[:, :, outcome]
+    columns = dict(zip(["raw", "estimate", "lower", "upper"], values, strict=True))
+    names = unit_names(rule.layout, batch, positions)
+    return pd.DataFrame({"outcome": outcome, "position": positions, "name": names, **columns})
+
+
+def furthest(
+    subject: Subject, outcome: int, lead: Callable[[Batch], np.ndarray], count: int
+) -> pd.DataFrame:
+    """The `unit_rows` of so many units with the largest `lead`, NaN aside, and that: one pass."""
+    rule = subject.rule
+
+    def of_batch(batch: Batch) -> pd.DataFrame:
+        leads = lead(batch)
+        known = np.flatnonzero(~np.isnan(leads))
+        first = known[largest(leads[known], count)]
+        return unit_rows(rule, batch, outcome, first).assign(lead=leads[first])
+
+    def merged(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+        both = pd.concat([left, right], ignore_index=True)
+        return both.iloc[largest(both["lead"].to_numpy(), count)].reset_index(drop=True)
+
+    return subject.gather(of_batch, merged)
+
+
+def largest(scores: np.ndarray, count: int) -> Ints:
+    """The positions of so many of the largest scores, in falling order. Ties keep their order."""
+    contenders = np.arange(len(scores))
+    if len(scores) > count:
+        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]

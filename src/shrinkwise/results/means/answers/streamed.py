@@ -9,18 +9,15 @@ from shrinkwise.core.arrays import Bools
 from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.results.means.answers.decided import Decided
-from shrinkwise.results.means.answers.passing import discoveries_in_words, discovery
+from shrinkwise.results.means.answers.discoveries import discoveries_in_words
 from shrinkwise.results.means.answers.question import Question
 from shrinkwise.results.means.answers.ranking import first_rows
-from shrinkwise.results.means.answers.shortlist import MOST_NAMED
-from shrinkwise.results.means.answers.subject import Subject, furthest
-from shrinkwise.results.means.decisions import checked_ends
-from shrinkwise.results.means.selection import SIGNS, Selection
+from shrinkwise.results.means.answers.shortlist import MOST_NAMED, MOST_SAID, furthest
+from shrinkwise.results.means.answers.subject import Subject
+from shrinkwise.results.means.selection import SIGNS, Selection, checked_ends
 from shrinkwise.results.means.thresholds import Threshold
 from shrinkwise.results.wording import series
 from shrinkwise.views.summary import Passage
-
-_SAID = 3
 
 
 def add_selection(subject: Subject, question: Question, decided: Decided) -> None:
@@ -34,7 +31,7 @@ def add_selection(subject: Subject, question: Question, decided: Decided) -> Non
         text = f"The {end} {count:,} of {subject.all_units} by {subject.measure(at)}"
         decided.passages.append(_named(subject, text, rows, count))
     if question.fdr is not None:
-        threshold = discovery(subject, question)
+        threshold = question.discovery(subject.rule)
         selections.append(
             found := Selection.at_rate(batches, ensemble, at, threshold, question.fdr)
         )
@@ -66,5 +63,5 @@ def _first(subject: Subject, outcome: int, selection: Selection, origin: Thresho
 def _named(subject: Subject, text: str, rows: pd.DataFrame, count: int, end: str = "") -> Passage:
     if not count:
         return Passage(f"{text}.")
-    names, key = series(rows["name"].tolist(), count, _SAID), first_rows(count) + subject.key
+    names, key = series(rows["name"].tolist(), count, MOST_SAID), first_rows(count) + subject.key
     return Passage(f"{text}: {names}.{end}", subject.shown(rows), key)

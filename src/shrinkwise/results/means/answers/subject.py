@@ -1,33 +1,29 @@
-"""A fit as an answer speaks of it: the names of its outcomes and units, and a few units' rows."""
+"""A fit as an answer speaks of it: what its outcomes are called, and how its units are shown."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from shrinkwise.core.arrays import Ints
 from shrinkwise.core.blocks import Source, header, reduce_whole
-from shrinkwise.data.levels import as_number, level_label
-from shrinkwise.data.table import Table
-from shrinkwise.estimates.reading.layout import Batch, Layout
+from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule
+from shrinkwise.results.means.answers.names import (
+    labelled,
+)
 from shrinkwise.results.wording import counted
 from shrinkwise.views.text import format_apart, percent, places_apart
 
 Result = TypeVar("Result")
 
-_NAMING_COLUMNS = 2  # as for a first name and a surname
-_LONGEST_NAME = 60
-
 
 @dataclass(frozen=True)
 class Subject:
-    """`rule` has draws. Counting the units may take a pass."""
+    """The fit that an answer is about. `rule` has draws. Counting the units may take a pass."""
 
     rule: ShrinkageRule
     batches: Source[Batch]
@@ -57,7 +53,7 @@ class Subject:
         """Its column or, in a long table, its label."""
         layout = self.rule.layout
         name = layout.outcomes[outcome]
-        return _labelled(layout.long.column, name) if layout.long else name
+        return labelled(layout.long.column, name) if layout.long else name
 
     def measure(self, outcome: int) -> str:
         """What is estimated, such as "rate of deaths per 1,000"."""
@@ -118,90 +114,3 @@ class Subject:
     def _is_adjusted(self) -> bool:
         adjusted = self.rule.layout.adjusted
         return bool(adjusted and adjusted.adjusted_for)
-
-
-def unit_rows(rule: ShrinkageRule, batch: Batch, outcome: int, positions: Ints) -> pd.DataFrame:
-    """A few units: `outcome`, `position`, `name`, `raw`, `estimate`, `lower` and `upper`."""
-    units, values = batch.units.take(positions), np.empty((4, 0))
-    if len(positions):
-        estimate = rule.ensemble.estimates(units)
-        _, lower, upper = rule.spreads(units, estimate)
-        raw = rule.likelihood.raw_values(units)[0]
-        values = np.array([raw, estimate, lower, upper])[:, :, outcome]
-    columns = dict(zip(["raw", "estimate", "lower", "upper"], values, strict=True))
-    names = unit_names(rule.layout, batch, positions)
-    return pd.DataFrame({"outcome": outcome, "position": positions, "name": names, **columns})
-
-
-def furthest(
-    subject: Subject, outcome: int, lead: Callable[[Batch], np.ndarray], count: int
-) -> pd.DataFrame:
-    """The `unit_rows` of so many units with the largest `lead`, NaN aside, and that: one pass."""
-    rule = subject.rule
-
-    def of_batch(batch: Batch) -> pd.DataFrame:
-        leads = lead(batch)
-        known = np.flatnonzero(~np.isnan(leads))
-        first = known[largest(leads[known], count)]
-        return unit_rows(rule, batch, outcome, first).assign(lead=leads[first])
-
-    def merged(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-        both = pd.concat([left, right], ignore_index=True)
-        return both.iloc[largest(both["lead"].to_numpy(), count)].reset_index(drop=True)
-
-    return subject.gather(of_batch, merged)
-
-
-def largest(scores: np.ndarray, count: int) -> Ints:
-    """The positions of so many of the largest scores, in falling order. Ties keep their order."""
-    contenders = np.arange(len(scores))
-    if len(scores) > count:
-        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
-
-
-def unit_names(layout: Layout, batch: Batch, positions: Ints) -> list[str]:
-    """By the ids or, without any, by the row and whatever text it starts with."""
-    if not len(positions):
-        return []
-    if layout.ids:
-        return _joined({name: batch.ids[name].iloc[positions] for name in layout.ids})
-    table = batch.table
-    if table is None:
-        return [f"row {position}" for position in positions]
-    rows = _row_names(table, positions)
-    leading = [name for name in table.columns[:_NAMING_COLUMNS] if table.columns.count(name) == 1]
-    names = list(takewhile(lambda name: _is_text(table.series(name).iloc[0]), leading))
-    if not names:
-        return rows
-    texts = _joined({name: table.series(name).iloc[positions] for name in names})
-    return [f"{text} ({row})" for text, row in zip(texts, rows, strict=True)]
-
-
-def _row_names(table: Table, positions: Ints) -> list[str]:
-    index = (
-        table.frame.index if isinstance(table.frame, pd.DataFrame) else pd.RangeIndex(len(table))
-    )
-    if index.nlevels > 1:
-        return _joined(dict(index[positions].to_frame(allow_duplicates=True).items()))
-    # Each partition may count its rows from 0.
-    place = f" of partition {table.partition}" if table.partition and index[0] == 0 else ""
-    return [_labelled(str(index.name or "row"), label) + place for label in index[positions]]
-
-
-def _is_text(cell: object) -> bool:
-    return isinstance(cell, str) and as_number(cell) is None
-
-
-def _joined(columns: dict[str, pd.Series]) -> list[str]:
-    parts = [[_labelled(name, cell) for cell in cells] for name, cells in columns.items()]
-    names = map(" ".join, zip(*parts, strict=True))
-    return [name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "…" for name in names]
-
-
-def _labelled(column: str, cell: object) -> str:
-    """A bare number would be taken for a result, so it follows its column's name."""
-    label = level_label(cell)
-    if isinstance(cell, pd.Timestamp):
-        return label.removesuffix(" 00:00:00")
-    return f"{column} {label}" if label.isdigit() else label

@@ -12,8 +12,8 @@ from shrinkwise.data.levels import find_outcome
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.results.means.answers.decided import Decided
 from shrinkwise.results.means.answers.question import Question
-from shrinkwise.results.means.answers.shortlist import MOST_NAMED_OUTCOMES
-from shrinkwise.results.means.answers.subject import Subject, largest, unit_rows
+from shrinkwise.results.means.answers.shortlist import MOST_NAMED_OUTCOMES, largest, unit_rows
+from shrinkwise.results.means.answers.subject import Subject
 from shrinkwise.results.means.benchmark import Benchmark
 from shrinkwise.results.means.decisions import Decisions
 from shrinkwise.results.means.unit_values import OfSelected
@@ -48,7 +48,7 @@ def add_benchmark(fit: Decisions, subject: Subject, question: Question, decided:
     change = format_apart([moved["adjustment"]])[0]
     goal = "each region's total"
     if question.benchmark_by is None:
-        goal = f"{question.benchmark:,.12g}"
+        goal = f"{np.asarray(question.benchmark, float).item():,.12g}"
     decided.passages.append(
         Passage(
             f"The {subject.measure(at)} of {subject.all_units} was adjusted to sum to {goal}"

@@ -47,8 +47,8 @@ def test_triangles_solve_invert_and_multiply(seed, size, layout, other_layout):
 @given(SEEDS, SIZES, LAYOUTS)
 def test_products_are_added_to_a_gram_matrix(seed, size, layout):
     columns, gram = columns_and_root(seed, size)[0], np.eye(size)
-    triangles.add_products(gram, layout(columns.T), -0.5)
-    assert_allclose(triangles.mirrored(gram), np.eye(size) - columns.T @ columns / 2, atol=1e-9)
+    triangles.add_products(gram, layout(columns.T), -2)
+    assert_allclose(triangles.mirrored(gram), np.eye(size) - 2 * columns.T @ columns, atol=1e-9)
 
 
 def test_a_large_product_is_shared_among_threads(rng):
@@ -70,3 +70,11 @@ def test_shifted_equations_are_solved(rng, size, spectrum):
     expected = axes @ ((right @ axes)[:, None] / (values[:, None] + shifts))
     assert_allclose(solve_shifted(matrix, right, shifts), expected, rtol=1e-7, atol=1e-7)
     assert not solve_shifted(matrix, 0 * right, shifts).any()
+
+
+def test_a_singular_triangle_is_an_error():
+    singular = np.array([[1.0, 2.0], [0.0, 0.0]])
+    with pytest.raises(np.linalg.LinAlgError):
+        triangles.solve_upper(singular, np.ones(2))
+    with pytest.raises(np.linalg.LinAlgError):
+        triangles.invert_upper(singular)

@@ -184,3 +184,34 @@ def test_the_report_takes_a_decision_and_says_how_to_repeat_it(fit, tmp_path):
 def test_a_bad_decision_is_refused_by_its_keyword(fit, decision, message):
     with pytest.raises(sw.ShrinkwiseError, match=message):
         fit.summary(**decision)
+
+
+@pytest.mark.parametrize("decision", [{"fdr": 0.1}, {"ranks": True}, {"benchmark": 3.0}])
+def test_no_units_cannot_be_decided_among(decision):
+    data = generate(30)
+    with pytest.raises(sw.ShrinkwiseError, match="no units"):
+        sw.means(data, **ONE).predict(data[:0]).summary(**decision)
+
+
+def test_a_benchmark_is_one_number_in_any_container():
+    fit = sw.means(generate(30), **ONE)
+    assert str(fit.summary(benchmark=pd.Series([3.0]))) == str(fit.summary(benchmark=3))
+    with pytest.raises(sw.ShrinkwiseError, match="benchmark= is one number, unless benchmark_by="):
+        fit.summary(benchmark="se")
+
+
+def test_any_id_that_is_a_number_follows_its_column():
+    data = generate(30).assign(name=np.arange(30) - 14.5)
+    best = data.name[sw.means(data, **ONE).estimate.argmax()]
+    assert f"name {best} is at the top" in str(sw.means(data, **ONE).summary(top=1))
+
+
+def test_signs_are_answered_beside_another_threshold():
+    fit = sw.means(generate(60), **ONE)
+    text = " ".join(str(fit.summary(prob_above=1, prob_wrong_sign=True)).split())
+    assert "clearly above 1" in text and "clearly above 0" in text
+
+
+def test_ends_that_overlap_count_each_unit_once():
+    values = sw.means(generate(40), **ONE).summary(top=30, bottom=30).values
+    assert 30 < values["expected_correct"] <= values["selected"] == 40

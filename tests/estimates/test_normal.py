@@ -16,8 +16,9 @@ from shrinkwise.estimates import sampling
 from shrinkwise.estimates.fitting.crossfit import Scores
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.normal import Normal
-from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors, Reml, Sure
+from shrinkwise.estimates.priors.tuning.criteria import Ml, Reml, Sure
 from shrinkwise.estimates.priors.tuning.moments import MomentCriterion
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 from tests.estimates import dense
 
 TUNINGS = {each.name: each for each in (Ml, Reml, Sure, MomentCriterion)}

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from shrinkwise.core.blocks import InMemory
-from shrinkwise.estimates.design import Design
 from shrinkwise.estimates.pooling.rows import covariance_root
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
+from shrinkwise.estimates.priors.goal import Goal, Toward
 from shrinkwise.estimates.priors.proportional import noise_groups
-from shrinkwise.estimates.priors.training import Goal, Toward, Training
-from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors, Reml, Sure
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.criteria import Ml, Reml, Sure
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
+from shrinkwise.estimates.regressors import Regressors
 from shrinkwise.estimates.units import Census, Units, correlation_matrices
 from tests.estimates import dense
 
@@ -39,7 +41,7 @@ def test_a_design_is_its_matrix(numeric, factors, is_rotated):
     terms = matrix.shape[1]
     weight, ridge, coef = rng.random(200), rng.random(terms) + 0.1, rng.normal(size=terms)
     ridge[0] = 0
-    design = Design.of(x, terms)
+    design = Regressors.of(x, terms)
     gram, expected = design.gram(weight).ridged(ridge), matrix.T * weight @ matrix + np.diag(ridge)
     inverse = np.linalg.inv(expected)
     variances = (matrix @ inverse * matrix).sum(axis=1)
@@ -57,7 +59,7 @@ def test_a_design_is_its_matrix(numeric, factors, is_rotated):
 
 
 def test_the_largest_factor_is_eliminated():
-    design = Design.of(columns(np.random.default_rng(0), 2_000, 1, [5, 60, 20]), 87)
+    design = Regressors.of(columns(np.random.default_rng(0), 2_000, 1, [5, 60, 20]), 87)
     assert design.level_at.tolist() == list(range(7, 67))
 
 
@@ -66,7 +68,7 @@ def test_aliased_levels_give_the_least_squares_fit():
     x, y = columns(rng, 300, 1, [40, 6]), rng.normal(size=(300, 1))
     expected, basis = x @ np.linalg.lstsq(x, y)[0], x @ covariance_root(x.T @ x)
     assert_allclose(basis @ basis.T @ y, expected, atol=1e-10)
-    design, x = Design.of(x, x.shape[1] + 1), np.column_stack([np.ones(300), x])
+    design, x = Regressors.of(x, x.shape[1] + 1), np.column_stack([np.ones(300), x])
     coef = design.gram(np.ones(300)).unaliased().solve(design.sums(y[:, 0]))
     assert_allclose(design.times(coef), x @ np.linalg.lstsq(x, y[:, 0])[0], atol=1e-8)
 
@@ -75,7 +77,7 @@ def test_aliased_levels_give_the_least_squares_fit():
 def test_some_rows_of_a_design_are_those_of_its_columns(index):
     rng = np.random.default_rng(0)
     x = columns(rng, 600, 1, [60, 6])
-    design, coef = Design.of(x, x.shape[1] + 1), rng.normal(size=x.shape[1] + 1)
+    design, coef = Regressors.of(x, x.shape[1] + 1), rng.normal(size=x.shape[1] + 1)
     assert design.has_levels
     assert_allclose(design.take(index).times(coef), coef[0] + x[index] @ coef[1:], atol=1e-12)
 

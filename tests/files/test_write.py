@@ -114,3 +114,16 @@ def test_earlier_results_survive_a_folder_that_cannot_take_their_place(tmp_path,
         write_table(dd.from_pandas(pd.DataFrame({"y": [3]}), npartitions=1), target)
     assert pd.read_parquet(target).y.tolist() == [1, 2]
     assert list(tmp_path.iterdir()) == [target]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_a_column_of_times_has_one_format(tmp_path, is_streamed, zone):
+    times = pd.Series(pd.date_range("1990-01-01", periods=20_000))
+    times.iloc[-1] += pd.Timedelta(hours=9)
+    times.iloc[5] = pd.NaT
+    table = pd.DataFrame({"when": times.dt.tz_localize(zone), "y": 1.5})
+    write_table(dd.from_pandas(table, npartitions=3) if is_streamed else table, tmp_path / "t.csv")
+    found = pd.to_datetime(pd.read_csv(tmp_path / "t.csv").when, utc=zone is not None)
+    assert found.isna().tolist() == times.isna().tolist()
+    assert (found == table.when).sum() == len(times) - 1

@@ -99,3 +99,12 @@ def test_the_results_of_an_earlier_run_come_after_this_ones():
 def test_only_a_dropped_coefficient_reads_as_zero():
     table = pd.DataFrame({"estimate": [0.312, 0, 512.3], "full_se": 900.0})
     assert as_text(table)["estimate"].tolist() == ["0.31", "0", "510"]
+
+
+@pytest.mark.parametrize("own", ["sales_predicted", "sales_shrunk"])
+def test_a_column_of_the_input_is_no_result_whatever_its_name(own):
+    table = results([1.0, 2.0], [1.0, 1.0]).assign(status="ok")
+    table.insert(0, own, [9.5, 3.5])
+    order = column_order(table, [])
+    assert table.columns[order.main[0]] == "y_shrunk"
+    assert order.others == [0]

@@ -23,7 +23,8 @@ from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Ensemble
 from shrinkwise.estimates.posterior.robust import RobustMoments
 from shrinkwise.estimates.priors.family import CURVE, NOTHING, Family
-from shrinkwise.estimates.priors.training import Goal, Toward, Training
+from shrinkwise.estimates.priors.goal import Goal, Toward
+from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.effects import learn_effects
 from shrinkwise.estimates.reading.basis import NO_BASIS, CovariateBasis, OnColumns
 from shrinkwise.estimates.reading.factors.bases import FactorBases

@@ -10,10 +10,10 @@ import numpy as np
 
 from shrinkwise.core.arrays import Bools, Floats, Ints
 from shrinkwise.core.blocks import BLOCK_ROWS
-from shrinkwise.estimates.design import WIDE_TERMS, Design
 from shrinkwise.estimates.kernels.lanes import scratch
 from shrinkwise.estimates.kernels.simd import WIDTH
 from shrinkwise.estimates.kernels.tally import tally
+from shrinkwise.estimates.regressors import WIDE_TERMS, Regressors
 
 # The statistic of counts that may be suppressed: by how much each may exceed the value kept for it,
 # and NaN for one that was reported.
@@ -46,7 +46,7 @@ class Units:
     # the others' are: its level of a factor has no data, or it is held out.
     centre_variance: Floats
     # By their terms, each with the `x` that it was made from, since `replace` shares them.
-    _designs: dict[int, tuple[Floats, Design]] = field(default_factory=dict, compare=False)
+    _designs: dict[int, tuple[Floats, Regressors]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
@@ -174,11 +174,11 @@ class Units:
         """The intercept and the first covariates: (n, terms)."""
         return np.column_stack([np.ones(len(self)), self.x[:, : terms - 1]])
 
-    def regressors(self, terms: int) -> Design:
+    def regressors(self, terms: int) -> Regressors:
         """The same for least squares, which is made once."""
         found = self._designs.get(terms)
         if found is None or found[0] is not self.x:
-            found = self._designs[terms] = self.x, Design.of(self.x, terms)
+            found = self._designs[terms] = self.x, Regressors.of(self.x, terms)
         return found[1]
 
     def centre(self, coef: Floats) -> Floats:

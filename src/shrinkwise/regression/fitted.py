@@ -14,6 +14,7 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.grams import RowGram
 from shrinkwise.formula.inverse import Inverse
 from shrinkwise.regression.estimators.catalogue import Estimator
+from shrinkwise.regression.estimators.curved_paths import CurvedPaths
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter, Line
 from shrinkwise.regression.estimators.paths import PenaltyPaths
@@ -44,8 +45,9 @@ from shrinkwise.regression.inference.prediction import (
 )
 from shrinkwise.regression.inference.support import Support
 from shrinkwise.regression.levels.rows import LevelRows
-from shrinkwise.regression.loss import NONE_HELD, Held, Loss
+from shrinkwise.regression.loss import Loss
 from shrinkwise.regression.options import RegressionOptions
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.passes import TrainingRows
 
@@ -81,7 +83,9 @@ class FittedRegression:
         self.covariances = covariances_for(rows)(
             rows, loss, self.whole, options.errors, options.lags
         )
-        paths = WidePaths if isinstance(self.working.gram, RowGram) else PenaltyPaths
+        paths: type[PenaltyPaths] = CurvedPaths if self.whole.expansion else PenaltyPaths
+        if isinstance(self.working.gram, RowGram):
+            paths = WidePaths
         self.fitter = Fitter(
             paths(validation, options.given_penalties),
             options.searches if given is None else (GivenSubModel(given),),

@@ -15,9 +15,6 @@ from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
 from shrinkwise.regression.sums.working import WorkingDesign
 
-NONE_HELD: Held = frozenset()
-
-
 # The root mean square change in the linear predictor over which an expansion stands for its loss.
 # It then errs by about a hundredth, which cross-validation cannot see.
 TRUSTED_STEP = 0.15

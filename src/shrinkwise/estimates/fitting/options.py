@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError, check_choice, check_fraction, check_whole
 from shrinkwise.estimates.fitting.methods import METHODS, Method
-from shrinkwise.estimates.priors.training import Toward
+from shrinkwise.estimates.priors.goal import Toward
 from shrinkwise.estimates.units import Census
 
 _NAMED_CENTRES = {"fitted": Toward.FITTED, "mean": Toward.MEAN}

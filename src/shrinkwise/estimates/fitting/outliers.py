@@ -15,7 +15,8 @@ from scipy.special import stdtrit
 from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.priors.gaussian import GUARD_WIDTHS
-from shrinkwise.estimates.priors.training import Toward, Training
+from shrinkwise.estimates.priors.goal import Toward
+from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Census, Units
 
 # An outlier is this many robust sds from the centre. Nearer ones are for the mixtures to learn.

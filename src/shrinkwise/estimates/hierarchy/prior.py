@@ -22,8 +22,9 @@ from shrinkwise.estimates.fitting.weights import by_likelihood
 from shrinkwise.estimates.hierarchy.fitted import FittedHierarchy
 from shrinkwise.estimates.learning import fit_blend, rule_of
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
+from shrinkwise.estimates.priors.goal import Goal, Toward
 from shrinkwise.estimates.priors.normal import JointNormal
-from shrinkwise.estimates.priors.training import Goal, Toward, Training
+from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.criteria import Ml, Reml
 from shrinkwise.estimates.reading.layout import Batch, Layout
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished

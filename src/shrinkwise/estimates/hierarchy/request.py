@@ -12,7 +12,7 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.data.table import Table
 from shrinkwise.estimates.fitting.options import MeansOptions
 from shrinkwise.estimates.hierarchy.model import HierarchyModel, ModelFit
-from shrinkwise.estimates.priors.training import Toward
+from shrinkwise.estimates.priors.goal import Toward
 from shrinkwise.formula.covariates import learn_covariates
 from shrinkwise.formula.design import Design
 from shrinkwise.formula.grouping import GroupingTerm, split_grouping

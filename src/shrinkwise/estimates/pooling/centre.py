@@ -11,7 +11,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.methods import Method
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
-from shrinkwise.estimates.pooling.rows import Regression
+from shrinkwise.estimates.pooling.rows import MetaRegression
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.reading.basis import CovariateBasis, OnColumns
 from shrinkwise.estimates.units import Units
@@ -22,7 +22,10 @@ _LEAST_FOLLOWING_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class FittedCentre:
-    """`follow` is no covariate: the pooled effect and τ are averages over the units' sizes."""
+    """The weighted mean of a blend's centres and spreads.
+
+    `follow` is no covariate: the pooled effect and τ are averages over the units' sizes.
+    """
 
     blend: Blend
     likelihood: Likelihood
@@ -83,11 +86,11 @@ class FittedCentre:
         shown = plain if self.method.is_blend else len(names)
         return names[:shown], contrasts[:shown]
 
-    def regression(self, outcome: int, follows: bool) -> Regression:
+    def regression(self, outcome: int, follows: bool) -> MetaRegression:
         """On the covariates and, if it `follows`, on the trend in size as well."""
         goal, coef = self.training.goal, self.coef[:, outcome]
         terms = len(coef) if follows else goal.plain_terms
-        return Regression(
+        return MetaRegression(
             self.likelihood.link,
             outcome,
             coef,

@@ -7,10 +7,12 @@ keeps the weights of the estimated τ, and covers far less often when one study 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from shrinkwise.core.arrays import TINY, Floats
+from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.pooling.centre import FittedCentre
 from shrinkwise.estimates.pooling.inference import (
     Coefficient,
@@ -20,8 +22,12 @@ from shrinkwise.estimates.pooling.inference import (
     PooledInference,
 )
 from shrinkwise.estimates.pooling.new_unit import new_unit_limits
+from shrinkwise.estimates.pooling.normal_mixture import (
+    half_widths,
+)
 from shrinkwise.estimates.pooling.q_profile import QProfile, q_profiles
-from shrinkwise.estimates.priors.tuning.criteria import NormalPriors, Reml
+from shrinkwise.estimates.priors.tuning.criteria import Reml
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 
 # The trapezoid rule over the normal scores of τ. Large values of τ decide small p-values.
 _SCORES = np.linspace(-5, 8, 131)
@@ -30,50 +36,54 @@ _SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 # one study dominates; with much more, they are needlessly wide elsewhere.
 _POSITIVE_SHARE = 0.1
 _QUARTILES = ndtri(np.array([0.25, 0.75]))
-# The widest normal may be 1e15 times the narrowest, so a bracket is first halved in its logarithm.
-_NARROW_BRACKET, _NEWTON_STEPS = 1.05, 4
-_FAR_Z = 30.0  # the tail beyond it is nothing, and subnormal numbers are slow
+
+
+class _Profiles(NamedTuple):
+    """One outcome's. They differ if its centre follows the size."""
+
+    of_spread: QProfile | None
+    of_coefficients: QProfile | None
 
 
 def pool(centre: FittedCentre, level: float) -> PooledInference:
     """One pass over the units, and another for the joint errors of several outcomes."""
-    likelihood, names, contrasts = centre.likelihood, *centre.named
-    d, tail = centre.training.d, (1 - level) / 2
+    likelihood, tail = centre.likelihood, (1 - level) / 2
+    names, contrasts = centre.named
     scores = ndtri(np.array([tail, 1 - tail]))
     # The first contrast is the centre at average covariates, where every column is 0.
     contrasts = np.vstack([np.eye(1, len(centre.coef)), contrasts])
     estimates = contrasts @ centre.coef
     if names:
         estimates[1] = likelihood.prior_centre(estimates[1])
-    profiles = _profiles(centre, contrasts, scores)
-    separate = [_tests(centre, at, profiles[at][1], estimates[:, at], tail) for at in range(d)]
-    tests = _with_joint_errors(centre, contrasts, np.array(separate))
-    average = tests[:, 0, [0, 2, 3]]
-    effects = likelihood.scale.outward(likelihood.link.inverse(average))
-    variances, doubt = np.transpose(
-        [_predictive(centre, at, *profiles[at], tail) for at in range(d)]
+    profiles = list(enumerate(_profiles(centre, contrasts, scores)))
+    tests = [
+        _tests(centre, at, own.of_coefficients, estimates[:, at], tail) for at, own in profiles
+    ]
+    tests = _with_joint_errors(centre, contrasts, tests)
+    averages = np.array([(first.estimate, first.lower, first.upper) for first, *_ in tests])
+    effects = likelihood.scale.outward(likelihood.link.inverse(averages))
+    variances, of_estimation = np.transpose(
+        [_predictive(centre, at, *own, tail) for at, own in profiles]
     )
-    limits = new_unit_limits(centre, variances, doubt, tail)
+    limits = new_unit_limits(centre, variances, of_estimation, tail)
     outcomes = [
         OutcomeInference(
-            tuple(Coefficient(*row) for row in tests[at, 1:].tolist()),
+            tuple(tests[at][1:]),
             PooledEffect(*np.clip(effects[at], *likelihood.support).tolist()),
-            _heterogeneity(centre, at, profile, scores, limits[at]),
-            profile.freedom if profile else 0,
+            _heterogeneity(centre, at, own.of_spread, scores, limits[at]),
+            own.of_spread.freedom if own.of_spread else 0,
         )
-        for at, (profile, _) in enumerate(profiles)
+        for at, own in profiles
     ]
     return PooledInference(names, tuple(outcomes))
 
 
-def _profiles(
-    centre: FittedCentre, contrasts: Floats, scores: Floats
-) -> list[tuple[QProfile | None, QProfile | None]]:
-    """For each outcome, that of the heterogeneity and that of the coefficients."""
+def _profiles(centre: FittedCentre, contrasts: Floats, scores: Floats) -> list[_Profiles]:
     d, kinds = centre.training.d, [False, True] if centre.follows else [False]
     regressions = [centre.regression(at, follows) for follows in kinds for at in range(d)]
     found = q_profiles(centre.training, regressions, contrasts, scores)
-    return [(plain, last or plain) for plain, last in zip(found[:d], found[-d:], strict=True)]
+    pairs = zip(found[:d], found[-d:], strict=True)
+    return [_Profiles(plain, last or plain) for plain, last in pairs]
 
 
 def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> float:
@@ -85,8 +95,8 @@ def _plausible(centre: FittedCentre, profile: QProfile, variance: float) -> floa
 
 def _tests(
     centre: FittedCentre, outcome: int, profile: QProfile | None, estimates: Floats, tail: float
-) -> Floats:
-    """(contrasts, 5), with the fields of `Coefficient`."""
+) -> list[Coefficient]:
+    """One for each contrast."""
     se, half, p_value = np.full((3, len(estimates)), np.nan)
     if centre.training.goal.has_fixed_centre:
         half[:] = 0
@@ -97,13 +107,16 @@ def _tests(
         variances = np.append(profile.quantiles(_SCORES), profile.positive_quantiles(_SCORES))
         shares = np.append((1 - _POSITIVE_SHARE) * _SHARES, _POSITIVE_SHARE * _SHARES)
         squared_errors = profile.mean_squared_errors(variances)[:, known]
-        half[known] = _half_widths(squared_errors, shares, tail)
+        half[known] = half_widths(squared_errors, shares, tail)
         z = np.abs(estimates[known]) / np.sqrt(squared_errors)
         p_value[known] = np.minimum(2 * shares @ ndtr(-z), 1)
-    return np.column_stack([estimates, se, estimates - half, estimates + half, p_value])
+    rows = np.column_stack([estimates, se, estimates - half, estimates + half, p_value])
+    return list(map(Coefficient._make, rows.tolist()))
 
 
-def _with_joint_errors(centre: FittedCentre, contrasts: Floats, tests: Floats) -> Floats:
+def _with_joint_errors(
+    centre: FittedCentre, contrasts: Floats, tests: list[list[Coefficient]]
+) -> list[list[Coefficient]]:
     """Under ML and REML several outcomes inform one another, and the standard errors say so."""
     training, d = centre.training, centre.training.d
     is_joint = d > 1 and centre.likelihood.fits_outcomes_jointly
@@ -113,10 +126,12 @@ def _with_joint_errors(centre: FittedCentre, contrasts: Floats, tests: Floats) -
     criterion = Reml(training, training.source, training.census.used, follows)
     fitted = NormalPriors(np.zeros(1, int), centre.cov[None], np.array([centre.slope]))
     cov = np.linalg.inv(criterion.profile(fitted).information[0])
-    for at in range(d):
-        se = np.sqrt((contrasts @ cov[at::d, at::d] * contrasts).sum(axis=1))
-        tests[at, :, 1] = np.where(np.isnan(tests[at, :, 1]), np.nan, se)
-    return tests
+    joint = []
+    for at, own in enumerate(tests):
+        errors = np.sqrt((contrasts @ cov[at::d, at::d] * contrasts).sum(axis=1)).tolist()
+        pairs = zip(own, errors, strict=True)
+        joint.append([each if np.isnan(each.se) else each._replace(se=se) for each, se in pairs])
+    return joint
 
 
 def _predictive(
@@ -126,13 +141,13 @@ def _predictive(
     of_coefficients: QProfile | None,
     tail: float,
 ) -> tuple[float, float]:
-    """The variance of a normal with the new unit's limits, and the part of it that is doubt."""
+    """The variance of a normal with the new unit's limits, and the part due to estimation."""
     if not (plain and of_coefficients):
         return 0.0, 0.0
     errors = of_coefficients.mean_squared_errors(of_coefficients.positive_quantiles(_SCORES))
     # An outcome that lacks a level has no average over the levels, so only τ is in doubt.
     variances = plain.positive_quantiles(_SCORES)[:, None] + np.nan_to_num(errors[:, :1])
-    total = float(_half_widths(variances, _SHARES, tail)[0] / ndtri(tail)) ** 2
+    total = float(half_widths(variances, _SHARES, tail)[0] / ndtri(tail)) ** 2
     return total, max(total - _plausible(centre, plain, centre.variances[outcome]), 0)
 
 
@@ -157,18 +172,3 @@ def _heterogeneity(
         new_lower=float(new[0]),
         new_upper=float(new[1]),
     )
-
-
-def _half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
-    """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
-    sds = np.sqrt(np.maximum(variances, TINY))
-    low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
-    while (high > _NARROW_BRACKET * low).any():
-        middle = np.sqrt(low) * np.sqrt(high)
-        is_short = shares @ ndtr(-middle / sds) > tail
-        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
-    for _ in range(_NEWTON_STEPS):  # the tail is convex, so from below none overshoots
-        z = np.minimum(low / sds, _FAR_Z)
-        density = shares @ (np.exp(-(z**2) / 2) / sds) / np.sqrt(2 * np.pi)
-        low = np.clip(low + (shares @ ndtr(-z) - tail) / np.maximum(density, TINY), low, high)
-    return low

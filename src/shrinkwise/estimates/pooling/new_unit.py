@@ -14,22 +14,26 @@ from shrinkwise.estimates.priors.posterior import Posterior
 _SIZES = 64  # the units whose sizes a new unit may have
 
 
-def new_unit_limits(centre: FittedCentre, variances: Floats, doubt: Floats, tail: float) -> Floats:
+def new_unit_limits(
+    centre: FittedCentre, variances: Floats, estimation_variances: Floats, tail: float
+) -> Floats:
     """(d, 2), on the users' scale, for a unit with average covariates.
 
     A normal prior gives a normal with these `variances` (d,). Any other keeps its own shape, and is
-    widened by the `doubt` about its centre and spread.
+    widened by the `estimation_variances` of its centre and spread.
     """
     likelihood = centre.likelihood
     if centre.method.is_linear:
         limits = centre.coef[0] + ndtri(np.array([[tail], [1 - tail]])) * np.sqrt(variances)
         limits = likelihood.link.inverse(limits.T)
     else:
-        limits = likelihood.scale.interval(_widened_prior(centre, doubt), tail)[:, :, 0].T
+        limits = likelihood.scale.interval(_widened_prior(centre, estimation_variances), tail)[
+            :, :, 0
+        ].T
     return np.clip(likelihood.scale.outward(limits), *likelihood.support)
 
 
-def _widened_prior(centre: FittedCentre, doubt: Floats) -> Posterior:
+def _widened_prior(centre: FittedCentre, estimation_variances: Floats) -> Posterior:
     """One mixture for each outcome, over the blend's priors and over the units' sizes."""
     training, members = centre.training, centre.blend.members
     units = training.refit_sample
@@ -40,7 +44,9 @@ def _widened_prior(centre: FittedCentre, doubt: Floats) -> Posterior:
         units = units.rows(0, 1)
     x = units.x.copy()
     x[:, : training.goal.plain_terms - 1] = 0
-    units = replace(units.without_data(), x=x, centre_variance=np.tile(doubt, (len(units), 1)))
+    units = replace(
+        units.without_data(), x=x, centre_variance=np.tile(estimation_variances, (len(units), 1))
+    )
     each = Posterior.mix(
         [member.prior.posterior(units) for member in members],
         [member.weight / len(units) for member in members],

@@ -16,7 +16,7 @@ from scipy.special import gammainc, gammaincinv, ndtr
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.threads import product
-from shrinkwise.estimates.pooling.rows import Regression, RegressionRows, covariance_root
+from shrinkwise.estimates.pooling.rows import MetaRegression, RegressionRows, covariance_root
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Units, block_rows
 
@@ -67,12 +67,12 @@ class _Sums(NamedTuple):
 class _Plan(NamedTuple):
     """Where to fit a regression, as a sample suggests."""
 
-    regression: Regression
+    regression: MetaRegression
     variances: Floats  # (m,)
     coefs: Floats  # (m, terms) close enough to the fits that Q loses no digits
 
     @classmethod
-    def of(cls, training: Training, regression: Regression, scores: Floats) -> _Plan:
+    def of(cls, training: Training, regression: MetaRegression, scores: Floats) -> _Plan:
         size = max(_LOCATING_UNITS, _LOCATING_UNITS_PER_TERM * regression.terms)
         sample = regression.rows(training.refit_sample.rows(0, size))
         # The last keeps two values apart even if the sample shows no spread.
@@ -184,7 +184,7 @@ class QProfile:
 
 
 def q_profiles(
-    training: Training, regressions: Sequence[Regression], contrasts: Floats, scores: Floats
+    training: Training, regressions: Sequence[MetaRegression], contrasts: Floats, scores: Floats
 ) -> list[QProfile | None]:
     """All from one pass. Each is exact at the fit's own τ² and at the normal `scores`."""
     plans = [_Plan.of(training, each, scores) for each in regressions]

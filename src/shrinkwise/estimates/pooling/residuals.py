@@ -7,7 +7,7 @@ from shrinkwise.estimates.pooling.centre import FittedCentre
 from shrinkwise.estimates.pooling.rows import covariance
 from shrinkwise.estimates.units import Units
 
-_LEAST_FREEDOM = 1e-8  # a unit with less fits itself exactly, and has no residual
+_LEAST_RESIDUAL_SHARE = 1e-8  # one less the leverage: a unit with less fits itself exactly
 
 
 def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
@@ -25,7 +25,7 @@ def standardised_residuals(centre: FittedCentre, units: Units) -> Floats:
         if effects := training.goal.effects:
             information += np.diag(effects.precision(regression.terms)[:, at])
         weight = rows.weights(variance)[0]
-        freedom = 1 - weight * rows.design.variances(covariance(information))
-        freedom[(freedom < _LEAST_FREEDOM) | (rows.hidden > 0)] = np.nan
-        standardised[units.seen[:, at], at] = rows.residual * np.sqrt(weight / freedom)
+        residual_share = 1 - weight * rows.design.variances(covariance(information))
+        residual_share[(residual_share < _LEAST_RESIDUAL_SHARE) | (rows.hidden > 0)] = np.nan
+        standardised[units.seen[:, at], at] = rows.residual * np.sqrt(weight / residual_share)
     return standardised

@@ -10,9 +10,9 @@ from scipy.linalg import lapack
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.triangles import invert_upper
-from shrinkwise.estimates.design import WIDE_TERMS, Design, Gram
 from shrinkwise.estimates.priors.effects.links import Link
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
+from shrinkwise.estimates.regressors import WIDE_TERMS, BlockGram, Regressors
 from shrinkwise.estimates.units import Units
 
 # A smaller eigenvalue of the information, beside the largest, is the rounding of a zero.
@@ -25,7 +25,7 @@ class RegressionRows(NamedTuple):
     residual: Floats  # (n,)
     noise: Floats
     spread: Floats
-    design: Design
+    design: Regressors
     hidden: Floats  # (n,) the variance of a residual that is only expected, as a suppressed count's
 
     def weights(self, variances: Floats) -> Floats:
@@ -54,7 +54,7 @@ class RegressionRows(NamedTuple):
         if score.shape[1] < WIDE_TERMS:
             return (covariance(self.information(weights)) @ score[:, :, None])[:, :, 0]
         grams = [self.design.gram(each).unaliased() for each in weights]
-        return np.array(list(map(Gram.solve, grams, score)))
+        return np.array(list(map(BlockGram.solve, grams, score)))
 
 
 def covariance(information: Floats) -> Floats:
@@ -77,7 +77,7 @@ def covariance_root(information: Floats, resolution: float = _NO_INFORMATION) ->
 
 
 @dataclass(frozen=True)
-class Regression:
+class MetaRegression:
     """How units become `RegressionRows`. Its coefficients are distances from those of the fit."""
 
     link: Link

@@ -10,7 +10,6 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.schema import Field, Json
-from shrinkwise.estimates.design import WIDE_TERMS
 from shrinkwise.estimates.kernels.posterior import component_posteriors
 from shrinkwise.estimates.priors.posterior import Posterior, normalise
 from shrinkwise.estimates.priors.prior import LARGEST_CENTRE, AllowedPriors, Prior
@@ -21,6 +20,7 @@ from shrinkwise.estimates.priors.student.update import (
     likely_errors,
     stated_variances,
 )
+from shrinkwise.estimates.regressors import WIDE_TERMS
 from shrinkwise.estimates.units import Units
 
 LEAST_SHARE = 1e-12  # a component with less is dropped

@@ -14,16 +14,12 @@ from shrinkwise.estimates.priors.family import Family, Handicap, Shape
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import (
-    Criterion,
-    Ml,
-    NormalPriors,
-    Reml,
-    is_sure_of_centre,
-)
+from shrinkwise.estimates.priors.tuning.criteria import Ml, Reml, is_sure_of_centre
+from shrinkwise.estimates.priors.tuning.criterion import Criterion
 from shrinkwise.estimates.priors.tuning.guided import OnePass, PilotGuided
 from shrinkwise.estimates.priors.tuning.hyperposterior import draw_normal_priors
 from shrinkwise.estimates.priors.tuning.search import CovarianceSearch
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 from shrinkwise.estimates.units import Units
 
 # A criterion that ignores the likelihood is noisier, and so must earn its place.

@@ -17,7 +17,8 @@ from shrinkwise.estimates.priors.proportions import (
     standardise,
 )
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors
+from shrinkwise.estimates.priors.tuning.criteria import Ml
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 from shrinkwise.estimates.units import Units
 
 _HANDICAP = Handicap(0.3, 0.7)

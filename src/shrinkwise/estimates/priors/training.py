@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ import numpy as np
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.core.threads import in_threads
-from shrinkwise.estimates.priors.effects.prior import EffectsPrior
+from shrinkwise.estimates.priors.goal import Goal, Toward
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.sampling import (
@@ -33,77 +32,6 @@ _LEAST_PILOT_SHARE = 0.25  # evenly spaced units with less data than this make a
 _CORRELATION_KEPT = 0.98  # keeps the typical noise invertible
 _ABSENT_OUTCOME_WEIGHT = 1e-6  # lets the census decide for an outcome that the pilot lacks
 _RIDGE = 1e-8  # for a covariate that does not vary in the pilot
-
-
-class Toward(Enum):
-    """What the units are shrunk toward."""
-
-    FITTED = auto()
-    MEAN = auto()
-    FIXED = auto()
-
-
-@dataclass(frozen=True)
-class Goal:
-    """The user's choices that every family honours."""
-
-    loss: Floats  # Q, (d, d)
-    toward: Toward
-    centre: Floats  # (d,) the fixed value, or else the grand mean
-    plain_terms: int  # the intercept and the covariates
-    following_terms: int  # those, and the curve in `follow`
-    can_follow: bool
-    diagonal: bool  # whether true outcomes are taken to be uncorrelated
-    seed: int
-    effects: EffectsPrior | None = None  # if the effects of factors are shrunk
-    # If they are not: for each outcome, the sums of coefficients (k, terms) that no data inform.
-    held_at_zero: tuple[Floats, ...] = ()
-    # Whether the units are a mixed model's residuals, whose centre is fixed, but not by the user.
-    is_about_hierarchy: bool = False
-    # Whether a prior may come from a sample and one pass, which leaves out only the last digits.
-    spares_passes: bool = False
-
-    @property
-    def fits_centre(self) -> bool:
-        """Whether the method chooses the centre."""
-        return self.toward is Toward.FITTED
-
-    @property
-    def has_fixed_centre(self) -> bool:
-        """Whether the centre was given, and so has no error."""
-        return self.toward is Toward.FIXED
-
-    @property
-    def has_diagonal_loss(self) -> bool:
-        """Whether the loss is a sum over outcomes."""
-        return not np.triu(self.loss, 1).any()
-
-    def terms(self, follows: int) -> int:
-        """The number of coefficients of each outcome's centre, with a curve of this degree."""
-        return min(self.plain_terms + follows, self.following_terms)
-
-    def unshrunk_terms(self, follows: int) -> int:
-        """Those of them that have no prior, and so need a unit each."""
-        return self.terms(follows) - (len(self.effects.rows) if self.effects else 0)
-
-    def freedom(self, follows: int = 0) -> int:
-        """The degrees of freedom that all of them use up, which is fewer if some are shrunk."""
-        return self.terms(follows) - (self.effects.terms_saved if self.effects else 0)
-
-    def along(self, combination: Floats, coef: Floats) -> Goal:
-        """The goal for one combination (d,) of the outcomes' residuals about `coef`."""
-        effects = self.effects and self.effects.along(combination, coef)
-        return replace(self, loss=np.eye(1), centre=np.zeros(1), effects=effects, held_at_zero=())
-
-    def outcomes(self, columns: list[int]) -> Goal:
-        """The goal for some of the outcomes."""
-        return replace(
-            self,
-            loss=self.loss[np.ix_(columns, columns)],
-            centre=self.centre[columns],
-            effects=self.effects and self.effects.outcomes(columns),
-            held_at_zero=self.held_at_zero and tuple(self.held_at_zero[at] for at in columns),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +59,7 @@ class Training:
 
     @cached_property
     def sample(self) -> Units:
-        """The units that mixtures are fitted to, in a seeded random order."""
+        """The units that mixtures are fitted to: the largest sample, in a seeded random order."""
         if self._wider:
             wider, columns = self._wider
             return wider.sample.outcomes(columns)
@@ -141,7 +69,7 @@ class Training:
 
     @cached_property
     def pilot(self) -> Units:
-        """The units on which a search starts, before it is polished on all."""
+        """The units on which a search starts. In memory they are evenly spaced, to spare a sort."""
         if self.parent:
             return self.sample
         size = units_for(PILOT_VALUES, self.d)
@@ -153,7 +81,7 @@ class Training:
 
     @cached_property
     def refit_sample(self) -> Units:
-        """The units that folds and resamples are made from."""
+        """The first of `sample`, as many as the pilot has. Folds and resamples are made of them."""
         return self.sample.rows(0, units_for(PILOT_VALUES, self.d))
 
     @property

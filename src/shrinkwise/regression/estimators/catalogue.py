@@ -18,7 +18,7 @@ from shrinkwise.regression.estimators.recipes import (
     WeightedRecipes,
     fit_average,
 )
-from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 from shrinkwise.theory import stein
 
 

@@ -14,7 +14,7 @@ from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.restriction import RestrictedFit, Restriction
 from shrinkwise.regression.estimators.selectors import Selection, Selector
-from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 from shrinkwise.theory.stein import F_TEST, SteinType, SubModelTest, WeightRule
 
 

@@ -12,7 +12,7 @@ from shrinkwise.core.arrays import Floats
 from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.estimators.penalties import Penalty
 from shrinkwise.regression.estimators.selectors import Selector
-from shrinkwise.regression.loss import Held
+from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.theory.stein import SteinType
 
 
@@ -88,7 +88,7 @@ class AlongPath:
 
     def fit(self, fitter: Fitter, held: Held) -> Floats:
         """The working coefficients on the rows outside `held`."""
-        return fitter.paths.roughly(self.penalty, held) @ self.weights
+        return fitter.paths.unrefined_path(self.penalty, held) @ self.weights
 
 
 @dataclass(frozen=True, eq=False)

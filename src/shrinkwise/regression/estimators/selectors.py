@@ -11,7 +11,7 @@ from shrinkwise.regression.estimators.paths import PenaltyPaths
 from shrinkwise.regression.estimators.penalties import LASSO, Penalty
 from shrinkwise.regression.estimators.restriction import DroppedTerms, Restriction
 from shrinkwise.regression.estimators.subsets import best_terms
-from shrinkwise.regression.loss import Held
+from shrinkwise.regression.sums.fold_grams import Held
 
 
 class Selection(NamedTuple):

@@ -18,7 +18,8 @@ from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.core.threads import in_threads
 from shrinkwise.regression.estimators.curved import newton
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.loss import NONE_HELD, CurvedLoss, Held, Loss
+from shrinkwise.regression.loss import CurvedLoss, Loss
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.regression.sums.leverage import discounts
 from shrinkwise.regression.sums.passes import TrainingRows

@@ -29,13 +29,8 @@ from shrinkwise.regression.glm.reading import (
     reweighted,
 )
 from shrinkwise.regression.glm.weak_prior import WeakPrior
-from shrinkwise.regression.loss import (
-    CurvedLoss,
-    Expansion,
-    Held,
-    ResidualSample,
-    thinned,
-)
+from shrinkwise.regression.loss import CurvedLoss, Expansion, ResidualSample, thinned
+from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.passes import TrainingRows
 
 Result = TypeVar("Result")

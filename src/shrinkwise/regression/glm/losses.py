@@ -15,7 +15,7 @@ from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.observations import Derivatives, Observations
 from shrinkwise.regression.glm.outcome import Outcome
 from shrinkwise.regression.glm.reading import ObservationReader, reduce_observations
-from shrinkwise.regression.loss import Held
+from shrinkwise.regression.sums.fold_grams import Held
 from shrinkwise.regression.sums.folds import SORTED_ROWS
 from shrinkwise.regression.sums.passes import TrainingRows
 

@@ -15,7 +15,7 @@ from shrinkwise.regression.inference.error_law import fit_error_law
 from shrinkwise.regression.inference.original_mean import fit_mean_shift
 from shrinkwise.regression.inference.prediction import PredictionError
 from shrinkwise.regression.inference.weight_law import fit_weight_law
-from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 
 _MOST_LEVERAGE = 0.99  # a row beyond it alone decides a coefficient, like a level never seen
 

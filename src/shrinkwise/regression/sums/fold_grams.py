@@ -15,6 +15,7 @@ from shrinkwise.regression.sums.folds import TUNING_BLOCKS
 from shrinkwise.regression.sums.working import WorkingDesign
 
 Held = frozenset[int]  # the folds that are held out
+NONE_HELD: Held = frozenset()
 
 _NO_WEIGHT = 1e-10  # a smaller share of the rows' weight is rounding error
 

@@ -23,7 +23,7 @@ from shrinkwise.estimates.pooling.inference import PooledInference
 from shrinkwise.estimates.pooling.intervals import pool
 from shrinkwise.estimates.pooling.residuals import standardised_residuals
 from shrinkwise.estimates.posterior.fay_herriot import FayHerriot
-from shrinkwise.estimates.priors.training import Toward
+from shrinkwise.estimates.priors.goal import Toward
 from shrinkwise.estimates.reading.basis import OnColumns
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import FittedPrior, ShrinkageRule, finished

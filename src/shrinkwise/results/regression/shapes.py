@@ -13,7 +13,7 @@ from shrinkwise.regression.estimators.selectors import BIC, LASSO_SUPPORT
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.curves.missed import missed_curves
 from shrinkwise.regression.inference.curves.pairs import effect_size
-from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.regression.sums.fold_grams import NONE_HELD
 
 CURVED, STRAIGHT, IN_PAIRS, ABSENT = SHAPES = "curved", "straight", "only in pairs", "absent"
 

@@ -12,7 +12,7 @@ from shrinkwise.regression.estimators.selectors import Selector
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.risk import LocalTheory
 from shrinkwise.regression.levels.folds import LevelFolds
-from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.regression.sums.fold_grams import NONE_HELD
 from shrinkwise.results.regression.answers.answer import answer
 from shrinkwise.results.regression.curves import named_curves
 from shrinkwise.results.regression.families import describe_family, family_notes, ratio_table

@@ -17,7 +17,7 @@ from shrinkwise.regression.estimators.restriction import LinearRestriction
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.covariance import Covariance, WaldTest
 from shrinkwise.regression.inference.risk import LocalTheory
-from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.regression.sums.fold_grams import NONE_HELD
 from shrinkwise.results.regression.families import calibration_slopes
 from shrinkwise.results.regression.model import RegressionModel, by_term
 

@@ -16,7 +16,7 @@ from shrinkwise.views.fits import ViewedMeans
 from shrinkwise.views.highlights import Highlights
 from shrinkwise.views.plots.means import forest
 from shrinkwise.views.plots.means.plot import MeansPlotOptions, figure_size, plot_subject
-from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, Subject
+from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, PlotSubject
 from shrinkwise.views.report.figures import PlannedFigure
 from shrinkwise.views.report.html_table import MOST_ROWS, HtmlTable, Reading
 from shrinkwise.views.summary import Summary
@@ -103,7 +103,7 @@ class MeansPage:
         return figures, [left_out] if count > _MOST_OUTCOMES else []
 
     def _figure(self, kind: str, at: int | None) -> PlannedFigure:
-        subject = Subject(self.fit, self.highlights)
+        subject = PlotSubject(self.fit, self.highlights)
         outcome = None if at is None else self.fit.by_unit.outcomes[at]
         options: MeansPlotOptions = {} if outcome is None else {"outcome": outcome}
         if kind == "forest":

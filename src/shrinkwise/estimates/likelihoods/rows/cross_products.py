@@ -16,7 +16,8 @@ from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import Ml, NormalPriors
+from shrinkwise.estimates.priors.tuning.criteria import Ml
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 from shrinkwise.estimates.units import Units
 
 _ROUNDS = 4  # of reweighting, each at the last variance

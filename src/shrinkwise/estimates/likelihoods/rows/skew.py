@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from shrinkwise.core.arrays import TINY, Floats
-from shrinkwise.estimates.design import Design
 from shrinkwise.estimates.reading.bounds import Extremes
 from shrinkwise.estimates.reading.summaries import SUMMARY_STATISTICS
+from shrinkwise.estimates.regressors import Regressors
 from shrinkwise.estimates.units import Units
 
 # A rank correlation is beyond chance past so many standard errors. Among few units, which lose
@@ -140,7 +140,7 @@ def _predictors(units: Units) -> Floats:
 
 
 def _residuals(y: Floats, predictors: Floats) -> Floats:
-    y, design = y - np.median(y), Design.of(predictors, predictors.shape[1] + 1)
+    y, design = y - np.median(y), Regressors.of(predictors, predictors.shape[1] + 1)
     return y - design.times(design.gram(np.ones(len(y))).unaliased().solve(design.sums(y)))
 
 

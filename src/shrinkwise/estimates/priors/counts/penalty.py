@@ -11,7 +11,7 @@ from shrinkwise.estimates.priors.counts.events import FewEvents
 from shrinkwise.estimates.priors.counts.laws import CountLaw
 from shrinkwise.estimates.priors.counts.objective import ROOT, SLOPE
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD
+from shrinkwise.estimates.priors.tuning.criterion import SLOPE_SD
 
 # Weak priors, which keep the fit finite when nothing succeeded for a covariate.
 _PSEUDO_EVENTS, _COEFFICIENT_SD, _ROOT_SD = 0.1, 3.0, 10.0

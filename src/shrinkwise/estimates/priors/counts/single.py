@@ -31,8 +31,9 @@ from shrinkwise.estimates.priors.counts.objective import (
 from shrinkwise.estimates.priors.counts.penalty import PriorPenalty
 from shrinkwise.estimates.priors.effects.mixed_model import with_data
 from shrinkwise.estimates.priors.family import Family, Handicap
+from shrinkwise.estimates.priors.goal import Toward
 from shrinkwise.estimates.priors.prior import Prior
-from shrinkwise.estimates.priors.training import Toward, Training
+from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.units import Units
 
 # Rare counts say little about small units, which is just where a trend would be extended.

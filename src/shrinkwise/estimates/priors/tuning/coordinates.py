@@ -10,7 +10,8 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.optimise import Objective
-from shrinkwise.estimates.priors.tuning.criteria import Criterion, NormalPriors
+from shrinkwise.estimates.priors.tuning.criterion import Criterion
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 
 # Priors, to the criterion's values and its gradients in their covariances and slopes.
 Evaluate = Callable[[NormalPriors], tuple[Floats, Floats, Floats]]

@@ -56,10 +56,8 @@ class _GroupFit(NamedTuple):
         rows, observed = group.rows, group.observed
         design, spread = units.design(len(coef))[rows], units.spread(slope)[rows, 0]
         weight = units.weights[rows, weighting] if units.weights.shape[1] else np.ones(len(rows))
-        axes, frame = (
-            group.axes(*group.diagonalised(cov), spread),
-            np.zeros((units.d, len(observed))),
-        )
+        axes = group.axes(*group.diagonalised(cov), spread)
+        frame = np.zeros((units.d, len(observed)))
         frame[observed] = axes.whitening
         along = axes.along(group.y - np.dot(coef[:, observed].T, design.T).T)
         return cls(axes, frame, design, weight, spread, along)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.priors.tuning.criteria import Criterion, NormalPriors
+from shrinkwise.estimates.priors.tuning.criterion import Criterion
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 
 _SAME_COVARIANCE = 1e-4  # relative to the marginal; the centre's error is then negligible
 _CLOSE_CENTRE = 0.05  # in noise sds; a guess that misses by more gets a second pass

@@ -15,8 +15,10 @@ from scipy.special import ndtr, ndtri
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.blocks import InMemory
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
-from shrinkwise.estimates.priors.training import Toward, Training
-from shrinkwise.estimates.priors.tuning.criteria import SLOPE_SD, NormalPriors, Reml
+from shrinkwise.estimates.priors.goal import Toward
+from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.criteria import Reml
+from shrinkwise.estimates.priors.tuning.criterion import SLOPE_SD
 from shrinkwise.estimates.priors.tuning.stratified import (
     balanced_normals,
     grid_quantiles,
@@ -24,6 +26,7 @@ from shrinkwise.estimates.priors.tuning.stratified import (
     mirrored_normals,
     stratified,
 )
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 from shrinkwise.estimates.sampling import FEW_UNITS
 from shrinkwise.estimates.units import Census, Units
 

@@ -7,13 +7,8 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.kernels.moments import moment_sums
 from shrinkwise.estimates.priors.training import Training
-from shrinkwise.estimates.priors.tuning.criteria import (
-    RIDGE,
-    Criterion,
-    KernelSums,
-    NormalPriors,
-    Profile,
-)
+from shrinkwise.estimates.priors.tuning.criterion import RIDGE, Criterion, Profile
+from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
 
 _SKIPPED = np.empty((0, 0, 0))
 
@@ -64,4 +59,4 @@ class MomentCriterion(Criterion):
     ) -> KernelSums:
         m, terms, d = coef.shape
         shapes = (m, d, d), (m, terms * d, terms * d), (m, terms * d), (len(adjoint), d, d)
-        return self._reduce(moment_sums, (*priors, coef, self.scale, residual, adjoint), shapes)
+        return self._reduce(moment_sums, priors, coef, (self.scale, residual, adjoint), shapes)

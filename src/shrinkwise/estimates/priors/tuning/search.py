@@ -12,7 +12,8 @@ from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.optimise import Minima, local_shape, minimise
 from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.coordinates import CholeskyCoordinates, Evaluate
-from shrinkwise.estimates.priors.tuning.criteria import Criterion, NormalPriors
+from shrinkwise.estimates.priors.tuning.criterion import Criterion
+from shrinkwise.estimates.priors.tuning.sums import NormalPriors
 
 _NEWTON_PARAMETERS = 7  # beyond this, differencing the gradient costs more than BFGS's extra steps
 _MANY_PARAMETERS = 100  # beyond this, the last digits cost most of the steps
@@ -96,20 +97,30 @@ class CovarianceSearch:
             guess = self._off_boundary(whiten @ near @ whiten.T, _NEAR_FLOOR)
         affordable = _SEARCH_WORK / (len(training.pilot) * d**3)
         wanted = int(np.clip(affordable, 1, self.on_pilot.most_starts(d)))
-        is_settled = near is not None and len(training.pilot) > _COARSE_FROM_UNITS
-        if d == 1 and not is_settled:  # a refit of many units stays in the basin of `near`
-            scan = self._variance_grid(noise[0, 0] ** 2)[:, None, None]
-            weighting, picks = _local_minima(self._values(scan, noise, slopes))
-        elif near is None and (wanted > 1 or d <= _ALWAYS_SCANNED_OUTCOMES):
-            scan = self._scatter_around(guess, max(wanted, 2) * _POINTS_PER_START)
-            # The best points tend to share a basin, so half the starts ignore their values.
-            half = max(wanted // 2, 1)
-            best = np.argsort(self._values(scan, noise, slopes)[0])[:half]
-            picks = np.union1d(best, np.arange(half))
-            weighting = np.zeros(len(picks), int)
-        else:
-            scan, weighting, picks = guess[None], np.arange(len(slopes)), np.zeros(len(slopes), int)
+        # A refit of many units stays in the basin of `near`.
+        if d == 1 and (near is None or len(training.pilot) <= _COARSE_FROM_UNITS):
+            return self._grid_starts(noise, slopes)
+        if near is None and (wanted > 1 or d <= _ALWAYS_SCANNED_OUTCOMES):
+            return self._scattered_starts(guess, wanted, noise, slopes)
+        return NormalPriors(
+            np.arange(len(slopes)), guess[None].repeat(len(slopes), 0), slopes.copy()
+        )
+
+    def _grid_starts(self, noise: Floats, slopes: Floats) -> NormalPriors:
+        scan = self._variance_grid(noise[0, 0] ** 2)[:, None, None]
+        weighting, picks = _local_minima(self._values(scan, noise, slopes))
         return NormalPriors(np.ascontiguousarray(weighting), scan[picks], slopes[weighting])
+
+    def _scattered_starts(
+        self, guess: Floats, wanted: int, noise: Floats, slopes: Floats
+    ) -> NormalPriors:
+        scan = self._scatter_around(guess, max(wanted, 2) * _POINTS_PER_START)
+        # The best points tend to share a basin, so half the starts ignore their values.
+        half = max(wanted // 2, 1)
+        best = np.argsort(self._values(scan, noise, slopes)[0])[:half]
+        picks = np.union1d(best, np.arange(half))
+        weighting = np.zeros(len(picks), int)
+        return NormalPriors(weighting, scan[picks], slopes[weighting])
 
     def _values(self, scan: Floats, noise: Floats, slopes: Floats) -> Floats:
         """(weightings, points): the criterion at each point of a scan."""

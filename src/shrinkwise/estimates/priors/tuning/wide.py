@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.estimates.design import Gram
 from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
+from shrinkwise.estimates.regressors import BlockGram
 from shrinkwise.estimates.units import Units
 
 
@@ -22,12 +22,12 @@ class CentreFit(NamedTuple):
     """One prior's best centre."""
 
     coef: Floats  # (terms, 1)
-    gram: Gram  # its information
+    gram: BlockGram  # its information
     penalty: float  # the ridge's, for leaving the start
 
 
 @dataclass(frozen=True)
-class WideCentre:
+class LeastSquaresCentre:
     """The least squares problem of a criterion's units."""
 
     units: Units
@@ -66,12 +66,12 @@ class WideCentre:
             weight = self.loss[0, 0] * (self._noise * weight) ** 2
         return weight * self.units.weights[:, weighting] if self.units.weights.shape[1] else weight
 
-    def fit(self, weight: Floats, start: Floats, pull: Floats | float = 0.0) -> CentreFit:
-        """The ridge is about `start` (terms, 1), and `pull` is taken from the score."""
+    def fit(self, weight: Floats, start: Floats, prior_gradient: Floats | float = 0.0) -> CentreFit:
+        """The ridge is about `start` (terms, 1), and `prior_gradient` is taken from the score."""
         design = self.units.regressors(len(start))
         gram = design.gram(weight).ridged(self.ridge)
         residual = self._y - design.times(start[:, 0])
-        step = gram.solve(design.sums(weight * residual) - pull)
+        step = gram.solve(design.sums(weight * residual) - prior_gradient)
         return CentreFit(start + step[:, None], gram, self.ridge @ step**2)
 
     def _restriction_gradient(

@@ -8,7 +8,8 @@ from shrinkwise.core.arrays import Bools, Floats
 from shrinkwise.regression.estimators.curved.newton import advance
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.estimators.penalties import PathSolutions, Penalty, Standardised
-from shrinkwise.regression.loss import TRUSTED_STEP, Held
+from shrinkwise.regression.loss import TRUSTED_STEP
+from shrinkwise.regression.sums.fold_grams import Held
 
 # A path ends where it leaves this share of the deviance at its start, and of that of mere noise.
 _SATURATED = 0.02

@@ -10,7 +10,8 @@ import numpy as np
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.regression.estimators.least_squares import LeastSquares
-from shrinkwise.regression.loss import TRUSTED_STEP, CurvedLoss, Expansion, Held
+from shrinkwise.regression.loss import TRUSTED_STEP, CurvedLoss, Expansion
+from shrinkwise.regression.sums.fold_grams import Held
 
 Estimate = Callable[[LeastSquares], Floats]
 

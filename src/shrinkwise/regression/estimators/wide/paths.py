@@ -10,7 +10,7 @@ from shrinkwise.regression.estimators.paths import PenaltyPaths, path_key
 from shrinkwise.regression.estimators.penalties import LASSO, PathSolutions, Penalty, ridge_of_rows
 from shrinkwise.regression.estimators.wide.columns import RowColumns, SparseSolutions
 from shrinkwise.regression.estimators.wide.screening import screened_path
-from shrinkwise.regression.loss import Held
+from shrinkwise.regression.sums.fold_grams import Held
 
 
 class WidePaths(PenaltyPaths):

@@ -14,10 +14,12 @@ from shrinkwise.regression.estimators.wide.columns import RowColumns
 
 _SPARE_COLUMNS = 200  # that are tried beside the active ones, or as many as those if that is more
 _FIRST_STRETCH, _SHORTEST_STRETCH = 4, 2  # points of the grid
+_STRETCH_GROWTH = 2  # the next is so many times the points that were accepted
 _ANCHORS = 8  # points of a stretch at which every column is checked
 _ROUNDING = 1e-12  # of the greatest correlation
 # Shares of it at which the path also stops, on the way down to a grid that starts lower.
-_APPROACH = np.geomspace(1, _ROUNDING, 120)[1:]
+_APPROACH_POINTS = 120  # ten for each factor of ten
+_APPROACH = np.geomspace(1, _ROUNDING, _APPROACH_POINTS)[1:]
 
 
 def screened_path(columns: RowColumns, grid: Floats) -> tuple[Ints, Floats]:
@@ -41,7 +43,7 @@ def screened_path(columns: RowColumns, grid: Floats) -> tuple[Ints, Floats]:
             stretches.append((tried, path[:, :accepted]))
             slopes[tried] = path[:, accepted - 1]
             tried = np.flatnonzero(slopes)
-        done, length = done + accepted, max(2 * accepted, _SHORTEST_STRETCH)
+        done, length = done + accepted, max(_STRETCH_GROWTH * accepted, _SHORTEST_STRETCH)
     used, path = _joined(stretches)
     return used, path[:, -asked:]
 

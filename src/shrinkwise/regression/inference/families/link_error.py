@@ -13,7 +13,8 @@ from shrinkwise.regression.glm.families import POISSON
 from shrinkwise.regression.inference.counts import fit_count_law
 from shrinkwise.regression.inference.full_covariances import FullCovariances
 from shrinkwise.regression.inference.prediction import PredictionError
-from shrinkwise.regression.loss import NONE_HELD, Expansion, thinned
+from shrinkwise.regression.loss import Expansion, thinned
+from shrinkwise.regression.sums.fold_grams import NONE_HELD
 
 _NORMAL_DF = 1e9  # a saved model's are finite
 _LAW_ROWS = 5_000  # they place a variance to a few per cent

@@ -12,7 +12,7 @@ from shrinkwise.regression.estimators.catalogue import Estimator
 from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.glm.deviance import Deviance
 from shrinkwise.regression.glm.observations import Observations
-from shrinkwise.regression.loss import NONE_HELD
+from shrinkwise.regression.sums.fold_grams import NONE_HELD
 
 _MOST_STEPS, _SETTLED_STEP = 100, 1e-6
 _LEAST_SPREAD = 1e-8  # predictions that vary less within every fold have no slope

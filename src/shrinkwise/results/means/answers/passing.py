@@ -94,7 +94,8 @@ class Passing:
         text = (
             f"{among_units(subject, 0)}, {agreeing(above, 'is', 'are')} clearly above "
             f"{threshold_in_words(subject, self.threshold, 0)}"
-            f"{self._names(found, 0, ABOVE, MOST_SAID)}; {agreeing(below, 'is', 'are')} clearly below"
+            f"{self._names(found, 0, ABOVE, MOST_SAID)}; "
+            f"{agreeing(below, 'is', 'are')} clearly below"
             f"{self._names(found, 0, BELOW, MOST_SAID)}; and "
             f"{agreeing(subject.count - above - below, 'is', 'are')} in doubt. {self._clearly} "
             f"In all, about {found.expected[0]:,.0f} should truly be above."

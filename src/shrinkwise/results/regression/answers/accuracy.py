@@ -13,7 +13,7 @@ from shrinkwise.regression.estimators.catalogue import ESTIMATORS, Estimator
 from shrinkwise.regression.estimators.recipes import fit_average
 from shrinkwise.regression.fitted import FittedRegression
 from shrinkwise.regression.inference.covariance import t_quantile
-from shrinkwise.regression.loss import NONE_HELD, Held
+from shrinkwise.regression.sums.fold_grams import NONE_HELD, Held
 from shrinkwise.regression.sums.folds import FEWEST_FOLDS
 from shrinkwise.results.wording import series, share_in_words
 from shrinkwise.views.legends import format_p_value

@@ -8,7 +8,7 @@ from scipy.special import betaincinv, ndtri
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views.plots import style
-from shrinkwise.views.plots.means.subject import Outcome, Subject
+from shrinkwise.views.plots.means.subject import Outcome, PlotSubject
 from shrinkwise.views.plots.naming import name_in_margin
 from shrinkwise.views.plots.style import BLUE, GREY, ORANGE, PALE
 from shrinkwise.views.text import percent
@@ -18,7 +18,7 @@ _KEPT_AT_ENDS = 100  # of too many residuals, the extremes matter most
 _LINEAR_UP_TO = 10  # beyond it the axis is logarithmic, or one wild unit would flatten the rest
 
 
-def diagnostics(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+def diagnostics(ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None) -> None:
     """A normal quantile plot, with the far units named."""
     fit, chosen = subject.fit, subject.outcome(outcome)
     residuals = fit.standardised_residuals()[:, chosen.at]

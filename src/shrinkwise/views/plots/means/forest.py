@@ -13,7 +13,7 @@ from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views.fits import ViewedMeans, ViewedPooled
 from shrinkwise.views.plots import style
-from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject
+from shrinkwise.views.plots.means.subject import Outcome, PlotSubject, ShownOutcome
 from shrinkwise.views.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE
 from shrinkwise.views.text import format_apart, percent, places_apart
 
@@ -32,7 +32,7 @@ def forest_size(fit: ViewedMeans) -> tuple[float, float]:
 
 
 def forest(
-    ax: Axes, subject: Subject, *, outcome: Outcome | None = None, ratio: bool | None = None
+    ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None, ratio: bool | None = None
 ) -> None:
     """Ratios are shown if asked for, or known to apply."""
     fit, chosen = subject.fit, subject.outcome(outcome)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from shrinkwise.core.arrays import Floats
 from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.views.plots import style
-from shrinkwise.views.plots.means.subject import Outcome, ShownOutcome, Subject, padded
+from shrinkwise.views.plots.means.subject import Outcome, PlotSubject, ShownOutcome, padded
 from shrinkwise.views.plots.naming import name_beside
 from shrinkwise.views.plots.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED, literal
 from shrinkwise.views.text import percent
@@ -22,7 +22,7 @@ _SIZES_FOR_LOG_AXIS, _ERRORS_FOR_LOG_AXIS = 8, 30
 _SHARE_HELD, _MANY_UNITS = 0.99, 200
 
 
-def funnel(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+def funnel(ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None) -> None:
     """Counts have exact limits, and other estimates normal ones."""
     if tally := subject.fit.by_unit.tally:
         _of_counts(ax, subject.outcome(outcome), tally)

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 
 from shrinkwise.core.errors import ShrinkwiseError
 from shrinkwise.views.plots import style
-from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, Outcome, ShownOutcome, Subject
+from shrinkwise.views.plots.means.subject import MOST_NAMED_ROWS, Outcome, PlotSubject, ShownOutcome
 from shrinkwise.views.plots.naming import name_beside
 from shrinkwise.views.plots.style import BLUE, GREY, MOST_LINES, ORANGE, PALE, RED
 
@@ -19,7 +19,7 @@ _MOST_NAMES = 6
 
 
 def shrinkage(
-    ax: Axes, subject: Subject, *, outcome: Outcome | Sequence[Outcome] | None = None
+    ax: Axes, subject: PlotSubject, *, outcome: Outcome | Sequence[Outcome] | None = None
 ) -> None:
     """A row for each of a few units, two histograms of many, or arrows for a pair of outcomes."""
     units = subject.fit.by_unit

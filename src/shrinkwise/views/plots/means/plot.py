@@ -18,7 +18,7 @@ from shrinkwise.views.plots.means.forest import forest, forest_size
 from shrinkwise.views.plots.means.funnels import funnel
 from shrinkwise.views.plots.means.moves import shrinkage
 from shrinkwise.views.plots.means.ranked import intervals, notable, notable_size
-from shrinkwise.views.plots.means.subject import Outcome, Subject
+from shrinkwise.views.plots.means.subject import Outcome, PlotSubject
 from shrinkwise.views.plots.style import BLUE, ORANGE, PALE
 
 _PRIOR_SMOOTHING = 2  # grid steps: without it, point masses would look like noise
@@ -60,24 +60,26 @@ def plot(
     -------
     matplotlib Axes
     """
-    return plot_subject(Subject(fit, Highlights()), kind or "shrinkage", ax, **options)
+    return plot_subject(PlotSubject(fit, Highlights()), kind or "shrinkage", ax, **options)
 
 
 def plot_subject(
-    subject: Subject, kind: str, ax: Axes | None, **options: Unpack[MeansPlotOptions]
+    subject: PlotSubject, kind: str, ax: Axes | None, **options: Unpack[MeansPlotOptions]
 ) -> Axes:
     """As `plot`, naming the units that an answer singles out."""
     return draw(_PLOTS, kind, ax, subject, options, figure_size(subject, kind, None))
 
 
-def figure_size(subject: Subject, kind: str, outcome: Outcome | None) -> tuple[float, float] | None:
+def figure_size(
+    subject: PlotSubject, kind: str, outcome: Outcome | None
+) -> tuple[float, float] | None:
     """In inches, for a plot that grows with the units."""
     if kind == "notable":
         return notable_size(subject, outcome)
     return forest_size(subject.fit) if kind == "forest" else None
 
 
-def _prior(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+def _prior(ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None) -> None:
     fit, shown = subject.fit, subject.outcome(outcome)
     raw = shown.raw[np.isfinite(shown.raw)]
     grid, density = fit.prior_density(fit.by_unit.outcomes[shown.at])
@@ -97,7 +99,7 @@ def _prior(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> Non
     style.legend(ax, columns=2)
 
 
-def _risk(ax: Axes, subject: Subject) -> None:
+def _risk(ax: Axes, subject: PlotSubject) -> None:
     fit, raw_word = subject.fit, subject.outcome(None).raw_word
     table = fit.compare()
     raw_risk = table.loc["raw", "risk"]

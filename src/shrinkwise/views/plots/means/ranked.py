@@ -12,8 +12,8 @@ from shrinkwise.views.plots import style
 from shrinkwise.views.plots.means.subject import (
     MOST_NAMED_ROWS,
     Outcome,
+    PlotSubject,
     ShownOutcome,
-    Subject,
     padded,
 )
 from shrinkwise.views.plots.naming import MOST_IN_MARGIN, name_in_margin
@@ -25,13 +25,13 @@ _RAW_OVERHANG = 1.0  # in ranges of the intervals: a raw value further out sets 
 _INCHES_PER_ROW, _INCHES_AROUND = 0.17, 1.7
 
 
-def notable_size(subject: Subject, outcome: Outcome | None) -> tuple[float, float]:
+def notable_size(subject: PlotSubject, outcome: Outcome | None) -> tuple[float, float]:
     """Inches that leave room for every name."""
     rows = len(_notable_rows(subject.outcome(outcome)))
     return style.PAGE_SIZE[0], max(_INCHES_AROUND + _INCHES_PER_ROW * rows, style.PAGE_SIZE[1] - 1)
 
 
-def notable(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+def notable(ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None) -> None:
     """The units that the answer singles out or else the highest and lowest, by name."""
     shown = subject.outcome(outcome)
     rows = _notable_rows(shown)
@@ -57,7 +57,7 @@ def notable(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> No
     style.legend(ax)
 
 
-def intervals(ax: Axes, subject: Subject, *, outcome: Outcome | None = None) -> None:
+def intervals(ax: Axes, subject: PlotSubject, *, outcome: Outcome | None = None) -> None:
     """All units or, of too many, some at evenly spaced ranks and the notable ones."""
     shown = subject.outcome(outcome)
     order = np.argsort(-shown.shrunk, kind="stable")

@@ -28,7 +28,7 @@ _ROUNDING = 1e-13  # values that differ by less than this share of their size ar
 _WEIGHTLESS = 100  # times the median standard error: such a value has no say in any result
 
 
-class Subject(NamedTuple):
+class PlotSubject(NamedTuple):
     """What a plot is about: a fit, and what its answer singles out."""
 
     fit: ViewedMeans

@@ -31,7 +31,7 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Regressors:
     """The columns X, intercept first, as `usual` in every row plus two groups of columns."""
 
     usual: Floats  # (terms,) and 0 for the intercept
@@ -41,31 +41,42 @@ class Design:
     others: Matrix
 
     @classmethod
-    def of(cls, x: Floats, terms: int) -> Design:
+    def of(cls, x: Floats, terms: int) -> Regressors:
         """So many columns: an intercept, and then the first of `x`."""
-        n, x = len(x), x[:, : max(terms - 1, 0)]
-        if n and terms >= WIDE_TERMS:
-            probed = x[np.linspace(0, n - 1, _PROBED_ROWS).astype(int)]
-            usual = np.sort(probed, axis=0)[_PROBED_ROWS // 2]
-            is_unusual = x != usual
-            if np.count_nonzero(is_unusual) < _SPARSE_SHARE * x.size:
-                rows, columns = np.divmod(np.flatnonzero(is_unusual), x.shape[1])
-                entries = x[rows, columns] - usual[columns], (rows, columns)
-                return cls._of_sparse(sparse.csc_array(entries, x.shape), usual)
-            key = x @ np.sqrt(np.arange(1, terms))
-            _, first, repeats = np.unique(key, return_index=True, return_inverse=True)
-            if len(first) < _DISTINCT_SHARE * n and np.array_equal(x[first][repeats], x):
-                members = sparse.csr_array((np.ones(n), (repeats, np.arange(n))))
-                return _RepeatedRows(**vars(cls._of_dense(x[first], terms)), members=members)
-        return cls._of_dense(x, terms)
+        x = x[:, : max(terms - 1, 0)]
+        if not len(x) or terms < WIDE_TERMS:
+            return cls._of_dense(x, terms)
+        return cls._if_sparse(x) or cls._if_rows_repeat(x) or cls._of_dense(x, terms)
 
     @classmethod
-    def _of_dense(cls, x: Floats, terms: int) -> Design:
+    def _if_sparse(cls, x: Floats) -> Regressors | None:
+        probed = x[np.linspace(0, len(x) - 1, _PROBED_ROWS).astype(int)]
+        usual = np.sort(probed, axis=0)[_PROBED_ROWS // 2]
+        is_unusual = x != usual
+        if np.count_nonzero(is_unusual) >= _SPARSE_SHARE * x.size:
+            return None
+        rows, columns = np.divmod(np.flatnonzero(is_unusual), x.shape[1])
+        entries = x[rows, columns] - usual[columns], (rows, columns)
+        return cls._of_sparse(sparse.csc_array(entries, x.shape), usual)
+
+    @classmethod
+    def _if_rows_repeat(cls, x: Floats) -> Regressors | None:
+        n, terms = len(x), x.shape[1] + 1
+        # Sorting one number for each row is quick, and irrational weights seldom let two collide.
+        digest = x @ np.sqrt(np.arange(1, terms))
+        _, first, repeats = np.unique(digest, return_index=True, return_inverse=True)
+        if len(first) >= _DISTINCT_SHARE * n or not np.array_equal(x[first][repeats], x):
+            return None
+        members = sparse.csr_array((np.ones(n), (repeats, np.arange(n))))
+        return _RepeatedRows(**vars(cls._of_dense(x[first], terms)), members=members)
+
+    @classmethod
+    def _of_dense(cls, x: Floats, terms: int) -> Regressors:
         others = np.column_stack([np.ones(len(x)), x])[:, :terms]
         return cls(np.zeros(terms), np.arange(0), _NO_LEVELS, np.arange(terms), others)
 
     @classmethod
-    def _of_sparse(cls, x: sparse.csc_array, usual: Floats) -> Design:
+    def _of_sparse(cls, x: sparse.csc_array, usual: Floats) -> Regressors:
         run = _longest_disjoint_run(x)
         rest = np.setdiff1d(np.arange(x.shape[1]), run)
         others = sparse.hstack([sparse.csc_array(np.ones((x.shape[0], 1))), x[:, rest]], "csr")
@@ -77,8 +88,9 @@ class Design:
         """Whether it was found to be sparse."""
         return len(self.level_at) > 0
 
-    def take(self, index: slice | Bools | Ints) -> Design:
+    def take(self, index: slice | Bools | Ints) -> Regressors:
         """Some rows of one that `has_levels`, for far less than finding those again costs."""
+        assert self.has_levels
         return replace(self, levels=self.levels[index], others=self.others[index])
 
     def times(self, coef: Floats) -> Floats:
@@ -94,7 +106,7 @@ class Design:
             sums[self.level_at] += self._by_level @ values
         return sums
 
-    def gram(self, weight: Floats) -> Gram:
+    def gram(self, weight: Floats) -> BlockGram:
         """X'WX, for weights (n,) that are not negative."""
         root = np.sqrt(weight)[:, None]
 
@@ -107,7 +119,7 @@ class Design:
         if self.has_levels:
             diagonal = self._squares_by_level @ weight
             cross = _dense(self._by_level @ (self.others * weight[:, None]))
-        return Gram(self, diagonal, cross, reduce(np.add, in_threads(block, blocks)))
+        return BlockGram(self, diagonal, cross, reduce(np.add, in_threads(block, blocks)))
 
     def variances(self, cov: Floats) -> Floats:
         """(n,): each row's x' · cov · x."""
@@ -115,9 +127,9 @@ class Design:
         shifted[:1] += self.usual @ shifted
         shifted[:, :1] += shifted @ self.usual[:, None]
         parts = shifted[np.ix_(levels, others)], shifted[np.ix_(others, others)]
-        return self._variances(np.diag(shifted)[levels], *parts)
+        return self.variances_from_parts(np.diag(shifted)[levels], *parts)
 
-    def _variances(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
+    def variances_from_parts(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
         """The same from three parts of the covariance, with `usual` moved into the intercept."""
         product, variances = self.others @ of_others, np.zeros(self.others.shape[0])
         if len(of_levels):
@@ -139,7 +151,7 @@ class Design:
 
 
 @dataclass(frozen=True, eq=False)
-class _RepeatedRows(Design):
+class _RepeatedRows(Regressors):
     """Decorrelated levels are dense, but have few distinct rows. Only those are held."""
 
     members: sparse.csr_array  # (distinct rows, n)
@@ -150,38 +162,36 @@ class _RepeatedRows(Design):
     def sums(self, values: Floats) -> Floats:
         return super().sums(self.members @ values)
 
-    def gram(self, weight: Floats) -> Gram:
+    def gram(self, weight: Floats) -> BlockGram:
         return super().gram(self.members @ weight)
 
-    def _variances(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
-        return self.members.T @ super()._variances(of_levels, cross, of_others)
+    def variances_from_parts(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
+        return self.members.T @ super().variances_from_parts(of_levels, cross, of_others)
 
 
 @dataclass(frozen=True, eq=False)
-class Gram:
+class BlockGram:
     """X'WX in the design's groups of columns, with `usual` moved into the intercept."""
 
-    design: Design
+    design: Regressors
     diagonal: Floats  # (levels,)
     cross: Floats  # (levels, others)
     block: Floats  # (others, others)
 
-    def ridged(self, ridge: Floats) -> Gram:
+    def ridged(self, ridge: Floats) -> BlockGram:
         """With this (terms,) added to the diagonal.
 
         The intercept's holds the centre of a row of usual values, not that of a row of zeros.
         """
         design = self.design
         block = self.block + np.diag(ridge[design.other_at])
-        return Gram(design, self.diagonal + ridge[design.level_at], self.cross, block)
+        return BlockGram(design, self.diagonal + ridge[design.level_at], self.cross, block)
 
-    def unaliased(self) -> Gram:
+    def unaliased(self) -> BlockGram:
         """With a ridge that leaves fitted values as they are, and any aliased column solvable."""
         sizes = np.empty(len(self.design.usual))
-        sizes[self.design.level_at], sizes[self.design.other_at] = (
-            self.diagonal,
-            self.block.diagonal(),
-        )
+        sizes[self.design.level_at] = self.diagonal
+        sizes[self.design.other_at] = self.block.diagonal()
         largest = sizes.max(initial=TINY)
         return self.ridged(np.where(sizes > _ROUNDING * largest, _LEAST_RIDGE * sizes, largest))
 
@@ -205,7 +215,7 @@ class Gram:
         of_others = np.linalg.inv(self._schur)
         cross = -self._slopes @ of_others
         of_levels = 1 / self.diagonal - (cross * self._slopes).sum(axis=1)
-        return self.design._variances(of_levels, cross, of_others)
+        return self.design.variances_from_parts(of_levels, cross, of_others)
 
     def matrix(self) -> Floats:
         """(terms, terms)."""

@@ -223,3 +223,15 @@ def test_a_level_of_rates_with_no_data_lies_among_the_others(rng, log_odds, tria
     assert rates[2] < fit.estimate[-1] < rates[5]
     assert rates[0] / 20 < fit.lower[-1] < rates[0]
     assert rates[-1] < fit.upper[-1] < 4 * rates[-1]
+
+
+@pytest.mark.filterwarnings("ignore::shrinkwise.ShrinkwiseWarning")
+@pytest.mark.parametrize("seed", range(44, 54))
+def test_a_fold_may_lack_a_level_beside_very_precise_units(seed):
+    rng = np.random.default_rng(seed)
+    se = rng.permutation(np.geomspace(1e-6, 1e3, 15))
+    level = rng.integers(6, size=15).astype(str)
+    data = pd.DataFrame({"y": rng.poisson(0.5, 15), "se": se, "level": level})
+    fit = sw.means(data, estimate="y", se="se", covariates="level", method="reml")
+    assert fit.estimate[se.argmin()] == pytest.approx(data.y[se.argmin()], abs=1e-4)
+    assert np.isfinite(fit.risk.shrunk)

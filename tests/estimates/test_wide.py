@@ -7,8 +7,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import ndtri
 
 from shrinkwise.core.blocks import InMemory
+from shrinkwise.estimates.pooling.normal_mixture import half_widths
 from shrinkwise.estimates.pooling.rows import covariance_root
 from shrinkwise.estimates.priors.gaussian import GaussianMixture
 from shrinkwise.estimates.priors.goal import Goal, Toward
@@ -114,6 +116,34 @@ def test_a_wide_centre_agrees_with_the_kernel(kind):
     _assert_same(fast, plain, priors)
     coef = rng.normal(size=(47, 1))
     assert_allclose(fast.pooled_centre(priors, coef), plain.pooled_centre(priors, coef), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Ml, Reml])
+@pytest.mark.parametrize(("numeric", "factors"), [(2, [45]), (1, [45, 40]), (45, [])])
+def test_a_joint_centre_agrees_with_the_kernel(kind, numeric, factors):
+    rng, n, d = np.random.default_rng(1), 900, 3
+    y, se = rng.normal(size=(n, d)), rng.uniform(0.5, 2, (n, d))
+    y[:5] = y[::7, 1] = np.nan
+    x = np.ascontiguousarray(columns(rng, n, numeric, factors)[:, :-1])
+    x = np.delete(x, numeric, axis=1) if factors[1:] else x
+    corr, follow = rng.uniform(-0.3, 0.3, (n, 3)), rng.normal(size=(n, 1))
+    units = replace(Units.of(y, se, corr, x, follow), weights=rng.random((n, 2)))
+    fast, plain = _criterion(kind, units, 1), _criterion(kind, units, 1)
+    plain.wide = None
+    assert fast.wide
+    roots = rng.normal(size=(2, d, d))
+    priors = NormalPriors(np.array([1, 0]), roots @ roots.mT, np.array([0.3, 0.0]))
+    _assert_same(fast, plain, priors)
+    coef = rng.normal(size=(x.shape[1] + 1, d))
+    assert_allclose(fast.pooled_centre(priors, coef), plain.pooled_centre(priors, coef), atol=1e-6)
+
+
+def test_half_widths_of_normal_mixtures():
+    variances = np.array([[4.0, 1e-20, 1.0], [4.0, 1e12, np.inf]])
+    equal, far_apart, unbounded = half_widths(variances, np.array([0.5, 0.5]), 0.025)
+    assert equal == pytest.approx(2 * ndtri(0.975))
+    assert far_apart == pytest.approx(1e6 * ndtri(0.95))
+    assert unbounded == np.inf
 
 
 @pytest.fixture

@@ -127,15 +127,15 @@ class Regressors:
         shifted[:1] += self.usual @ shifted
         shifted[:, :1] += shifted @ self.usual[:, None]
         parts = shifted[np.ix_(levels, others)], shifted[np.ix_(others, others)]
-        return self.variances_from_parts(np.diag(shifted)[levels], *parts)
+        return np.maximum(self.quadratic_forms(np.diag(shifted)[levels], *parts), 0)
 
-    def variances_from_parts(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
-        """The same from three parts of the covariance, with `usual` moved into the intercept."""
+    def quadratic_forms(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
+        """The same from three parts of any matrix, with `usual` moved into the intercept."""
         product, variances = self.others @ of_others, np.zeros(self.others.shape[0])
         if len(of_levels):
             product += self.levels @ (2 * cross)
             variances = self._squares @ of_levels
-        return np.maximum(variances + (self.others * product).sum(axis=1), 0)
+        return variances + (self.others * product).sum(axis=1)
 
     @cached_property
     def _by_level(self) -> sparse.csr_array:
@@ -165,8 +165,8 @@ class _RepeatedRows(Regressors):
     def gram(self, weight: Floats) -> BlockGram:
         return super().gram(self.members @ weight)
 
-    def variances_from_parts(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
-        return self.members.T @ super().variances_from_parts(of_levels, cross, of_others)
+    def quadratic_forms(self, of_levels: Floats, cross: Floats, of_others: Floats) -> Floats:
+        return self.members.T @ super().quadratic_forms(of_levels, cross, of_others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,7 +215,7 @@ class BlockGram:
         of_others = np.linalg.inv(self._schur)
         cross = -self._slopes @ of_others
         of_levels = 1 / self.diagonal - (cross * self._slopes).sum(axis=1)
-        return self.design.variances_from_parts(of_levels, cross, of_others)
+        return np.maximum(self.design.quadratic_forms(of_levels, cross, of_others), 0)
 
     def matrix(self) -> Floats:
         """(terms, terms)."""

@@ -63,6 +63,7 @@ _RESERVED = "|".join(word for word in keyword.kwlist if word not in _CONSTANTS)
 _HIDDEN = re.compile(
     r"`(?:\\.|[^`\\])+`|\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'"
     rf"|(?<![\w.%])(?:{_RESERVED}|_hidden\d+_)(?![\w.%])"
+    r"|(?<![\w.])[^\W\d][\w.]*\.\d[\w.]*"  # R's names for repeated columns, such as x.1
     r"|(?<!\w)\w*[^\x00-\x7f\W]\w*",  # Python would fold µ or ² in a name into other signs
     re.DOTALL,
 )

@@ -148,6 +148,21 @@ class FittedRegression:
         return self.whole.error <= _PERFECT_FIT * self.loss.null_deviance() + LEAST_ERROR
 
     @property
+    def interpolates(self) -> bool:
+        """Whether the full model would fit any response: the rows that it has to spare repeat."""
+        whole = self.whole
+        if whole.is_wide:
+            return True
+        is_crowded = self.rows.copies > 0 or not whole.has_enough_df
+        is_exact = is_crowded and self.is_perfect and not whole.expansion
+        return is_exact and not self.fitter.validation.can_fit_full_model(folds_held=1)
+
+    @property
+    def is_testable(self) -> bool:
+        """Whether the full model's errors say which terms matter."""
+        return self.covariance is not None and not self.interpolates
+
+    @property
     def is_separated(self) -> bool:
         """Whether the likelihood has no maximum, so that the full model has a weak prior."""
         return self.whole.expansion is not None and self.whole.expansion.loss.has_prior
@@ -234,7 +249,7 @@ class FittedRegression:
         has_curved_mean = inverse.is_complete and not inverse.is_linear
         if (is_classical and not has_curved_mean) or not error.noise_variance > 0:
             return error
-        if self.is_perfect and not self.whole.is_wide:
+        if self.is_perfect and not self.interpolates:
             return error
         if (held := self._held_out_rows(error)) is None:
             return error
@@ -268,14 +283,15 @@ class FittedRegression:
         working, whole = self.working, self.whole
         if self.outcome:  # a mean needs none of it, and `calibrated` has it all
             return PredictionError(0.0, 1.0, np.zeros((0, len(working.shift) - 1)), None, 1.0)
-        if not whole.is_wide and (whole.has_enough_df or not self.options.folds.is_needed):
+        knows_noise = whole.has_enough_df and not self.rows.copies
+        if not whole.is_wide and (knows_noise or not self.options.folds.is_needed):
             # Shrinking adds to the residuals what it adds in bias, so its intervals widen.
             variance, df = self.loss.deviance(self.coefficients) / whole.df, whole.df
             noise_sd = math.sqrt(self.covariances.noise_variance)
             root = noise_sd * working.coordinates.lift(whole.inverse_root).T
         else:
             # Held-out error covers noise and estimation at once, with no need of the full model.
-            variance, df = self._held_out_variance(), max(working.count - 1, 1)
+            variance, df = self._held_out_variance(), max(working.count - self.rows.copies - 1, 1)
             root = np.zeros((0, len(working.shift) - 1))
         return PredictionError(
             noise_variance=variance,

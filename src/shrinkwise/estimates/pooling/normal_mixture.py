@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from shrinkwise.core.arrays import TINY, Floats
 
 # The widest normal may be 1e15 times the narrowest, so a bracket is first halved in its logarithm.
-_NARROW_BRACKET, _NEWTON_STEPS = 1.05, 4
+_NARROW_BRACKET, _MOST_BISECTIONS, _NEWTON_STEPS = 1.05, 20, 4
 _FAR_Z = 30.0  # the tail beyond it is nothing, and subnormal numbers are slow
 
 
@@ -16,7 +16,9 @@ def half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
     """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
     sds = np.sqrt(np.maximum(variances, TINY))
     low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
-    while (high > _NARROW_BRACKET * low).any():
+    for _ in range(_MOST_BISECTIONS):
+        if not (high > _NARROW_BRACKET * low).any():
+            break
         middle = np.sqrt(low) * np.sqrt(high)
         is_short = shares @ ndtr(-middle / sds) > tail
         low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
@@ -24,4 +26,4 @@ def half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
         z = np.minimum(low / sds, _FAR_Z)
         density = shares @ (np.exp(-(z**2) / 2) / sds) / np.sqrt(2 * np.pi)
         low = np.clip(low + (shares @ ndtr(-z) - tail) / np.maximum(density, TINY), low, high)
-    return low
+    return np.where(np.isfinite(high), low, high)

@@ -41,7 +41,9 @@ def _share_the_test_allows(fitter: Fitter, blended: Floats, full: Floats, held: 
     bends = solver.column_edf[is_optional].sum()  # the straight model has none
     columns = np.count_nonzero(solver.usable) + round(bends)
     squares = float(((solver.root[:, :-1] @ (blended - full)) ** 2).sum())
-    statistic = squares * solver.df / solver.error
+    # Copies of rows add degrees of freedom that say nothing of the noise.
+    copied = fitter.validation.rows.copies * solver.count / solver.working.count
+    statistic = squares * (solver.df - copied) / solver.error
     loss, expansion = fitter.validation.loss, solver.expansion
     if isinstance(loss, CurvedLoss) and expansion and expansion.loss.has_prior:
         # The prior holds a separated full model back, so a distant fit may suit the rows better.

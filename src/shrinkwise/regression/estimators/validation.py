@@ -143,14 +143,19 @@ class CrossValidation:
         whole, gram = self.whole, self.rows.by_fold.grams[fold]
         if whole.expansion:  # only a sum of squares splits into directions
             return np.zeros((0, fits.shape[1]))
-        whitening = None if whole.is_wide else whole.inverse_root
-        rows = self.once(
-            ("discounts", fold), lambda: discounts(self.working, gram, whole.penalties, whitening)
-        )
+
+        def find() -> Floats:
+            # If the other folds have too few rows, every direction of this one is new to them.
+            has_directions = not whole.is_wide and self.can_fit_full_model(folds_held=1)
+            whitening = whole.inverse_root if has_directions else None
+            return discounts(self.working, gram, whole.penalties, whitening, self.rows.copies)
+
+        rows = self.once(("discounts", fold), find)
         return rows[:, :-1] @ fits - rows[:, -1:]
 
     def can_fit_full_model(self, folds_held: int) -> bool:
         """Whether there are more rows than columns, however that many folds are held out."""
         if not folds_held:
             return not self.whole.is_wide
-        return self.rows.by_fold.fewest_rows(folds_held) > self.working.unpenalised
+        distinct_share = 1 - self.rows.copies / self.working.count
+        return distinct_share * self.rows.by_fold.fewest_rows(folds_held) > self.working.unpenalised

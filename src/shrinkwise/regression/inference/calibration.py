@@ -64,6 +64,7 @@ def hold_out(
 
     estimation = ((error.covariance_root @ sample.values[:-1]) ** 2).sum(axis=0) / own_share
     kept = (leverages < _MOST_LEVERAGE) & ~np.isnan(errors)
+    kept &= ~np.isin(sample.positions, rows.copy_positions)
     root_weights, origin = sample.values[0, kept], rows.working.shift[-1]
     values = sample.values[:, kept] / root_weights
     return HeldOutRows(

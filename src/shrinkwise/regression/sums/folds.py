@@ -55,7 +55,13 @@ class FoldKeys:
         if len(rows.whole) > SORTED_ROWS:
             return cls(lengths)
         names = [*roles.response.columns, *sorted(roles.predictors)][:_SORT_KEYS]
-        return cls(lengths, np.where(used, [_sort_key(rows, name) for name in names], np.nan))
+        return cls(lengths, np.where(used, [sort_key(rows, name) for name in names], np.nan))
+
+    @property
+    def is_used(self) -> Bools:
+        """Whether each row is, if they are few enough to be sorted."""
+        assert self.sort_keys is not None
+        return ~np.isnan(self.sort_keys[0])
 
     def __add__(self, other: FoldKeys) -> FoldKeys:
         lengths = self.lengths | {
@@ -71,7 +77,8 @@ class FoldKeys:
         return FoldKeys(lengths, np.hstack([self.sort_keys, other.sort_keys]))
 
 
-def _sort_key(rows: Columns, name: str) -> Floats:
+def sort_key(rows: Columns, name: str) -> Floats:
+    """A column as numbers that are equal where its values are."""
     if name in rows.views or rows.series(name).dtype.kind in "fiub":
         return rows.numbers(name)
     return label_ids(rows, name)
@@ -97,8 +104,11 @@ class Folds:
         return Folds(1, np.zeros(1, dtype=np.int8), self.offsets)
 
     @classmethod
-    def deal(cls, keys: FoldKeys, count: int, seed: int) -> Folds:
-        """Balanced folds. Sorted rows are shuffled first: dealing them in turn would leak."""
+    def deal(cls, keys: FoldKeys, count: int, seed: int, originals: Ints | None) -> Folds:
+        """Balanced folds. Sorted rows are shuffled first: dealing them in turn would leak.
+
+        Rows that have the same number among the `originals` get the same fold.
+        """
         starts = itertools.accumulate(keys.lengths.values(), initial=0)
         offsets = dict(zip(keys.lengths, starts, strict=False))
         shuffled = functools.partial(shuffled_folds, count=count, seed=seed)
@@ -114,11 +124,15 @@ class Folds:
             return cls(min(count, len(ids)), shuffled(len(ids)), offsets, ids)
         if keys.sort_keys is None:
             return cls(count, shuffled(SORTED_ROWS), offsets)
-        used = np.flatnonzero(~np.isnan(keys.sort_keys[0]))
+        used = np.flatnonzero(keys.is_used)
+        pattern = np.zeros(keys.sort_keys.shape[1], dtype=np.int8)
+        if originals is not None:
+            distinct = int(originals.max()) + 1
+            pattern[used] = shuffled(distinct)[originals]
+            return cls(min(count, distinct), pattern, offsets)
         order = np.argsort(keys.sort_keys[0, used])
         if (np.diff(keys.sort_keys[0, used[order]]) == 0).any():
             order = np.lexsort(keys.sort_keys[::-1, used])
-        pattern = np.zeros(keys.sort_keys.shape[1], dtype=np.int8)
         pattern[used[order]] = shuffled(len(used))
         return cls(min(count, len(used)), pattern, offsets)
 

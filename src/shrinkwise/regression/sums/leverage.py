@@ -22,7 +22,7 @@ _WIDE_ODDS = 20.0  # for a single column, when there is no full model to give di
 
 
 def discounts(
-    working: WorkingDesign, gram: Gram, penalties: Floats, whitening: Floats | None
+    working: WorkingDesign, gram: Gram, penalties: Floats, whitening: Floats | None, copies: int
 ) -> Floats:
     """D such that |D (b, -1)|² is the part of a fold's squared error that is not to count.
 
@@ -31,7 +31,7 @@ def discounts(
     if whitening is None:
         return _of_dominated_columns(working, gram)
     own = formed(gram)[:-1, :-1]
-    crowding = working.unpenalised / (working.count - working.unpenalised)
+    crowding = working.unpenalised / (working.count - copies - working.unpenalised)
     most_odds = max(_MOST_ODDS, _ODDS_PER_CROWDING * crowding)
     most_share = most_odds / (1 + most_odds)
     spare = most_share * formed(working.gram)[:-1, :-1]

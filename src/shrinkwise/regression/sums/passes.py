@@ -21,6 +21,7 @@ from shrinkwise.formula.design import Design
 from shrinkwise.formula.imputation import Gaps, learn_fills
 from shrinkwise.formula.learning import learn_bases, no_rows_error
 from shrinkwise.formula.parse import Formula
+from shrinkwise.regression.sums.copies import copy_positions, find_originals
 from shrinkwise.regression.sums.fold_grams import FoldGrams, terms_within_folds
 from shrinkwise.regression.sums.fold_sums import FoldSums, gather_sums, gather_triangle
 from shrinkwise.regression.sums.folds import SORTED_ROWS, FoldKeys, FoldPlan, Folds
@@ -57,6 +58,8 @@ class TrainingRows:
     ----------
     cluster_effects : frozenset of int
         The factors whose levels lie within clusters.
+    copy_positions : array
+        Those of the rows that repeat another, if there are enough to mislead.
     groups : array or None
         The sorted ids of the clusters or, without clusters, the times.
     limits : (2, width)
@@ -111,6 +114,11 @@ class TrainingRows:
         return self._in_working_coordinates(sums.grams(self.working.shift), sums.counts)
 
     @property
+    def copies(self) -> int:
+        """The number of such rows."""
+        return len(self.copy_positions)
+
+    @property
     def sample(self) -> RowSample:
         """Some or all of the rows. They know their folds once `by_fold` has been read."""
         return RowSample.of(self._sampled, self.working.shift)
@@ -161,7 +169,10 @@ class TrainingRows:
             chunk = chunk_rows(sum(design.sizes) + 1, header(source))
             design = learn_fills(design, source, roles.row_weights, chunk)
         self.reader = RowReader(design, roles)
-        self.folds = Folds.deal(keys, self.plan.count, self.plan.seed)
+        # Rows of different levels may be alike in all else, and are no copies.
+        originals = None if roles.factors else find_originals(source, roles, design, keys)
+        self.copy_positions = copy_positions(keys, originals)
+        self.folds = Folds.deal(keys, self.plan.count, self.plan.seed, originals)
         groups = keys.clusters or keys.times
         self.groups = groups.values if groups else None
         self._stride = sample_stride(sum(keys.lengths.values()), self.reader.width)

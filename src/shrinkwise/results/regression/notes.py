@@ -130,6 +130,11 @@ def fit_notes(fitted: FittedRegression) -> list[str]:
         )
     elif fitted.is_perfect:
         notes.append("The full model fits perfectly, so tests and intervals mean little.")
+    if copies := fitted.rows.copies:
+        notes.append(
+            f"{copies:,} rows are exact copies of others. Cross-validation keeps them together, "
+            "but standard errors count each. If they are not separate observations, remove them."
+        )
     return notes
 
 

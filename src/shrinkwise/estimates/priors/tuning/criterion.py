@@ -16,9 +16,10 @@ from shrinkwise.core.blocks import InMemory, Source
 from shrinkwise.estimates.kernels.criteria import criterion_sums
 from shrinkwise.estimates.priors.proportional import noise_groups
 from shrinkwise.estimates.priors.training import Training
+from shrinkwise.estimates.priors.tuning.centre import LeastSquaresCentre
 from shrinkwise.estimates.priors.tuning.grouped import add_group_sums
+from shrinkwise.estimates.priors.tuning.joint_centre import JointCentre
 from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
-from shrinkwise.estimates.priors.tuning.wide import LeastSquaresCentre
 from shrinkwise.estimates.regressors import WIDE_TERMS
 from shrinkwise.estimates.units import Units, block_rows
 
@@ -26,7 +27,9 @@ from shrinkwise.estimates.units import Units, block_rows
 SLOPE_SD = 1.5
 # Enough to make solvable a coefficient that a fold cannot see, and no more.
 RIDGE = 1e-8
+_RELATIVE_RIDGE = 1e-14  # beside a very precise unit, that ridge is lost to rounding
 _HOLDING_RIDGES = 1e10  # as firm as a hundred units' data
+_JOINT_WORK = 10**6  # units · terms²: with less, the kernel is faster for several outcomes
 _GROUPED_BLOCK = 4_096  # units that share the cost of finding their axes
 _STARTS_PER_OUTCOME = 8
 
@@ -105,16 +108,13 @@ class Criterion:
         _, terms, d = self.start.shape
         holds_effects = any(map(len, self.held_at_zero))
         is_suited = self.fits_centre and self.is_stationary_in_centre and not holds_effects
-        if is_suited and d == 1 and terms >= WIDE_TERMS and isinstance(self.source, InMemory):
-            return LeastSquaresCentre(
-                self.source.whole,
-                self.start,
-                self.ridge_diagonal,
-                self.loss,
-                self.restricted,
-                self._about_zero,
-            )
-        return None
+        if not (is_suited and terms >= WIDE_TERMS and isinstance(self.source, InMemory)):
+            return None
+        if d > 1 and not (self.is_likelihood and self.count * terms**2 > _JOINT_WORK):
+            return None
+        kind = LeastSquaresCentre if d == 1 else JointCentre
+        problem = self.start, self.ridge_diagonal, self.loss, self.restricted
+        return kind(self.source.whole, *problem, self._about_zero)
 
     def values(self, priors: NormalPriors) -> Floats:
         """The value at the best centre."""
@@ -190,6 +190,7 @@ class Criterion:
     def solve(self, sums: KernelSums) -> tuple[Floats, Floats]:
         """The centre's information, and its Newton step."""
         information = _mirror(sums.information) + self.ridge
+        np.einsum("mii->mi", information)[:] *= 1 + _RELATIVE_RIDGE
         return information, np.linalg.solve(information, sums.score[:, :, None])[:, :, 0]
 
     def sums(
@@ -226,7 +227,9 @@ class Criterion:
         return (source or self.source).reduce(block, size=_GROUPED_BLOCK)
 
     def _about_zero(self, units: Units, priors: NormalPriors, gradient: bool) -> KernelSums:
-        return self.sums(priors, np.zeros((1, 1, 1)), gradient=gradient, source=InMemory(units))
+        return self.sums(
+            priors, np.zeros((1, 1, units.d)), gradient=gradient, source=InMemory(units)
+        )
 
     def _set_up(self, training: Training) -> None:
         raise NotImplementedError

@@ -95,7 +95,7 @@ class CovarianceSearch:
             guess = self._off_boundary(whiten @ excess @ whiten.T, _SCATTER_FLOOR)
         else:
             guess = self._off_boundary(whiten @ near @ whiten.T, _NEAR_FLOOR)
-        affordable = _SEARCH_WORK / (len(training.pilot) * d**3)
+        affordable = 1 if self.on_pilot.wide else _SEARCH_WORK / (len(training.pilot) * d**3)
         wanted = int(np.clip(affordable, 1, self.on_pilot.most_starts(d)))
         # A refit of many units stays in the basin of `near`.
         if d == 1 and (near is None or len(training.pilot) <= _COARSE_FROM_UNITS):

@@ -44,7 +44,7 @@ class Accuracy:
         fitted, roles = self.fitted, self.fitted.rows.reader.roles
         if (error := self._error) is None:
             return "There are too few rows to say how well it predicts new ones."
-        if fitted.is_perfect and not fitted.whole.is_wide:
+        if fitted.is_perfect and not fitted.interpolates:
             return f"The terms determine {self.response} exactly in these rows."
         working = fitted.working
         baseline = fitted.loss.null_deviance() / max(working.count - 1, 1)
@@ -76,7 +76,7 @@ class Accuracy:
 
     def of_estimators(self) -> str:
         """Whether the choice among them matters."""
-        if self.fitted.is_perfect and not self.fitted.whole.is_wide:
+        if self.fitted.is_perfect and not self.fitted.interpolates:
             return ""
         if not (self._has_folds and self._rivals):
             return self._by_test()

@@ -36,7 +36,7 @@ def answer(
         terms[label] = terms[label]._replace(change=None)
     terms |= {curve.term.label: curve.term for curve in curves}
     ranked = sorted(terms.values(), key=lambda term: -term.size)
-    is_tested = fitted.covariance is not None
+    is_tested = fitted.is_testable
     leading = [term for term in ranked if (term.is_clear if is_tested else term.size)]
 
     opening = _which_matter(fitted, model, ranked, leading) + _for_instance(leading, scale)
@@ -60,7 +60,8 @@ def _which_matter(
     names, rows = series([term.label for term in leading], shown=_SAID), counted(model.count, "row")
     if not terms:
         return f"The model of {model.response} has no terms to judge."
-    if fitted.covariance is None:
+    if not fitted.is_testable:
+        rows += ", some of them copies" if fitted.rows.copies else ""
         text = f"With {counted(len(terms), 'term')} and only {rows}, none can be tested."
         return f"{text} The fit leans most on {names}." if leading else text
     text = f"Of {counted(len(terms), 'term')}, {agreeing(len(leading), 'is', 'are')} clearly "
@@ -97,7 +98,7 @@ def _table(
         f"Effect {does} {scale.subject} for that change, in this fit and with the other terms "
         "equal. It need not be a cause."
     )
-    if fitted.covariance is None:
+    if not fitted.is_testable:
         table = table.drop(columns=last)
     else:
         key += " Unshrunk is the full model's effect, by which a term is judged clear."

@@ -47,7 +47,7 @@ def term_effects(fitted: FittedRegression, coefficients: pd.DataFrame) -> Iterat
     shared = _terms_that_share_inputs(design)
     sizes = _sizes(fitted)
     largest = set(heapq.nlargest(_MOST_DESCRIBED, sizes, key=sizes.__getitem__))
-    is_tested = fitted.covariance is not None
+    is_tested = fitted.is_testable
     for term, size in sizes.items():
         if not (is_tested or term in largest or size):
             yield TermEffect(design.labels[term], size, is_clear=None)
@@ -95,7 +95,7 @@ def _sizes(fitted: FittedRegression) -> dict[int, float]:
 def _is_clear(fitted: FittedRegression, term: int, numbers: Floats) -> bool | None:
     """In the full model: by its interval or, with several columns, by a test of them all."""
     covariance, working = fitted.covariance, fitted.working
-    if covariance is None:
+    if covariance is None or fitted.interpolates:
         return None
     if len(numbers) == 1:
         _, _, lower, upper = numbers[0]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,11 +18,18 @@ from shrinkwise.estimates.regressors import BlockGram
 from shrinkwise.estimates.units import Units
 
 
+class Information(Protocol):
+    """That of a centre's coefficients."""
+
+    def log_determinant(self) -> float: ...
+    def matrix(self) -> Floats: ...
+
+
 class CentreFit(NamedTuple):
     """One prior's best centre."""
 
-    coef: Floats  # (terms, 1)
-    gram: BlockGram  # its information
+    coef: Floats  # (terms, d)
+    gram: Information
     penalty: float  # the ridge's, for leaving the start
 
 
@@ -31,8 +38,8 @@ class LeastSquaresCentre:
     """The least squares problem of a criterion's units."""
 
     units: Units
-    start: Floats  # (weightings, terms, 1) what the ridge pulls toward
-    ridge: Floats  # (terms,)
+    start: Floats  # (weightings, terms, d) what the ridge pulls toward
+    ridge: Floats  # (terms · d,)
     loss: Floats  # selects SURE's weights, unless it is empty
     restricted: bool
     # The kernel's sums for residuals under one prior, with or without the gradient.
@@ -52,8 +59,10 @@ class LeastSquaresCentre:
             if self.restricted:
                 sums.value[0] += fit.gram.log_determinant()
             if self.restricted and gradient:
-                restriction = self._restriction_gradient(fit, weight, cov, slope)
-                sums.gradient[0, :, 0, 0] += restriction[: sums.gradient.shape[1]]
+                each = self._restriction_gradients(fit, weight, cov, slope)
+                spread = self.units.spread(slope)
+                factors = np.hstack([spread, spread * self.units.follow]).T
+                sums.gradient[0] += np.tensordot(factors[: sums.gradient.shape[1]], each, 1)
             fits.append(fit)
             values.append(sums.value + fit.penalty)
             gradients.append(sums.gradient)
@@ -64,23 +73,26 @@ class LeastSquaresCentre:
         weight = self._precision(cov, slope)
         if len(self.loss):
             weight = self.loss[0, 0] * (self._noise * weight) ** 2
-        return weight * self.units.weights[:, weighting] if self.units.weights.shape[1] else weight
+        return weight * self._fold_weight(weighting)
 
     def fit(self, weight: Floats, start: Floats, prior_gradient: Floats | float = 0.0) -> CentreFit:
-        """The ridge is about `start` (terms, 1), and `prior_gradient` is taken from the score."""
+        """The ridge is about `start` (terms, d), and `prior_gradient` is taken from the score."""
         design = self.units.regressors(len(start))
         gram = design.gram(weight).ridged(self.ridge)
-        residual = self._y - design.times(start[:, 0])
+        residual = self._y[:, 0] - design.times(start[:, 0])
         step = gram.solve(design.sums(weight * residual) - prior_gradient)
         return CentreFit(start + step[:, None], gram, self.ridge @ step**2)
 
-    def _restriction_gradient(
+    def _restriction_gradients(
         self, fit: CentreFit, weight: Floats, cov: Floats, slope: float
     ) -> Floats:
-        """Of the information's log determinant: in Λ, then with each unit weighted by `follow`."""
-        spread = self.units.spread(slope)[:, 0]
-        each = -weight * self._precision(cov, slope) * spread * fit.gram.variances()
-        return np.append(each.sum(), each @ self.units.follow)
+        """(n, d, d): the lower half of the log determinant's, in each unit's own covariance."""
+        assert isinstance(fit.gram, BlockGram)
+        return -(weight * self._precision(cov, slope) * fit.gram.variances())[:, None, None]
+
+    def _fold_weight(self, weighting: int) -> Floats:
+        weights = self.units.weights
+        return weights[:, weighting] if weights.shape[1] else np.ones(len(weights))
 
     def _precision(self, cov: Floats, slope: float) -> Floats:
         spread = self.units.spread(slope)[:, 0] if slope else 1.0
@@ -92,7 +104,7 @@ class LeastSquaresCentre:
 
     @cached_property
     def _y(self) -> Floats:
-        return np.where(self._seen, self.units.y[:, 0], 0)
+        return np.where(self.units.seen, self.units.y, 0)
 
     @cached_property
     def _noise(self) -> Floats:

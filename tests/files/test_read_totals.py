@@ -176,3 +176,19 @@ def test_a_pooled_estimate_under_any_name(load, follow_advice, rng):
     for row in (f"England,{mean:.2f},{error:.2f}", f"All schools,{table.y.median():.3f},0.2"):
         pd.testing.assert_frame_equal(follow_advice(content + row, "where"), table)
     assert len(load(content + f"Large trial,{mean + 1:.2f},{error:.2f}")) == 13
+
+
+def test_round_prices_add_up_by_chance():
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        price = 1000 * np.round(rng.lognormal(4, 0.45, 400))
+        price[::40] += rng.integers(1000, size=10)
+        table = pd.DataFrame({"price": price, "rooms": 1 + rng.binomial(1, price / price.max())})
+        assert find_totals(Table(table), ["price", "rooms"]) is None
+
+
+def test_a_column_on_another_scale_is_not_pooled_by_any_error(rng):
+    table = studies(rng).assign(y=lambda studies: studies.y / 1000)
+    last = {"y": table.y.median(), "se": (table.se**-2).sum() ** -0.5}
+    table = pd.concat([table[["y", "se"]], pd.DataFrame([last])], ignore_index=True)
+    assert find_totals(Table(table), ["y", "se"]) is None

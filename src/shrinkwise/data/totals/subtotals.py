@@ -11,6 +11,7 @@ from shrinkwise.core.arrays import LARGEST_EXACT_WHOLE, Bools, Floats, Ints
 from shrinkwise.data.totals.sums_of_rows import CHANCE_AT_END, LEAST_ROWS, LEAST_TERMS, Amounts
 
 _MOST_COLUMNS = 6  # of counts
+_ROUND_NUMBERS = np.outer(10.0 ** np.arange(7), [1, 2, 5]).ravel()
 _MOST_LEVELS = 5  # under a grand total
 
 
@@ -93,11 +94,17 @@ def _weighed(sums: _Sums, lead: Any, counts: dict[Any, Floats]) -> Iterator[Subt
         # Round numbers often add up, so the sums of a single column must span most of it.
         if name == lead and (distinct < 2 or 2 * np.diff(sums.terms).sum() < len(first)):
             continue
-        # A sum meets a given number about once in the size of its terms.
-        expected = sums.tries * np.mean(1 / first[first > 0])
+        # A sum meets a given number about once in the size of its terms, counted in their grain.
+        expected = sums.tries * np.mean(1 / first[first > 0]) * _grain(first[first > 0])
         if name != lead:  # columns are correlated, so a second counts only by the noise in its sums
             expected /= np.sqrt(values[sums.own[holds, 0]].min().clip(min=1))
         rows = np.zeros(len(first), bool)
         for start, stop in sums.own[holds]:
             rows[start:stop] = True
         yield Subtotals(gammainc(distinct, expected), rows, list(dict.fromkeys([lead, name])))
+
+
+def _grain(values: Floats) -> float:
+    """How much more often sums meet because most values, such as prices, are round."""
+    shares = np.mean(values % _ROUND_NUMBERS[:, None] == 0, axis=1)
+    return float(np.max(_ROUND_NUMBERS * shares ** (LEAST_TERMS + 1)))

@@ -21,6 +21,8 @@ _MOST_UNEVEN = 3  # values on one side of a middling one, for each on the other
 _DECIMALS = 9  # beyond them, a gap is the rounding of floats
 _POOLED_ERROR = 0.75  # of the least standard error: one that pools several rows is below it
 _ROUNDED_ERROR, _ROUNDED_MEAN = 0.05, 0.1  # of a pooled standard error: what rounding explains
+# Cochran's Q for each row. Values that scatter far less than these errors say are not theirs.
+_LEAST_Q = 0.03
 
 
 def columns_summed_by(rows: Bools, amounts: Amounts, in_runs: bool) -> list[Any]:
@@ -122,8 +124,10 @@ def row_that_pools(amounts: Amounts) -> tuple[int, list[Any]] | None:
             for other, values in amounts.items():
                 if not _is_central(values, at) or np.isinf(values).any():
                     continue
-                gap = np.nansum(weights * (values[others] - values[at])) / weights.sum()
-                if abs(gap) <= _ROUNDED_MEAN * errors[at]:
+                distances = values[others] - values[at]
+                gap = np.nansum(weights * distances) / weights.sum()
+                scatters = np.nansum((distances / errors[others]) ** 2) > _LEAST_Q * len(distances)
+                if scatters and abs(gap) <= _ROUNDED_MEAN * errors[at]:
                     return at % len(errors), [other, name]
     return None
 

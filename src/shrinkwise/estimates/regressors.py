@@ -95,8 +95,11 @@ class Regressors:
 
     def times(self, coef: Floats) -> Floats:
         """X · coef, for coefficients (terms,) or (terms, k)."""
-        product = self.others @ coef[self.other_at] + self.usual @ coef
-        return product + self.levels @ coef[self.level_at] if self.has_levels else product
+        product = self.others @ coef[self.other_at]
+        if self.has_levels:
+            product += self.usual @ coef
+            product += self.levels @ coef[self.level_at]
+        return product
 
     def sums(self, values: Floats) -> Floats:
         """X' · values, for values (n,) or (n, k)."""

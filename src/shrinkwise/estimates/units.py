@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from shrinkwise.estimates.regressors import WIDE_TERMS, Regressors
 HEADROOM = "headroom"
 # That of a formula with offsets: what each unit adds to its centre, with no coefficient.
 OFFSET = "offset"
+
+Made = TypeVar("Made")
 
 _FULL_BLOCK_WORK = 64  # operations per unit beyond which blocks get shorter
 _SHORTEST_BLOCK = 512
@@ -45,8 +48,8 @@ class Units:
     # (n, d) what a unit adds to every component of its prior, because its centre is not known as
     # the others' are: its level of a factor has no data, or it is held out.
     centre_variance: Floats
-    # By their terms, each with the `x` that it was made from, since `replace` shares them.
-    _designs: dict[int, tuple[Floats, Regressors]] = field(default_factory=dict, compare=False)
+    # What `once` made, each with the arrays that it was made from, since `replace` shares this.
+    _made: dict[Hashable, tuple[Sequence[Floats], Any]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
@@ -95,7 +98,7 @@ class Units:
 
     def take(self, index: slice | Bools | Ints) -> Units:
         """The units picked by a slice, a mask or positions."""
-        x, designs = self.x[index], list(self._designs.items())
+        x, made = self.x[index], list(self._made.items())
         return Units(
             self.y[index],
             self.se[index],
@@ -106,9 +109,9 @@ class Units:
             {name: values[index] for name, values in self.statistics.items()},
             self.centre_variance[index],
             {
-                terms: (x, design.take(index))
-                for terms, (made_from, design) in designs
-                if made_from is self.x and design.has_levels
+                terms: ([x], design.take(index))
+                for terms, (sources, design) in made
+                if isinstance(design, Regressors) and sources[0] is self.x and design.has_levels
             },
         )
 
@@ -155,7 +158,7 @@ class Units:
 
     def without_covariates(self) -> Units:
         """The same units with no `x`."""
-        return replace(self, x=np.empty((len(self), 0)), _designs={})
+        return replace(self, x=np.empty((len(self), 0)), _made={})
 
     def less_offset(self) -> Units:
         """The same units with any offset taken from their estimates, and so left at 0."""
@@ -176,9 +179,13 @@ class Units:
 
     def regressors(self, terms: int) -> Regressors:
         """The same for least squares, which is made once."""
-        found = self._designs.get(terms)
-        if found is None or found[0] is not self.x:
-            found = self._designs[terms] = self.x, Regressors.of(self.x, terms)
+        return self.once(terms, [self.x], lambda: Regressors.of(self.x, terms))
+
+    def once(self, key: Hashable, sources: Sequence[Floats], make: Callable[[], Made]) -> Made:
+        """The result of `make`, remembered for as long as these are its arrays `sources`."""
+        found = self._made.get(key)
+        if found is None or not all(map(operator.is_, found[0], sources)):
+            found = self._made[key] = sources, make()
         return found[1]
 
     def centre(self, coef: Floats) -> Floats:

@@ -49,17 +49,17 @@ class _Sums(NamedTuple):
 
     @classmethod
     def of(cls, rows: RegressionRows, variances: Floats, coefs: Floats) -> _Sums:
-        weights = rows.weights(variances)
-        squares = rows.squares(weights, coefs)
+        weights, residuals = rows.weights(variances), rows.residuals(coefs)
+        squares = rows.squares(weights, residuals)
         return cls(
             len(rows.residual),
             rows.gram(),
             rows.information(weights),
-            rows.design.sums((weights * rows.residuals(coefs)).T).T,
+            rows.design.sums((weights * residuals).T).T,
             squares.sum(axis=1),
             np.einsum("mn,mn->m", squares, squares),
             weights.sum(axis=1),
-            weights**2 @ rows.hidden,
+            np.einsum("mn,mn,n->m", weights, weights, rows.hidden),
             rows.information(weights[:1] ** 2)[0],
         )
 
@@ -210,7 +210,7 @@ def _located(rows: RegressionRows, scores: Floats) -> Floats:
     variances = np.zeros(len(wanted))
     for _ in range(_MOST_STEPS):
         weights = rows.weights(variances)
-        squares = rows.squares(weights, rows.fitted(weights))
+        squares = rows.squares(weights, rows.residuals(rows.fitted(weights)))
         q = squares.sum(axis=1)
         excess = np.maximum(q / wanted - 1, 0)
         if excess.max() < _TOLERANCE:

@@ -30,7 +30,9 @@ class RegressionRows(NamedTuple):
 
     def weights(self, variances: Floats) -> Floats:
         """(m, n): the precisions at each of m values of τ²."""
-        return 1 / (self.noise + variances[:, None] * self.spread)
+        marginal = variances[:, None] * self.spread
+        marginal += self.noise
+        return np.reciprocal(marginal, out=marginal)
 
     def information(self, weights: Floats) -> Floats:
         """(m, terms, terms): X'WX."""
@@ -42,11 +44,15 @@ class RegressionRows(NamedTuple):
 
     def residuals(self, coefs: Floats) -> Floats:
         """(m, n), about each row of `coefs`."""
-        return self.residual - self.design.times(coefs.T).T
+        if coefs.shape[1] == 1:  # an intercept alone, for which a product is slow
+            return self.residual - coefs
+        return np.subtract(self.residual, self.design.times(coefs.T).T, order="C")
 
-    def squares(self, weights: Floats, coefs: Floats) -> Floats:
+    def squares(self, weights: Floats, residuals: Floats) -> Floats:
         """(m, n): the expected squares of the standardised residuals."""
-        return weights * (self.residuals(coefs) ** 2 + self.hidden)
+        squares = residuals**2
+        squares += self.hidden
+        return np.multiply(squares, weights, out=squares)
 
     def fitted(self, weights: Floats) -> Floats:
         """(m, terms): weighted least squares."""

@@ -13,7 +13,6 @@ from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.fitting.candidates import allowed_trend
 from shrinkwise.estimates.likelihoods.likelihood import Likelihood
 from shrinkwise.estimates.posterior.ensemble import Draws, Ensemble
-from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.priors.family import Family
 from shrinkwise.estimates.priors.tuning.stratified import stratified
 from shrinkwise.estimates.sampling import seed_for
@@ -33,7 +32,7 @@ _STREAM = 1  # of the seed; folds have their own
 
 
 def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
-    """The ensemble, ready for intervals and decisions."""
+    """The ensemble, ready for intervals."""
     training, used = blend.training, blend.training.census.used
     total = int(np.clip(_DRAWING_WORK // (used * training.d**2), _FEWEST_DRAWS, _MOST_DRAWS))
     is_vague = total == _MOST_DRAWS and training.spare_units <= _VAGUE_SPARE_UNITS
@@ -47,8 +46,7 @@ def with_draws(ensemble: Ensemble, blend: Blend) -> Ensemble:
     per_unit = int(np.clip(_INTERVAL_WORK // (used * training.d), _FEWEST_DRAWS_PER_UNIT, nodes))
     if training.goal.effects:  # however many the units, a rare level's effect stays in doubt
         per_unit = nodes
-    zeros = find_zeros(blend, ensemble.likelihood)
-    return replace(ensemble, zeros=zeros, draws=draws, draws_per_unit=per_unit)
+    return replace(ensemble, draws=draws, draws_per_unit=per_unit)
 
 
 def _draw(

@@ -88,10 +88,15 @@ class NoiseGroup:
 
 def noise_groups(units: Units) -> tuple[list[NoiseGroup], Ints]:
     """The groups that are worth forming and, if there are any, the rows that are in none."""
-    groups: list[NoiseGroup] = []
     fewest = _LEAST_WORK / units.d**3
     if units.d < _FEWEST_OUTCOMES or len(units) < fewest or len(units.corr) > 1:
-        return groups, np.arange(0)
+        return [], np.arange(0)
+    sources = units.y, units.se, units.corr, units.centre_variance
+    return units.once("noise groups", sources, lambda: _find_groups(units, fewest))
+
+
+def _find_groups(units: Units, fewest: float) -> tuple[list[NoiseGroup], Ints]:
+    groups: list[NoiseGroup] = []
     seen, corr = units.seen, correlation_matrices(units.corr[0], units.d)
     is_equal = seen.all() and (units.se == units.se[0]).all()  # the kernels then invert only once
     if is_equal or np.linalg.eigvalsh(corr)[0] < _LEAST_EIGENVALUE:
@@ -173,7 +178,10 @@ def fill_posteriors(
             out.density[k, rows] = group.log_density(axes, along)
         if len(out.mean):
             move = cov[:, observed] @ axes.whitening @ (along * axes.precision).T * spread
-            out.mean[k][:, rows] = move + centre.T + np.outer(shift, root_spread)
+            move += centre.T
+            if shift.any():
+                move += np.outer(shift, root_spread)
+            out.mean[k][:, rows] = move
         if len(out.var):
             out.var[k][:, rows] = variances
         if len(out.cross):

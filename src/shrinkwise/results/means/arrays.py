@@ -15,6 +15,7 @@ from shrinkwise.core.threads import single_blas_thread
 from shrinkwise.estimates.fitting.blend import Blend
 from shrinkwise.estimates.posterior.density import prior_density
 from shrinkwise.estimates.posterior.draws import with_draws
+from shrinkwise.estimates.posterior.zeros.evidence import find_zeros
 from shrinkwise.estimates.reading.counts.tally import CountTally
 from shrinkwise.estimates.reading.layout import Batch, units_of
 from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
@@ -111,11 +112,21 @@ class UnitArrays(Decisions):
 
     @cached_property
     @single_blas_thread()
-    def _drawn(self) -> ShrinkageRule:
-        """The rule with its draws, which intervals and decisions need."""
+    def _for_intervals(self) -> ShrinkageRule:
+        """The rule with its draws."""
         if not self._blend:
             return self._rule
         return replace(self._rule, ensemble=with_draws(self._rule.ensemble, self._blend))
+
+    @cached_property
+    @single_blas_thread()
+    def _drawn(self) -> ShrinkageRule:
+        """The rule with its draws and any exact zeros, which decisions also need."""
+        rule = self._for_intervals
+        if not self._blend:
+            return rule
+        zeros = find_zeros(self._blend, rule.likelihood)
+        return replace(rule, ensemble=replace(rule.ensemble, zeros=zeros))
 
     @cached_property
     def _units_shown(self) -> Units:
@@ -135,7 +146,7 @@ class UnitArrays(Decisions):
 
     @cached_property
     def _spreads(self) -> Floats:
-        return self._drawn.spreads(self._whole("sd").units, self._estimate)
+        return self._for_intervals.spreads(self._whole("sd").units, self._estimate)
 
     @cached_property
     def _target(self) -> Floats:
@@ -152,7 +163,7 @@ class UnitArrays(Decisions):
     ) -> Floats:
         if isinstance(self._batches, InMemory):
             return self._read_only(self._per_row(lambda _: cached()))
-        model = self._drawn
+        model = self._for_intervals
         return self._per_row(lambda units: pick(model.results(units)))
 
     def _tally(self, units: Units) -> CountTally | None:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
+from shrinkwise.core.threads import in_threads
 from shrinkwise.estimates.priors.proportional import Axes, NoiseGroup
 from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
 from shrinkwise.estimates.units import Units
+
+_THREADED_VALUES = 50_000  # with fewer, threads mostly wait for the GIL
 
 
 def add_group_sums(
@@ -21,8 +24,11 @@ def add_group_sums(
     coef_cov: Floats,
 ) -> None:
     """Add to those of the sums that are not empty. The group was found among `units`."""
-    for k, prior in enumerate(zip(*priors, coef, strict=True)):
-        fit = _GroupFit.of(group, units, *prior)
+
+    def add(k: int) -> None:
+        fit = _GroupFit.of(
+            group, units, priors.weighting[k], priors.cov[k], priors.slope[k], coef[k]
+        )
         sums.value[k] += fit.value()
         if len(sums.score):
             information, score = fit.equations()
@@ -31,6 +37,9 @@ def add_group_sums(
         for power in range(sums.gradient.shape[1]):
             factor = units.follow[group.rows, 0] if power else 1.0
             sums.gradient[k, power] += fit.gradient(factor, coef_cov[k : k + 1])
+
+    each = in_threads if group.y.size >= _THREADED_VALUES else map
+    list(each(add, range(len(coef))))
 
 
 class _GroupFit(NamedTuple):

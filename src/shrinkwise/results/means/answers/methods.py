@@ -126,7 +126,8 @@ class Answering(UnitArrays, PooledTables):
         return describe_fit(rule, self._census, self._risks, self._pooled, self._ratio(0))
 
     def _plain_table(self) -> Callable[[Batch], pd.DataFrame]:
-        rule, results = self._drawn, self._values(self._drawn).results
+        rule = self._for_intervals
+        results = self._values(rule).results
         return lambda batch: results_table(rule, batch, results(batch.units))
 
     def _values(self, rule: ShrinkageRule) -> BatchValues:

@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed_interfaces [FEATURE ...]
 
-Each row is against pandas at the same size. That of pandas is against a tenth of the rows.
+Each row is against pandas at the same size, and pandas against a tenth of the rows.
 """
 
 import contextlib

@@ -143,7 +143,9 @@ def test_half_widths_of_normal_mixtures():
     equal, far_apart, unbounded = half_widths(variances, np.array([0.5, 0.5]), 0.025)
     assert equal == pytest.approx(2 * ndtri(0.975))
     assert far_apart == pytest.approx(1e6 * ndtri(0.95))
-    assert unbounded == np.inf
+    assert unbounded > 1e100
+    barely_infinite = half_widths(variances[:, 2:], np.array([1 - 1e-12, 1e-12]), 0.025)
+    assert barely_infinite == pytest.approx(ndtri(0.975))
 
 
 @pytest.fixture

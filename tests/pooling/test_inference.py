@@ -242,3 +242,11 @@ def test_an_edited_field_is_named(studies, tmp_path, edit, message):
     path.write_text(json.dumps(document | {"checksum": checksum(document["model"])}))
     with pytest.raises(sw.ShrinkwiseError, match=message):
         sw.load(path)
+
+
+def test_the_summary_says_when_the_interval_for_tau_was_stretched():
+    """Precise studies that differ, beside many noisy ones that agree better than they should."""
+    y, se = np.append(np.linspace(-2, 2, 8), np.zeros(60)), np.append(np.full(8, 0.1), [5.0] * 60)
+    fit = sw.means(estimate=y, se=se, method="reml")
+    assert "was stretched" in " ".join(str(fit.summary()).split())
+    assert "stretched" not in str(sw.means(estimate=y[:8], se=se[:8], method="reml").summary())

@@ -14,7 +14,7 @@ _FAR_Z = 30.0  # the tail beyond it is nothing, and subnormal numbers are slow
 
 def half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
     """Of mixtures of normals about 0, from their variances (scores, mixtures)."""
-    sds = np.sqrt(np.maximum(variances, TINY))
+    sds = np.sqrt(np.clip(variances, TINY, 1 / TINY))
     low, high = -ndtri(tail) * sds.min(axis=0), -ndtri(tail) * sds.max(axis=0)
     for _ in range(_MOST_BISECTIONS):
         if not (high > _NARROW_BRACKET * low).any():
@@ -26,4 +26,4 @@ def half_widths(variances: Floats, shares: Floats, tail: float) -> Floats:
         z = np.minimum(low / sds, _FAR_Z)
         density = shares @ (np.exp(-(z**2) / 2) / sds) / np.sqrt(2 * np.pi)
         low = np.clip(low + (shares @ ndtr(-z) - tail) / np.maximum(density, TINY), low, high)
-    return np.where(np.isfinite(high), low, high)
+    return low

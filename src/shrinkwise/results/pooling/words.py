@@ -139,10 +139,8 @@ def _ratios(logarithms: tuple[float, ...]) -> list[str]:
 def _spread(rule: ShrinkageRule, only: OutcomeInference) -> str:
     found = only.heterogeneity
     tau = "τ = {} ({} to {})".format(*format_apart([found.tau, found.tau_lower, found.tau_upper]))
-    if 0 < found.tau == found.tau_upper:
-        tau = f"{tau.removesuffix(')')} or more: Q alone would put it lower)"
-    elif 0 < found.tau == found.tau_lower:
-        tau = f"{tau.removesuffix(')')}, or less: Q alone would put it higher)"
+    if found.tau > 0 and found.tau in (found.tau_lower, found.tau_upper):
+        tau = f"{tau.removesuffix(')')}; Q's interval was stretched to reach it, so is rough)"
     p = format_p_value(found.p_value, "= ")
     q = f"Q = {format_cell(found.q)} on {only.freedom:,} df, p {p}"
     return (

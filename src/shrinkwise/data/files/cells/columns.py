@@ -158,9 +158,8 @@ def _holds_numbers(column: pd.Series, text: Numerals, kind: ColumnKind) -> bool:
         return text.stray.empty and not _has_codes(text.cells)
     if text.are_bands:
         return False
-    counts = (
-        Numerals(column.astype("str")) if column.dtype == object else text
-    ).tidy.value_counts()
+    every_cell = Numerals(column.astype("str")) if column.dtype == object else text
+    counts = every_cell.tidy.value_counts()
     if is_top_coded(counts.index.tolist()):
         return False
     numeric = matches(counts.index, _MEANT_AS_NUMBER)

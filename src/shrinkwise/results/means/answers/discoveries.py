@@ -44,9 +44,8 @@ def add_discoveries(subject: Subject, question: Question, decided: Decided) -> N
     chosen = chosen[largest(SIGNS[threshold.option] * gaps, len(chosen))]
     decided.select(at, chosen, subject.count)
     decided.values["expected_correct"] = float(chances[chosen].sum())
-    decided.thresholds |= (
-        {at: shared[at]} if (shared := shared_thresholds(subject, threshold)) else {}
-    )
+    if shared := shared_thresholds(subject, threshold):
+        decided.thresholds[at] = shared[at]
 
     claim = f"{threshold.option} {threshold_in_words(subject, threshold, at)}"
     text = discoveries_in_words(subject, at, threshold, len(chosen), rate)

@@ -95,6 +95,18 @@ def test_variances_beside_absorbed_factors_survive_too_many_levels_to_factorise(
     assert_allclose(simulated.effects("firm").se, exact.effects("firm").se, rtol=0.1)
 
 
+@pytest.mark.filterwarnings("error")
+def test_rounding_does_not_move_a_variance_beside_absorbed_factors():
+    rng = np.random.default_rng(5)
+    firm, county, year = (rng.integers(0, count, 6_000) for count in (800, 300, 10))
+    data = pd.DataFrame({"firm": firm, "county": county, "year": year})
+    y = rng.normal(0, 0.5, 800)[firm] + 0.1 * county + year + rng.normal(size=6_000)
+    expected = sw.regress("y ~ C(county) + C(year) + (1|firm)", data.assign(y=y), estimator="full")
+    for factor in 1 + 1e-13 * np.arange(12):
+        fit = sw.regress("y ~ (1|firm)", data.assign(y=y * factor), absorb=["county", "year"])
+        assert_allclose(fit.variances, expected.variances, rtol=1e-3)
+
+
 def test_a_variance_of_zero_is_an_ordinary_result():
     data, _ = schools(np.random.default_rng(0), 12, 10, 0.0)
     data["y"] -= data.groupby("school").y.transform("mean")

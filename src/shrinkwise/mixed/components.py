@@ -142,10 +142,11 @@ def search_components(
     low, high = _LEAST_SIGNAL * noise, _MOST_SIGNAL * noise
     ratios = np.clip(moment_ratios(equations) if start is None else start, low, high)
     ratios = np.maximum(ratios, _LEAST_SHARE * ratios.max())
+    is_held = np.arange(len(ratios)) < equations.assumptions.held_factors
     last, length = None, 1.0
     for _ in range(_MOST_STEPS):
         here = _checked(Components(equations.solved(ratios)))
-        curvature, low = here.curvature, here.least_ratios
+        curvature, low = here.curvature, np.where(is_held, ratios, here.least_ratios)
         if last:
             move, change = ratios - last.solution.ratios, here.gradient - last.gradient
             if np.abs(move / here.marginals).max() < _SECANT_FROM:
@@ -168,6 +169,7 @@ def _newton_step(here: Components, curvature: Floats, low: Floats, high: Floats)
     # With no spread among the levels the average information is 0, and the expected one is not.
     scaled = curvature * np.outer(size, size) + np.diag(_LEAST_FREEDOM * here.freedom)
     free = ~(((ratios <= low) & (gradient > 0)) | ((ratios >= high) & (gradient < 0)))
+    free[: here.solution.equations.assumptions.held_factors] = False
     step, to_zero = np.zeros(len(ratios)), np.minimum(low - ratios, 0) / size
     stopped = np.zeros(len(ratios), bool)
     while free.any():

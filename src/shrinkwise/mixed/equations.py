@@ -46,6 +46,7 @@ class Assumptions:
     is_restricted: bool = True  # REML, or else ML
     ridge: Floats | float = 0.0  # each coefficient's prior precision
     excess: Floats | float = 0.0  # what each level's variance has beyond that of its factor
+    held_factors: int = 0  # so many, from the first, keep the variances that a search starts with
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def fit_variances(sums: LevelSums, working: WorkingDesign, census: LevelCensus) 
         gram=with_ones(with_ones(sums.gram).T),
     )
     excess, start = np.zeros(len(sums.weights)), None
-    if census.absorbed:  # their own variances then start at 0, and have no cause to leave it
+    if census.absorbed:  # their own variances are held near 0, as their gradient is only rounding
         excess[:absorbed_levels] = _FLAT / sums.weights[:absorbed_levels]
         start = np.array(sums.sizes) / working.total_weight
         start[: len(census.absorbed)] = 0.0
@@ -87,7 +87,9 @@ def fit_variances(sums: LevelSums, working: WorkingDesign, census: LevelCensus) 
         penalties = LeastSquares(working, Quadratic(gram, working.count)).penalties
         ridge = np.append(0.0, penalties[columns[:-1]])
         ridge[: 1 if has_free_intercept else 2] = _PINNED * working.total_weight
-        assumptions = Assumptions(names, knows_scale=False, ridge=ridge, excess=excess)
+        assumptions = Assumptions(
+            names, knows_scale=False, ridge=ridge, excess=excess, held_factors=len(census.absorbed)
+        )
         found = fit_components(MixedEquations(fitted, assumptions), EXACT, start)
         ratios = found.solution.ratios
         if not penalties.any() or (start is not None and _is_settled(found, start)):

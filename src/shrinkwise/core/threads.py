@@ -64,6 +64,13 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         yield running.popleft().result()
 
 
+def run_each(
+    function: Callable[[Item], Result], items: Sequence[Item], *, is_threaded: bool
+) -> list[Result]:
+    """The results in order, for work that is only sometimes worth sharing out."""
+    return list((in_threads if is_threaded else map)(function, items))
+
+
 def product(left: Floats, right: Floats) -> Floats:
     """left @ right, with the rows of a large one shared among the threads."""
     if left.size * right.shape[1] < _THREADED_PRODUCTS:

@@ -257,7 +257,7 @@ def rule_of(
     """As yet without its draws."""
     training, ensemble, robust = blend.training, Ensemble(likelihood, *blend.priors()), None
     if options.is_robust:
-        typical = float((training.noise + training.scatter)[0, 0])
+        typical = float(training.marginal_variances[0])
         robust = RobustMoments.fit(training.source, ensemble.priors[0], typical)
     return ShrinkageRule(
         layout=layout,

@@ -194,6 +194,10 @@ class Units:
             return self.regressors(len(coef)).times(coef)
         return coef[0] + self.x[:, : len(coef) - 1] @ coef[1:]
 
+    def weight(self, weighting: int) -> Floats:
+        """(n,): each unit's under one weighting, which is 1 if there are none."""
+        return self.weights[:, weighting] if self.weights.shape[1] else np.ones(len(self))
+
     def spread(self, slope: float) -> Floats:
         """The factor on the prior covariance of each unit: (n, 1)."""
         return np.exp(slope * self.follow) if slope else np.ones((len(self), 1))

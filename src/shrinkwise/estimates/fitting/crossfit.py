@@ -122,7 +122,7 @@ class CrossFit:
         """The prior as it is used."""
         if not (share := self._guard_share):
             return prior
-        variances = np.diag(self.training.noise + self.training.scatter)
+        variances = self.training.marginal_variances
         prior = prior.guarded(variances, share)
         if not self.outliers:
             return prior

@@ -22,9 +22,7 @@ from shrinkwise.estimates.pooling.inference import (
     PooledInference,
 )
 from shrinkwise.estimates.pooling.new_unit import new_unit_limits
-from shrinkwise.estimates.pooling.normal_mixture import (
-    half_widths,
-)
+from shrinkwise.estimates.pooling.normal_mixture import half_widths
 from shrinkwise.estimates.pooling.q_profile import QProfile, q_profiles
 from shrinkwise.estimates.priors.tuning.criteria import Reml
 from shrinkwise.estimates.priors.tuning.sums import NormalPriors

@@ -27,9 +27,8 @@ def new_unit_limits(
         limits = centre.coef[0] + ndtri(np.array([[tail], [1 - tail]])) * np.sqrt(variances)
         limits = likelihood.link.inverse(limits.T)
     else:
-        limits = likelihood.scale.interval(_widened_prior(centre, estimation_variances), tail)[
-            :, :, 0
-        ].T
+        prior = _widened_prior(centre, estimation_variances)
+        limits = likelihood.scale.interval(prior, tail)[:, :, 0].T
     return np.clip(likelihood.scale.outward(limits), *likelihood.support)
 
 

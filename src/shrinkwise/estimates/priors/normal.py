@@ -132,7 +132,7 @@ class JointNormal(Normal):
 def _has_run_away(centre: Floats, training: Training) -> bool:
     """Whether a centre is far from the grand mean, which very noisy units may themselves move."""
     census = training.census
-    variance = np.diag(training.scatter + training.noise) + census.variance / census.observed**2
+    variance = training.marginal_variances + census.variance / census.observed**2
     return bool(((centre - training.goal.centre) ** 2 > _RUNAWAY_SDS**2 * variance).any())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import TINY, Floats
 from shrinkwise.core.blocks import InMemory, Source
-from shrinkwise.core.threads import in_threads
+from shrinkwise.core.threads import run_each
 from shrinkwise.estimates.priors.goal import Goal, Toward
 from shrinkwise.estimates.priors.prior import Prior
 from shrinkwise.estimates.priors.proportional import noise_groups
@@ -127,13 +127,12 @@ class Training:
 
     def weights(self, weighting: int) -> Floats:
         """One weighting of the sample."""
-        weights = self.sample.weights
-        return weights[:, weighting] if weights.shape[1] else np.ones(len(weights))
+        return self.sample.weight(weighting)
 
     def for_each_weighting(self, function: Callable[[int], Result]) -> list[Result]:
         """Its results on the sample. They are shared among threads where that pays."""
-        each = in_threads if self.sample.y.size >= _THREADED_VALUES else map
-        return list(each(function, range(self.weightings)))
+        is_threaded = self.sample.y.size >= _THREADED_VALUES
+        return run_each(function, range(self.weightings), is_threaded=is_threaded)
 
     def fixed_centres(self) -> Floats:
         """(weightings, d): the fixed value, or each weighting's own grand mean."""
@@ -184,3 +183,8 @@ class Training:
                 outcome -= design.times(gram.solve(design.sums(root**2 * outcome)))
         residual *= root_weight / np.sqrt((root_weight**2).sum(axis=0) + TINY)
         return residual.T @ residual
+
+    @property
+    def marginal_variances(self) -> Floats:
+        """(d,): roughly those of the estimates."""
+        return np.diag(self.noise + self.scatter)

@@ -18,9 +18,7 @@ from shrinkwise.regression.estimators.blend_candidates import (
     BlendCandidate,
     blend_candidates,
 )
-from shrinkwise.regression.estimators.blend_limits import (
-    plausible_share,
-)
+from shrinkwise.regression.estimators.blend_limits import plausible_share
 from shrinkwise.regression.estimators.least_squares import LEAST_ERROR
 from shrinkwise.regression.estimators.lines import Fitter
 from shrinkwise.regression.estimators.penalties import LASSO, RIDGE

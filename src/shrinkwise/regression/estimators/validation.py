@@ -15,7 +15,7 @@ import numpy as np
 
 from shrinkwise.core.arrays import Floats
 from shrinkwise.core.errors import ShrinkwiseError
-from shrinkwise.core.threads import in_threads
+from shrinkwise.core.threads import run_each
 from shrinkwise.regression.estimators.curved import newton
 from shrinkwise.regression.estimators.least_squares import LeastSquares
 from shrinkwise.regression.loss import CurvedLoss, Loss
@@ -126,7 +126,7 @@ class CrossValidation:
 
     def run(self, jobs: Sequence[Callable[[], Value]]) -> list[Value]:
         """The results of jobs on different folds."""
-        return list((in_threads if self._is_threaded else map)(operator.call, jobs))
+        return run_each(operator.call, jobs, is_threaded=self._is_threaded)
 
     def tuning_deviances(self, fits: Floats, fold: int) -> Floats:
         """(k,): each fit's deviance on a fold, less what the other folds cannot predict."""

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from shrinkwise.core.arrays import Floats, Ints
 from shrinkwise.core.blocks import Source
 from shrinkwise.core.centred import CentredSums
-from shrinkwise.core.threads import in_threads
+from shrinkwise.core.threads import in_threads, run_each
 from shrinkwise.core.triangles import add_products, mirrored, stack_triangles
 from shrinkwise.formula.columns import Columns
 from shrinkwise.regression.sums.folds import Folds
@@ -98,7 +96,7 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
     counts, log_weights = np.zeros(folds.count, dtype=np.int64), 0.0
     origin: Floats | None = None if reader.design.has_intercept else np.zeros(reader.width)
     limits, sampled = np.outer([np.inf, -np.inf], np.ones(reader.width)), []
-    each_fold = partial(_for_each, is_threaded=reader.width >= WIDE_COLUMNS)
+    each_fold = partial(run_each, is_threaded=reader.width >= WIDE_COLUMNS)
     for rows in reader.chunks(block):
         fold = folds.of(rows, reader.roles)
         order = np.argsort(fold, kind="stable")
@@ -128,10 +126,6 @@ def _sum_block(block: Columns, reader: RowReader, folds: Folds, stride: int) -> 
     return FoldSums(
         centred, origin, counts, len(block), log_weights, limits + origin, tuple(sampled)
     )
-
-
-def _for_each(work: Callable[[Any], object], items: Sequence[Any], is_threaded: bool) -> None:
-    list((in_threads if is_threaded else map)(work, items))
 
 
 def gather_triangle(source: Source[Columns], reader: RowReader, shift: Floats) -> Floats:

@@ -73,7 +73,7 @@ class LeastSquaresCentre:
         weight = self._precision(cov, slope)
         if len(self.loss):
             weight = self.loss[0, 0] * (self._noise * weight) ** 2
-        return weight * self._fold_weight(weighting)
+        return weight * self.units.weight(weighting)
 
     def fit(self, weight: Floats, start: Floats, prior_gradient: Floats | float = 0.0) -> CentreFit:
         """The ridge is about `start` (terms, d), and `prior_gradient` is taken from the score."""
@@ -89,10 +89,6 @@ class LeastSquaresCentre:
         """(n, d, d): the lower half of the log determinant's, in each unit's own covariance."""
         assert isinstance(fit.gram, BlockGram)
         return -(weight * self._precision(cov, slope) * fit.gram.variances())[:, None, None]
-
-    def _fold_weight(self, weighting: int) -> Floats:
-        weights = self.units.weights
-        return weights[:, weighting] if weights.shape[1] else np.ones(len(weights))
 
     def _precision(self, cov: Floats, slope: float) -> Floats:
         spread = self.units.spread(slope)[:, 0] if slope else 1.0

@@ -11,7 +11,6 @@ from shrinkwise.estimates.priors.training import Training
 from shrinkwise.estimates.priors.tuning.criterion import (
     RIDGE,
     Criterion,
-    marginal_variances,
 )
 from shrinkwise.estimates.units import Units
 
@@ -69,7 +68,7 @@ class Sure(Criterion):
     def _set_up(self, training: Training) -> None:
         self.loss = training.goal.loss
         self.factor *= training.d / np.trace(self.loss @ training.noise)
-        shrinkage = np.diag(training.noise) / marginal_variances(training)
+        shrinkage = np.diag(training.noise) / training.marginal_variances
         self.ridge_diagonal = self._on_each_term(RIDGE * np.diag(self.loss) * shrinkage**2)
         noise, scatter = np.diag(training.noise), np.diag(training.scatter)
         self.effect_weight = np.diag(self.loss) * noise**2 / np.maximum(scatter, noise)

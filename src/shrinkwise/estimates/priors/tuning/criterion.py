@@ -65,7 +65,7 @@ class Criterion:
         self.loss: Floats = np.empty((0, 0))  # which selects the likelihood in the kernel
         self.divergence = np.ones((training.d, training.d))
         self.factor, self.offset = 1 / count, 0.0  # from a sum to a value of order one
-        self.ridge_diagonal = self._on_each_term(RIDGE / marginal_variances(training))
+        self.ridge_diagonal = self._on_each_term(RIDGE / training.marginal_variances)
         # Its curvature in the centre over the likelihood's.
         self.effect_weight = np.ones(training.d)
         self._set_up(training)
@@ -262,11 +262,6 @@ class Criterion:
 
         work = m * (d**3 + (terms * d) ** 2)
         return (source or self.source).reduce(block, size=block_rows(work))
-
-
-def marginal_variances(training: Training) -> Floats:
-    """(d,): roughly those of the estimates."""
-    return np.diag(training.noise) + np.diag(training.scatter)
 
 
 def _mirror(lower: Floats) -> Floats:

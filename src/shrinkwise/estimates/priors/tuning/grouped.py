@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkwise.core.arrays import Floats
-from shrinkwise.core.threads import in_threads
+from shrinkwise.core.threads import run_each
 from shrinkwise.estimates.priors.proportional import Axes, NoiseGroup
 from shrinkwise.estimates.priors.tuning.sums import KernelSums, NormalPriors
 from shrinkwise.estimates.units import Units
@@ -38,8 +38,7 @@ def add_group_sums(
             factor = units.follow[group.rows, 0] if power else 1.0
             sums.gradient[k, power] += fit.gradient(factor, coef_cov[k : k + 1])
 
-    each = in_threads if group.y.size >= _THREADED_VALUES else map
-    list(each(add, range(len(coef))))
+    run_each(add, range(len(coef)), is_threaded=group.y.size >= _THREADED_VALUES)
 
 
 class _GroupFit(NamedTuple):
@@ -64,7 +63,7 @@ class _GroupFit(NamedTuple):
     ) -> _GroupFit:
         rows, observed = group.rows, group.observed
         design, spread = units.design(len(coef))[rows], units.spread(slope)[rows, 0]
-        weight = units.weights[rows, weighting] if units.weights.shape[1] else np.ones(len(rows))
+        weight = units.weight(weighting)[rows]
         axes = group.axes(*group.diagonalised(cov), spread)
         frame = np.zeros((units.d, len(observed)))
         frame[observed] = axes.whitening

@@ -97,7 +97,7 @@ class JointCentre(LeastSquaresCentre):
 
     def weight(self, weighting: int, cov: Floats, slope: float) -> Floats:
         """(n, d, d)."""
-        return self._precision(cov, slope) * self._fold_weight(weighting)[:, None, None]
+        return self._precision(cov, slope) * self.units.weight(weighting)[:, None, None]
 
     def fit(self, weight: Floats, start: Floats, prior_gradient: Floats | float = 0.0) -> CentreFit:
         design, ridge = self.units.regressors(len(start)), self.ridge.reshape(start.shape)

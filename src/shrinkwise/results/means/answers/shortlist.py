@@ -14,9 +14,7 @@ from shrinkwise.estimates.posterior.ensemble import ABOVE, SIDES
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule, UnitResults
 from shrinkwise.estimates.units import Units
-from shrinkwise.results.means.answers.names import (
-    unit_names,
-)
+from shrinkwise.results.means.answers.names import unit_names
 from shrinkwise.results.means.answers.subject import Subject
 
 SIDE_NAMES = "below", "above"

@@ -12,9 +12,7 @@ import pandas as pd
 from shrinkwise.core.blocks import Source, header, reduce_whole
 from shrinkwise.estimates.reading.layout import Batch
 from shrinkwise.estimates.rule import ShrinkageRule
-from shrinkwise.results.means.answers.names import (
-    labelled,
-)
+from shrinkwise.results.means.answers.names import labelled
 from shrinkwise.results.wording import counted
 from shrinkwise.views.text import format_apart, percent, places_apart
 
